@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(fibril VERSION 0.1.0 DESCRIPTION "A tensor algebra compiler" LANGUAGES C CXX)
+
+option(FIBRIL_PYTHON "Build the Python module" OFF)
+option(FIBRIL_TESTS "Build the C++ tests" OFF)
+option(FIBRIL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+include(GNUInstallDirs)
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(src)
+if(EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt)
+add_subdirectory(cli)
+endif()
+if(FIBRIL_PYTHON)
+  add_subdirectory(python)
+endif()
+if(FIBRIL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

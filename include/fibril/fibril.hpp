@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "fibril/error.hpp"
+#include "fibril/io.hpp"
+#include "fibril/kernel.hpp"
+#include "fibril/tensor.hpp"
+#include "fibril/threads.hpp"
+
+namespace fibril {
+
+FIBRIL_API std::string_view version();
+
+}  // namespace fibril

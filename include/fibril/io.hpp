@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "fibril/tensor.hpp"
+
+namespace fibril {
+
+/// Each option overrides what the file says or implies.
+struct ReadOptions {
+  std::optional<std::string> format;
+  std::optional<DType> dtype;
+  std::optional<Shape> shape;
+  std::optional<Scalar> fill;
+};
+
+/// Reads Matrix Market, FROSTT or NumPy's .npy, gzipped or not.
+FIBRIL_API Tensor read(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// Writes in the format that the name ends with. A failure leaves an existing file as it was.
+FIBRIL_API void write(const std::filesystem::path& path, const Tensor& tensor);
+
+}  // namespace fibril

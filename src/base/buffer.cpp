@@ -1,0 +1,62 @@
+#include "fibril/buffer.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/arithmetic.hpp"
+#include "base/fail.hpp"
+#include "base/pages.hpp"
+#include "base/system.hpp"
+
+namespace fibril {
+namespace {
+
+Buffer allocate_small(std::size_t bytes, bool zeroed) {
+  // Plain malloc has a fast path for small sizes, and aligned_alloc has none.
+  std::size_t room = bytes + Buffer::kAlignment;
+  void* start = std::malloc(room);
+  if (start == nullptr) {
+    fail(ErrorKind::Memory, "out of memory while allocating {} bytes", bytes);
+  }
+  std::shared_ptr<void> owner(start, std::free);
+  std::align(Buffer::kAlignment, bytes, start, room);
+  if (zeroed) {
+    std::memset(start, 0, bytes);
+  }
+  return {start, bytes, std::move(owner)};
+}
+
+Buffer allocate_items(std::int64_t count, std::size_t item_bytes, bool zeroed) {
+  ensure(count >= 0, "a buffer of negative size");
+  const std::int64_t wanted = saturating_multiply(count, static_cast<std::int64_t>(item_bytes));
+  const auto bytes = static_cast<std::size_t>(wanted);
+  if (bytes >= kLargeBlockBytes && wanted > memory_limit()) {
+    fail(ErrorKind::Memory, "cannot allocate {}{}: this process can hold {}",
+         count == kMaxInt64 ? "over " : "",
+         describe_bytes(static_cast<double>(count) * static_cast<double>(item_bytes)),
+         describe_bytes(static_cast<double>(memory_limit())));
+  }
+  if (guard_pages_in_use()) {
+    return map_guarded_block(bytes, item_bytes);
+  }
+  return bytes >= kLargeBlockBytes ? map_large_block(bytes, zeroed) : allocate_small(bytes, zeroed);
+}
+
+}  // namespace
+
+Buffer Buffer::allocate(std::int64_t count, std::size_t item_bytes) {
+  return allocate_items(count, item_bytes, false);
+}
+
+Buffer Buffer::zeroed(std::int64_t count, std::size_t item_bytes) {
+  return allocate_items(count, item_bytes, true);
+}
+
+Buffer Buffer::copy_of(const void* data, std::size_t bytes) {
+  Buffer copy = allocate(static_cast<std::int64_t>(bytes), 1);
+  std::copy_n(static_cast<const std::byte*>(data), bytes, copy.data());
+  return copy;
+}
+
+}  // namespace fibril

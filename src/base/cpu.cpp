@@ -1,0 +1,62 @@
+#include "base/cpu.hpp"
+
+#include <array>
+#include <atomic>
+
+#include "base/fail.hpp"
+#include "base/system.hpp"
+
+namespace fibril {
+namespace {
+
+constexpr std::array<VectorUnit, 4> kUnits{{
+    {"baseline", 16, 16, false, false},
+    {"neon", 16, 32, true, false},
+    {"avx2", 32, 16, true, false},
+    {"avx512", 64, 32, true, true},
+}};
+
+std::string_view detect_unit() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq")) {
+    return "avx512";
+  }
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? "avx2" : "baseline";
+#elif defined(__aarch64__)
+  return "neon";
+#else
+  return "baseline";
+#endif
+}
+
+const VectorUnit& default_unit() {
+  const std::string name = environment("FIBRIL_VECTOR_UNIT").value_or(std::string(detect_unit()));
+  for (const VectorUnit& unit : kUnits) {
+    if (unit.name == name) {
+      return unit;
+    }
+  }
+  fail(ErrorKind::Value, "FIBRIL_VECTOR_UNIT is '{}'; use baseline, neon, avx2 or avx512", name);
+}
+
+std::atomic<const VectorUnit*> chosen_unit{nullptr};
+
+}  // namespace
+
+std::span<const VectorUnit> vector_units() {
+  return kUnits;
+}
+
+const VectorUnit& vector_unit() {
+  if (chosen_unit.load() == nullptr) {
+    chosen_unit = &default_unit();
+  }
+  return *chosen_unit.load();
+}
+
+void use_vector_unit(const VectorUnit& unit) {
+  chosen_unit = &unit;
+}
+
+}  // namespace fibril

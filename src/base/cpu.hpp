@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace fibril {
+
+/// What the code generator needs to know of a vector instruction set.
+struct VectorUnit {
+  std::string_view name;
+  int bytes;       ///< of one register
+  int registers;   ///< how many there are
+  bool has_fma;    ///< a fused multiply-add is one instruction
+  bool has_masks;  ///< masked loads, gathers and selects cost about as much as plain ones
+};
+
+std::span<const VectorUnit> vector_units();
+
+/// The widest unit that this processor has, or the one that FIBRIL_VECTOR_UNIT names. Code for
+/// any unit runs anywhere, since LLVM splits the vectors that the processor cannot hold.
+const VectorUnit& vector_unit();
+
+/// For tests: generate code for `unit` from now on.
+void use_vector_unit(const VectorUnit& unit);
+
+}  // namespace fibril
+
+/// Compiles a function once per x86 vector unit, and picks one when the library loads.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define FIBRIL_MULTIVERSION \
+  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define FIBRIL_MULTIVERSION
+#endif

@@ -1,0 +1,216 @@
+#include "base/thread_pool.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <chrono>
+#include <exception>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+#include "base/arithmetic.hpp"
+#include "base/fail.hpp"
+#include "base/system.hpp"
+
+namespace fibril {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+/// How long an idle thread spins before it sleeps: processor time, for the latency of a wake-up.
+constexpr std::chrono::microseconds kSpinTime{200};
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Waits until `value` is no longer `old`.
+void await_change(const std::atomic<std::uint32_t>& value, std::uint32_t old) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  for (int spins = 1; value.load() == old; ++spins) {
+    relax();
+    if (spins % 32 == 0 && std::chrono::steady_clock::now() > deadline) {
+      value.wait(old);
+    }
+  }
+}
+
+class Pool {
+ public:
+  /// False, with nothing done, if the pool is in use.
+  bool try_run(std::int64_t tasks, int workers, FunctionRef<void(std::int64_t, int)> body) {
+    if (in_use_.exchange(true)) {
+      return false;
+    }
+    start_threads(workers);
+    publish(tasks, workers, body);
+    work(0);
+    open_ = false;
+    for (std::uint32_t inside = inside_; inside != 0; inside = inside_) {
+      await_change(inside_, inside);
+    }
+    const std::exception_ptr failure = std::exchange(failure_, nullptr);
+    in_use_ = false;
+    if (failure) {
+      std::rethrow_exception(failure);
+    }
+    return true;
+  }
+
+ private:
+  /// The tasks that a worker tries first, so that repeated calls find their data in its cache.
+  struct alignas(64) Share {
+    std::atomic<std::int64_t> next{0};
+    std::int64_t end = 0;
+  };
+
+  void start_threads(int workers) {
+    try {
+      for (; started_ < workers; ++started_) {
+        std::thread([this, worker = started_, seen = epoch_.load()] {
+          serve(worker, seen);
+        }).detach();
+      }
+    } catch (const std::exception&) {
+      return;  // The threads that exist steal the shares of those that do not.
+    }
+  }
+
+  void publish(std::int64_t tasks, int workers, const FunctionRef<void(std::int64_t, int)>& body) {
+    for (int worker = 0; worker < workers; ++worker) {
+      shares_[worker].next.store(share_start(tasks, worker, workers), std::memory_order_relaxed);
+      shares_[worker].end = share_start(tasks, worker + 1, workers);
+    }
+    body_ = &body;
+    workers_ = workers;
+    open_ = true;
+    ++epoch_;
+    epoch_.notify_all();
+  }
+
+  [[noreturn]] void serve(int worker, std::uint32_t seen) {
+    for (;;) {
+      await_change(epoch_, seen);
+      seen = epoch_;
+      ++inside_;
+      if (open_ && worker < workers_) {
+        work(worker);
+      }
+      --inside_;
+      inside_.notify_one();
+    }
+  }
+
+  void work(int worker) {
+    for (int step = 0; step < workers_; ++step) {
+      Share& share = shares_[(worker + step) % workers_];
+      for (std::int64_t task = share.next++; task < share.end; task = share.next++) {
+        run_task(task, worker);
+      }
+    }
+  }
+
+  void run_task(std::int64_t task, int worker) {
+    try {
+      (*body_)(task, worker);
+    } catch (...) {
+      const std::lock_guard lock(failure_mutex_);
+      if (!failure_ || task < failed_task_) {
+        failure_ = std::current_exception();
+        failed_task_ = task;
+      }
+    }
+  }
+
+  std::array<Share, kMaxThreads> shares_;
+  std::atomic<bool> in_use_{false};
+  std::atomic<bool> open_{false};         // the fields of the job may be read
+  std::atomic<std::uint32_t> epoch_{0};   // counts jobs
+  std::atomic<std::uint32_t> inside_{0};  // threads that may be reading the job
+  int started_ = 1;                       // the caller is worker 0
+  int workers_ = 0;
+  const FunctionRef<void(std::int64_t, int)>* body_ = nullptr;
+  std::mutex failure_mutex_;
+  std::exception_ptr failure_;
+  std::int64_t failed_task_ = 0;
+};
+
+/// Never destroyed, since its threads outlive `main`. A forked child has none of them, and
+/// starts a pool of its own.
+std::atomic<Pool*> current_pool{nullptr};
+
+Pool& pool() {
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr; });
+  Pool* existing = current_pool;
+  if (existing != nullptr) {
+    return *existing;
+  }
+  auto fresh = std::make_unique<Pool>();
+  return current_pool.compare_exchange_strong(existing, fresh.get()) ? *fresh.release() : *existing;
+}
+
+std::atomic<int> requested_threads{0};
+
+int default_threads() {
+  const std::optional<std::string> text = environment("FIBRIL_NUM_THREADS");
+  if (!text) {
+    return std::min(available_processors(), kMaxThreads);
+  }
+  int count = 0;
+  const char* end = text->data() + text->size();
+  if (std::from_chars(text->data(), end, count).ptr != end || count < 1 || count > kMaxThreads) {
+    fail(ErrorKind::Value, "FIBRIL_NUM_THREADS is '{}'; set it to a whole number from 1 to {}",
+         *text, kMaxThreads);
+  }
+  return count;
+}
+
+}  // namespace
+
+int num_threads() {
+  if (requested_threads.load(std::memory_order_relaxed) == 0) {
+    int unset = 0;
+    requested_threads.compare_exchange_strong(unset, default_threads());
+  }
+  return requested_threads.load(std::memory_order_relaxed);
+}
+
+void set_num_threads(int count) {
+  if (count < 1 || count > kMaxThreads) {
+    fail(ErrorKind::Value, "the thread count must be from 1 to {}, not {}", kMaxThreads, count);
+  }
+  requested_threads = count;
+}
+
+void parallel_for(std::int64_t tasks, int workers, FunctionRef<void(std::int64_t, int)> body) {
+  workers = static_cast<int>(std::min<std::int64_t>({workers, tasks, kMaxThreads}));
+  if (workers > 1 && pool().try_run(tasks, workers, body)) {
+    return;
+  }
+  for (std::int64_t task = 0; task < tasks; ++task) {
+    body(task, 0);
+  }
+}
+
+void parallel_ranges(std::int64_t count, std::int64_t grain,
+                     FunctionRef<void(std::int64_t, std::int64_t)> body) {
+  if (count < 2 * grain) {
+    body(0, count);
+    return;
+  }
+  const int parts = static_cast<int>(std::min<std::int64_t>(num_threads(), count / grain));
+  parallel_for(parts, parts, [&](std::int64_t part, int) {
+    body(share_start(count, part, parts), share_start(count, part + 1, parts));
+  });
+}
+
+}  // namespace fibril

@@ -1,0 +1,92 @@
+#include "tensor/arrays.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/thread_pool.hpp"
+
+namespace fibril {
+namespace {
+
+/// Items that are worth a thread's wake-up in a loop that only moves them.
+constexpr std::int64_t kMoveGrain = 1 << 16;
+
+template <class From, class To>
+bool try_cast(const Buffer& source, DType from, const Buffer& target, DType to) {
+  if (from != dtype_of<From>() || to != dtype_of<To>()) {
+    return false;
+  }
+  const std::span<To> items = target.as<To>();
+  std::transform(source.as<From>().data(), source.as<From>().data() + items.size(), items.data(),
+                 [](From value) { return static_cast<To>(value); });
+  return true;
+}
+
+}  // namespace
+
+IndexArray convert_indices(const IndexArray& array, DType dtype) {
+  return {cast_items(array.buffer, array.size(), array.dtype, dtype), dtype};
+}
+
+Buffer gather_items(const Buffer& source, std::size_t item_bytes,
+                    std::span<const std::int64_t> order) {
+  Buffer target = Buffer::allocate(std::ssize(order), item_bytes);
+  visit_item(item_bytes, [&]<class Item>(Item) {
+    const Item* from = source.as<Item>().data();
+    Item* to = target.as<Item>().data();
+    parallel_ranges(std::ssize(order), kMoveGrain, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t at = begin; at < end; ++at) {
+        to[at] = from[order[at]];
+      }
+    });
+  });
+  return target;
+}
+
+Buffer filled_buffer(std::int64_t count, const Scalar& value) {
+  if (value.identical(Scalar(0).cast(value.dtype()))) {
+    return Buffer::zeroed(count, size_of(value.dtype()));
+  }
+  Buffer buffer = Buffer::allocate(count, size_of(value.dtype()));
+  fill_items(buffer.data(), count, value);
+  return buffer;
+}
+
+void fill_items(std::byte* data, std::int64_t count, const Scalar& value) {
+  visit_item(size_of(value.dtype()), [&]<class Item>(Item item) {
+    value.store(&item);
+    if (item == Item{} && count > 0) {
+      std::memset(data, 0, count * sizeof(Item));
+    } else {
+      std::fill_n(reinterpret_cast<Item*>(data), count, item);
+    }
+  });
+}
+
+Buffer cast_items(const Buffer& source, std::int64_t count, DType from, DType to) {
+  if (from == to) {
+    return source;
+  }
+  Buffer target = Buffer::allocate(count, size_of(to));
+  const bool done = try_cast<double, float>(source, from, target, to) ||
+                    try_cast<float, double>(source, from, target, to) ||
+                    try_cast<std::int64_t, double>(source, from, target, to) ||
+                    try_cast<std::int64_t, std::int32_t>(source, from, target, to) ||
+                    try_cast<std::int32_t, std::int64_t>(source, from, target, to);
+  for (std::int64_t at = 0; !done && at < count; ++at) {
+    const Scalar value = Scalar::load(from, source.data() + at * size_of(from));
+    value.cast(to).store(target.data() + at * size_of(to));
+  }
+  return target;
+}
+
+void add_item(DType dtype, std::byte* sum, const std::byte* addend) {
+  const Scalar a = Scalar::load(dtype, sum);
+  const Scalar b = Scalar::load(dtype, addend);
+  const Scalar total = is_inexact(dtype) ? Scalar(a.as_complex() + b.as_complex())
+                                         : Scalar(static_cast<std::uint64_t>(a.as_integer()) +
+                                                  static_cast<std::uint64_t>(b.as_integer()));
+  total.cast(dtype).store(sum);
+}
+
+}  // namespace fibril

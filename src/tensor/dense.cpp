@@ -1,0 +1,155 @@
+#include "tensor/dense.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/thread_pool.hpp"
+#include "tensor/arrays.hpp"
+
+namespace fibril {
+namespace {
+
+struct Axis {
+  std::int64_t extent;
+  std::int64_t source_stride;
+  std::int64_t target_stride;
+};
+
+/// A box of this many items fits in the first-level cache, whichever way it is walked.
+constexpr std::int64_t kBoxItems = 1024;
+
+template <class Item>
+void copy_box(const Item* source, Item* target, std::span<const Axis> axes) {
+  const Axis axis = axes.front();
+  for (std::int64_t at = 0; at < axis.extent; ++at) {
+    if (axes.size() == 1) {
+      target[at * axis.target_stride] = source[at * axis.source_stride];
+    } else {
+      copy_box(source + at * axis.source_stride, target + at * axis.target_stride, axes.subspan(1));
+    }
+  }
+}
+
+/// Halves the longest axis until the box is small, so that a transpose stays in cache.
+template <class Item>
+void copy_halves(const Item* source, Item* target, std::span<Axis> axes, std::int64_t items) {
+  const bool streams = axes.back().source_stride == 1 && axes.back().target_stride == 1;
+  if (items <= kBoxItems || streams) {
+    copy_box<Item>(source, target, axes);
+    return;
+  }
+  Axis& longest = *std::ranges::max_element(axes, {}, &Axis::extent);
+  const std::int64_t whole = longest.extent;
+  const std::int64_t half = whole / 2;
+  longest.extent = half;
+  copy_halves(source, target, axes, items / whole * half);
+  longest.extent = whole - half;
+  copy_halves(source + half * longest.source_stride, target + half * longest.target_stride, axes,
+              items / whole * (whole - half));
+  longest.extent = whole;
+}
+
+struct AddressRange {
+  std::uintptr_t begin;
+  std::uintptr_t end;
+};
+
+AddressRange address_range(const Tensor& tensor) {
+  const auto first = reinterpret_cast<std::uintptr_t>(tensor.values().data());
+  if (!tensor.is_dense()) {
+    return {first, first + tensor.values().bytes()};
+  }
+  const auto item = static_cast<std::int64_t>(size_of(tensor.dtype()));
+  AddressRange range{first, first + item};
+  for (int mode = 0; mode < tensor.rank(); ++mode) {
+    if (tensor.shape()[mode] == 0) {
+      return {first, first};
+    }
+    const std::int64_t reach = (tensor.shape()[mode] - 1) * tensor.pattern()->strides[mode] * item;
+    (reach < 0 ? range.begin : range.end) += reach;
+  }
+  return range;
+}
+
+}  // namespace
+
+void check_shape(const Shape& shape) {
+  if (shape.size() > kMaxRank) {
+    fail(ErrorKind::Value, "a tensor may have {} modes, and this one has {}", kMaxRank,
+         shape.size());
+  }
+  if (std::ranges::any_of(shape, [](std::int64_t extent) { return extent < 0; })) {
+    fail(ErrorKind::Value, "the shape {} has a negative size", describe_shape(shape));
+  }
+}
+
+std::shared_ptr<const Pattern> dense_pattern(Shape shape, Format format) {
+  auto pattern = std::make_shared<Pattern>();
+  pattern->strides.resize(shape.size());
+  std::int64_t stride = 1;
+  for (int level = format.depth(); level-- > 0;) {
+    const int mode = format.levels[level].mode;
+    pattern->strides[mode] = stride;
+    stride = saturating_multiply(stride, shape[mode]);
+  }
+  pattern->shape = std::move(shape);
+  pattern->format = std::move(format);
+  return pattern;
+}
+
+bool is_contiguous(const Pattern& pattern) {
+  std::int64_t stride = 1;
+  for (int level = pattern.format.depth(); level-- > 0;) {
+    const int mode = pattern.format.levels[level].mode;
+    if (pattern.shape[mode] > 1 && pattern.strides[mode] != stride) {
+      return false;
+    }
+    stride = saturating_multiply(stride, pattern.shape[mode]);
+  }
+  return true;
+}
+
+void copy_dense(const Tensor& source, const Tensor& target) {
+  const std::int64_t items = source.nnz();
+  if (items == 0) {
+    return;
+  }
+  std::vector<Axis> axes;
+  for (int mode = 0; mode < source.rank(); ++mode) {
+    if (source.shape()[mode] > 1) {
+      axes.push_back(
+          {source.shape()[mode], source.pattern()->strides[mode], target.pattern()->strides[mode]});
+    }
+  }
+  if (axes.empty()) {
+    axes.push_back({1, 1, 1});
+  }
+  std::ranges::sort(axes, {}, [](const Axis& axis) { return -std::abs(axis.target_stride); });
+  const Axis outer = axes.front();
+  const std::int64_t slice = items / outer.extent;
+  visit_item(size_of(source.dtype()), [&]<class Item>(Item) {
+    const std::int64_t grain = ceil_divide(64 * kBoxItems, slice);
+    parallel_ranges(outer.extent, grain, [&](std::int64_t begin, std::int64_t end) {
+      std::vector<Axis> part = axes;
+      part.front().extent = end - begin;
+      copy_halves(source.values().as<Item>().data() + begin * outer.source_stride,
+                  target.values().as<Item>().data() + begin * outer.target_stride, part,
+                  slice * (end - begin));
+    });
+  });
+}
+
+Tensor dense_copy(const Tensor& source, const Format& format) {
+  Tensor target(dense_pattern(source.shape(), format),
+                Buffer::allocate(source.nnz(), size_of(source.dtype())), source.fill());
+  copy_dense(source, target);
+  return target;
+}
+
+bool may_overlap(const Tensor& a, const Tensor& b) {
+  const AddressRange first = address_range(a);
+  const AddressRange second = address_range(b);
+  return first.begin < second.end && second.begin < first.end;
+}
+
+}  // namespace fibril

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "fibril/tensor.hpp"
+
+namespace fibril {
+
+/// The extent of level `level` of `format`.
+std::int64_t level_extent(const Format& format, int level, const Shape& shape);
+
+/// How many entries lie before those under `position` of level `depth`.
+std::int64_t first_entry_below(const Pattern& pattern, int depth, std::int64_t position);
+
+/// The format of a sparse tensor when nobody asks for one.
+Format default_sparse_format(const Shape& shape, std::int64_t entries);
+
+/// Refuses entries that lie outside their shape, or whose arrays differ in length.
+void check_entries(const Entries& entries);
+
+/// Builds a fibertree from checked entries. Duplicates are summed in the order given. The
+/// tensor shares no array with `entries`.
+Tensor pack(const Entries& entries, const Format& format, const Scalar& fill);
+
+/// The stored entries of `tensor` in storage order. They may share its arrays.
+Entries unpack(const Tensor& tensor);
+
+/// The entries at the positions `selection`.
+Entries select_entries(const Entries& entries, std::span<const std::int64_t> selection);
+
+/// The entries whose values are not `fill`.
+Entries drop_fill(const Entries& entries, const Scalar& fill);
+
+}  // namespace fibril

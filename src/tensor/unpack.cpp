@@ -1,0 +1,128 @@
+// From a fibertree to a list of entries.
+
+#include <algorithm>
+
+#include "tensor/arrays.hpp"
+#include "tensor/dense.hpp"
+#include "tensor/entries.hpp"
+
+namespace fibril {
+namespace {
+
+/// The coordinates of one level, each repeated for the entries below it.
+template <class Coordinate>
+void repeat_coordinates(const Pattern& pattern, int depth, std::span<Coordinate> target) {
+  const Level& level = pattern.levels[depth];
+  const bool is_dense = pattern.format.levels[depth].kind == LevelKind::Dense;
+  std::int64_t begin = 0;
+  for (std::int64_t position = 0; position < level.positions; ++position) {
+    const std::int64_t coordinate =
+        is_dense ? position % level.extent : level.coordinates[position];
+    const std::int64_t end = first_entry_below(pattern, depth, position + 1);
+    std::fill(target.begin() + begin, target.begin() + end, static_cast<Coordinate>(coordinate));
+    begin = end;
+  }
+}
+
+IndexArray entry_coordinates(const Pattern& pattern, int depth) {
+  const Level& level = pattern.levels[depth];
+  const LevelKind kind = pattern.format.levels[depth].kind;
+  const bool is_last = depth + 1 == pattern.format.depth();
+  if (kind == LevelKind::Coordinate || (kind == LevelKind::Compressed && is_last)) {
+    return level.coordinates;
+  }
+  IndexArray repeated =
+      allocate_indices(pattern.levels.back().positions, index_dtype_for(level.extent));
+  visit_indices(repeated, [&](auto target) { repeat_coordinates(pattern, depth, target); });
+  return repeated;
+}
+
+/// Blocks at the edges may reach outside the shape, and those entries do not exist.
+Entries unpack_blocks(const Tensor& tensor) {
+  const Pattern& pattern = *tensor.pattern();
+  const std::int64_t count = pattern.levels.back().positions;
+  Entries entries{pattern.shape, count, {}, tensor.dtype(), tensor.values()};
+  for (int mode = 0; mode < tensor.rank(); ++mode) {
+    entries.coordinates.push_back(zeroed_indices(count, DType::Int64));
+  }
+  for (int depth = 0; depth < pattern.format.depth(); ++depth) {
+    const LevelFormat& level = pattern.format.levels[depth];
+    const IndexArray keys = entry_coordinates(pattern, depth);
+    for (std::int64_t at = 0; at < count; ++at) {
+      entries.coordinates[level.mode].buffer.as<std::int64_t>()[at] += keys[at] * level.scale;
+    }
+  }
+  std::vector<std::int64_t> inside;
+  for (std::int64_t at = 0; at < count; ++at) {
+    if (entries.coordinates[0][at] < pattern.shape[0] &&
+        entries.coordinates[1][at] < pattern.shape[1]) {
+      inside.push_back(at);
+    }
+  }
+  return select_entries(entries, inside);
+}
+
+Entries unpack_levels(const Pattern& pattern, const Tensor& tensor) {
+  Entries entries{pattern.shape, tensor.nnz(), {}, tensor.dtype(), tensor.values()};
+  entries.coordinates.resize(pattern.shape.size());
+  for (int depth = 0; depth < pattern.format.depth(); ++depth) {
+    entries.coordinates[pattern.format.levels[depth].mode] = entry_coordinates(pattern, depth);
+  }
+  return entries;
+}
+
+Entries unpack_dense(const Tensor& tensor) {
+  Pattern pattern = *tensor.pattern();
+  std::int64_t positions = tensor.nnz() == 0 ? 0 : 1;
+  for (const LevelFormat& level : pattern.format.levels) {
+    positions *= pattern.shape[level.mode];
+    pattern.levels.push_back({pattern.shape[level.mode], positions, {}, {}});
+  }
+  return unpack_levels(pattern, tensor.as_format(pattern.format));
+}
+
+}  // namespace
+
+std::int64_t first_entry_below(const Pattern& pattern, int depth, std::int64_t position) {
+  for (int below = depth + 1; below < pattern.format.depth(); ++below) {
+    const Level& level = pattern.levels[below];
+    const bool is_dense = pattern.format.levels[below].kind == LevelKind::Dense;
+    position = is_dense ? position * level.extent : level.bounds[position];
+  }
+  return position;
+}
+
+Entries unpack(const Tensor& tensor) {
+  ensure(!tensor.format().has(LevelKind::Sliced), "a repacked constant was unpacked");
+  if (tensor.is_dense()) {
+    return unpack_dense(tensor);
+  }
+  return tensor.format().is_blocked() ? unpack_blocks(tensor)
+                                      : unpack_levels(*tensor.pattern(), tensor);
+}
+
+Entries select_entries(const Entries& entries, std::span<const std::int64_t> selection) {
+  Entries selected = entries;
+  selected.count = std::ssize(selection);
+  for (IndexArray& coordinates : selected.coordinates) {
+    coordinates.buffer = gather_items(coordinates.buffer, size_of(coordinates.dtype), selection);
+  }
+  selected.values = gather_items(entries.values, size_of(entries.dtype), selection);
+  return selected;
+}
+
+Entries drop_fill(const Entries& entries, const Scalar& fill) {
+  std::vector<std::int64_t> kept;
+  visit_item(size_of(entries.dtype), [&]<class Item>(Item fill_bits) {
+    fill.store(&fill_bits);
+    const Item* values = entries.values.as<Item>().data();
+    for (std::int64_t at = 0; at < entries.count; ++at) {
+      if (values[at] != fill_bits && !Scalar::load(entries.dtype, values + at).same_value(fill)) {
+        kept.push_back(at);
+      }
+    }
+  });
+  return std::ssize(kept) == entries.count ? entries : select_entries(entries, kept);
+}
+
+}  // namespace fibril

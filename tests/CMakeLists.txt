@@ -1,0 +1,20 @@
+# One program per layer, linked with that layer alone and what lies below it.
+function(fibril_test layer)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(test_${layer} ${sources})
+  target_link_libraries(test_${layer} PRIVATE fibril_${layer} GTest::gtest_main ${ARGN})
+  target_include_directories(test_${layer} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  # Tests are run once and compiled often.
+  target_compile_options(test_${layer} PRIVATE -O0)
+  add_test(NAME ${layer} COMMAND test_${layer} --gtest_brief=1
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${layer} PROPERTIES
+                       ENVIRONMENT FIBRIL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernel-cache)
+endfunction()
+
+fibril_test(base)
+fibril_test(tensor)
+fibril_test(io)
