@@ -1,0 +1,1 @@
+"""What every suite shares: inputs, checks, timing and reports."""

@@ -1,0 +1,57 @@
+"""SciPy's sparse arrays and Matrix Market reader."""
+
+import functools
+import operator
+from pathlib import Path
+
+import numpy as np
+import scipy
+import scipy.io
+import scipy.sparse as sp
+from scipy.io import _fast_matrix_market
+
+from bench.harness import threads
+from bench.harness.generate import sorted_csr
+from bench.harness.job import Job
+
+GATHER_ROWS = 1024  # Rows gathered at a time in SDDMM, so that they stay in cache.
+
+
+def version() -> str:
+    return scipy.__version__
+
+
+def spmv(a: sp.csr_array, x: np.ndarray) -> Job:
+    return Job(lambda: a @ x)
+
+
+spmm = spmv
+
+
+def sddmm(s: sp.csr_array, u: np.ndarray, v: np.ndarray) -> Job:
+    rows, columns = (coordinates.astype(np.intp) for coordinates in s.tocoo().coords)
+
+    def call() -> sp.csr_array:
+        values = np.empty_like(s.data)
+        for start in range(0, s.nnz, GATHER_ROWS):
+            part = slice(start, start + GATHER_ROWS)
+            left, right = u.take(rows[part], axis=0), v.take(columns[part], axis=0)
+            np.einsum("pk,pk->p", left, right, out=values[part])
+        values *= s.data
+        return sp.csr_array((values, s.indices, s.indptr), shape=s.shape)
+
+    return Job(call)
+
+
+def spgemm(a: sp.csr_array, b: sp.csr_array) -> Job:
+    return Job(lambda: sorted_csr(a @ b))
+
+
+def add(*terms: sp.csr_array) -> Job:
+    # Sums of sorted operands come out sorted.
+    return Job(lambda: functools.reduce(operator.add, terms))
+
+
+def read(path: Path) -> Job:
+    _fast_matrix_market.PARALLELISM = threads.count()
+    return Job(lambda: scipy.io.mmread(path, spmatrix=False), sorted_csr)
