@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "fibril/scalar.hpp"
+
+namespace fibril {
+
+/// The element-wise operations.
+enum class Op : std::uint8_t {
+  Add,
+  Subtract,
+  Multiply,
+  Divide,
+  FloorDivide,
+  Modulo,
+  Power,
+  Min,
+  Max,
+  And,
+  Or,
+  Xor,
+  ShiftLeft,
+  ShiftRight,
+  Equal,
+  NotEqual,
+  Less,
+  LessEqual,
+  Greater,
+  GreaterEqual,
+  Negate,
+  Invert,
+  Abs,
+  Conj,
+  Real,
+  Imag,
+  Floor,
+  Ceil,
+  Sqrt,
+  Exp,
+  Log,
+  Tanh,
+  Sigmoid,
+  Sin,
+  Cos,
+  Erf,
+  Gelu,
+  Cast,
+  Where,
+};
+
+/// Binding strength, as in Python. A function call binds tightest.
+enum class Precedence : std::uint8_t {
+  Comparison,
+  Or,
+  And,
+  Shift,
+  Sum,
+  Product,
+  Unary,
+  Power,
+  Call,
+};
+
+struct OpInfo {
+  Op op;
+  std::string_view spelling;
+  int arity;
+  Precedence precedence;
+  /// The first and last kinds of dtype that the operands may have.
+  DTypeKind first_kind;
+  DTypeKind last_kind;
+};
+
+std::span<const OpInfo> all_ops();
+const OpInfo& info_of(Op op);
+
+constexpr bool is_comparison(Op op) {
+  return op >= Op::Equal && op <= Op::GreaterEqual;
+}
+
+/// Whether `op` turns integers into floats before it starts.
+constexpr bool is_transcendental(Op op) {
+  return op >= Op::Sqrt && op <= Op::Gelu;
+}
+
+constexpr bool is_division(Op op) {
+  return op == Op::Divide || op == Op::FloorDivide || op == Op::Modulo;
+}
+
+/// The value of `op`, of type `result`: the definition that generated code must match. Operands
+/// have one type, apart from the condition of `Where`. There is no value for an integer divided
+/// by zero or raised to a negative power.
+std::optional<Scalar> apply(Op op, DType result, std::span<const Scalar> operands);
+
+/// `apply` for the operations that reduce, which keep their type and always have a value.
+Scalar combine(Op op, const Scalar& a, const Scalar& b);
+
+/// What a reduction by `op` gives over nothing.
+Scalar identity_of(Op op, DType dtype);
+
+/// What a reduction by `op` gives over `count` copies of `value`.
+Scalar repeat(Op op, const Scalar& value, std::int64_t count);
+
+}  // namespace fibril

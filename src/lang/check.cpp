@@ -1,0 +1,150 @@
+#include "lang/check.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/fail.hpp"
+#include "lang/extents.hpp"
+#include "lang/sparsity.hpp"
+#include "lang/specials.hpp"
+#include "lang/types.hpp"
+
+namespace fibril::lang {
+namespace {
+
+using About = Assumption::About;
+
+void check_given_extents(const Program& program, const CheckOptions& options) {
+  for (const auto& [name, extent] : options.extents) {
+    if (std::ranges::count(program.indices, name, &Index::name) == 0) {
+      fail(ErrorKind::Value, "an extent is given for {}, which is not an index of the program",
+           name);
+    }
+    if (extent < 0) {
+      fail(ErrorKind::Value, "the extent of {} is {}; it cannot be negative", name, extent);
+    }
+  }
+}
+
+/// The inputs among `tensors`, and those from which the others are computed.
+std::set<int> inputs_behind(std::set<int> tensors, const Checked& checked) {
+  for (const Statement& statement : std::views::reverse(checked.statements)) {
+    if (tensors.erase(statement.tensor) > 0) {
+      visit(statement.body, [&](const Expr& node) {
+        if (node->kind == Kind::Access) {
+          tensors.insert(node->id);
+        }
+      });
+    }
+  }
+  return tensors;
+}
+
+/// Derives each statement's sparsity. Returns true if it then learned something of the operands'
+/// values that may make more of them sparse.
+bool derive_sparsity(const Program& program, std::span<const Tensor* const> operands,
+                     Checked& checked) {
+  SparsityAnalysis analysis(checked.tensors, checked.extents);
+  for (const Statement& statement : checked.statements) {
+    const Sparsity& sparsity = analysis.of(statement.body);
+    const bool is_scalar = statement.indices.empty();
+    TensorType& type = checked.tensors[statement.tensor];
+    type.sparse = sparsity.support.is_sparse() && !is_scalar;
+    type.fill = type.sparse ? sparsity.fill : Scalar(0).cast(type.dtype);
+    type.specials = specials_of(statement.body, checked.tensors);
+    if (is_scalar && sparsity.support.is_constant()) {
+      type.value = sparsity.fill;
+    }
+  }
+  checked.needs_exact_extents = analysis.used_exact_extents();
+  const std::set<int> values = inputs_behind(analysis.wanted_values(), checked);
+  const std::set<int> specials = inputs_behind(analysis.wanted_specials(), checked);
+  const std::size_t known = checked.assumptions.size();
+  const auto assume = [&](About about, int input) {
+    const bool is_new = std::ranges::none_of(checked.assumptions, [&](const Assumption& made) {
+      return made.about == about && made.input == input;
+    });
+    if (is_new) {
+      checked.assumptions.push_back({about, input});
+    }
+    return is_new;
+  };
+  for (int input = 0; input < std::ssize(operands); ++input) {
+    const int tensor = program.inputs[input];
+    if (values.contains(tensor) && operands[input]->rank() == 0 && assume(About::Value, input)) {
+      checked.tensors[tensor].value = operands[input]->item();
+    }
+    if (specials.contains(tensor) && assume(About::Specials, input)) {
+      checked.tensors[tensor].specials = specials_of(*operands[input]);
+    }
+  }
+  return checked.assumptions.size() > known;
+}
+
+void check_range(const Program& program, const Assumption& assumption, const Tensor& operand) {
+  if (!operand.item().fits(assumption.dtype)) {
+    const Symbol& symbol = program.tensors[program.inputs[assumption.input]];
+    refuse_at(
+        program.text, {symbol.place},
+        fmt::format("{} is {}, which does not fit in {}; cast the other operand to a wider type",
+                    symbol.name, operand.item().to_string(), name_of(assumption.dtype)));
+  }
+}
+
+}  // namespace
+
+Checked check(const Program& program, std::span<const Tensor* const> operands,
+              const CheckOptions& options) {
+  check_given_extents(program, options);
+  Checked checked;
+  checked.tensors.resize(program.tensors.size());
+  checked.shapes.resize(program.tensors.size());
+  checked.extents.resize(program.indices.size());
+  for (std::size_t input = 0; input < operands.size(); ++input) {
+    const Tensor& operand = *operands[input];
+    checked.tensors[program.inputs[input]] = {operand.dtype(), operand.is_weak(),
+                                              !operand.is_dense(), operand.fill()};
+    checked.shapes[program.inputs[input]] = operand.shape();
+  }
+  for (int number = 0; number < std::ssize(program.statements); ++number) {
+    Statement statement = program.statements[number];
+    const bool is_last = number + 1 == std::ssize(program.statements);
+    infer_extents(program, number, options, checked);
+    statement.body =
+        infer_types(program, statement.body, is_last ? options.dtype : std::nullopt, checked);
+    checked.tensors[statement.tensor].dtype = statement.body->dtype;
+    checked.statements.push_back(std::move(statement));
+  }
+  assumptions_hold(program, checked, operands);  // only ranges so far, which refuse if they fail
+  while (derive_sparsity(program, operands, checked)) {
+  }
+  return checked;
+}
+
+bool assumptions_hold(const Program& program, const Checked& checked,
+                      std::span<const Tensor* const> operands) {
+  return std::ranges::all_of(checked.assumptions, [&](const Assumption& assumption) {
+    const Tensor& operand = *operands[assumption.input];
+    const TensorType& type = checked.tensors[program.inputs[assumption.input]];
+    switch (assumption.about) {
+      case About::Value: return type.value && operand.item().identical(*type.value);
+      case About::Specials: return specials_of(operand) == type.specials;
+      default: check_range(program, assumption, operand); return true;
+    }
+  });
+}
+
+Error describe_failure(const Program& program, const Node& node) {
+  std::string message = "integer division by zero";
+  if (node.kind == Kind::Access) {
+    message = fmt::format("a lookup is out of range: a value used as a subscript lies outside {}",
+                          program.tensors[node.id].name);
+  } else if (node.op == Op::Power) {
+    message = "an integer is raised to a negative power; cast it to a float";
+  }
+  return {ErrorKind::Value, annotate(program.text, {node.place}, message)};
+}
+
+}  // namespace fibril::lang

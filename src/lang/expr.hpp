@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/function_ref.hpp"
+#include "base/op.hpp"
+#include "lang/index_set.hpp"
+#include "lang/source.hpp"
+
+namespace fibril::lang {
+
+enum class Kind : std::uint8_t {
+  Literal,  ///< `value`
+  Index,    ///< the value of index `id`
+  Extent,   ///< the extent of index `id`
+  Access,   ///< tensor `id`, with one subscript per operand
+  Call,     ///< `op` of the operands
+  Reduce,   ///< the one operand, combined by `op` over `indices`
+};
+
+/// How a subscript's values lie against its axis.
+enum class Fit : std::uint8_t {
+  Exact,   ///< a plain index with the axis's own extent
+  Inside,  ///< never outside
+  Padded,  ///< perhaps outside, where it reads the fill
+  Lookup,  ///< computed from data; outside is an error
+};
+
+struct Node;
+using Expr = std::shared_ptr<const Node>;
+
+/// An immutable node of an expression. `dtype`, `weak` and `fits` hold once it is checked.
+struct Node {
+  Kind kind = Kind::Literal;
+  Op op = Op::Add;
+  DType dtype = DType::Int64;
+  bool weak = false;
+  int id = -1;
+  Scalar value;
+  std::vector<Expr> operands;
+  std::vector<int> indices;
+  std::vector<Fit> fits;
+  Place place = 0;
+
+  // Derived by `make`.
+  IndexSet free;          ///< the indices used and not reduced
+  bool reduces = false;   ///< is or holds a reduction
+  bool can_fail = false;  ///< is or holds a lookup, or integer arithmetic that may have no value
+  int height = 1;
+};
+
+Expr make(Node node);
+Expr make_literal(const Scalar& value);
+Expr make_index(int index);
+Expr make_extent(int index);
+Expr make_call(Op op, DType dtype, std::vector<Expr> operands, Place place = 0);
+/// `expr` itself if it has the type already.
+Expr make_cast(const Expr& expr, DType dtype);
+/// `body` itself if there are no indices.
+Expr make_reduce(Op op, std::vector<int> indices, const Expr& body);
+/// With plain subscripts of an exact fit.
+Expr make_access(int tensor, DType dtype, const std::vector<int>& indices);
+
+inline bool is_call(const Expr& expr, Op op) {
+  return expr->kind == Kind::Call && expr->op == op;
+}
+inline bool is_reduce(const Expr& expr, Op op) {
+  return expr->kind == Kind::Reduce && expr->op == op;
+}
+
+/// Whether this node itself, apart from its operands, may have no value.
+bool fails_itself(const Node& node);
+
+/// `expr` with each operand put through `change`; the same node if none changed.
+Expr map_operands(const Expr& expr, FunctionRef<Expr(const Expr&)> change);
+
+/// `expr` with every occurrence of the node `old` replaced.
+Expr replace(const Expr& expr, const Expr& old, const Expr& replacement);
+
+/// Calls `see` on every node, parents first.
+void visit(const Expr& expr, FunctionRef<void(const Expr&)> see);
+
+/// The leaves of a chain of `op` calls, left to right.
+std::vector<Expr> flatten(const Expr& expr, Op op);
+
+bool same_expr(const Expr& a, const Expr& b);
+
+/// c, where `subscript` is c * index plus terms without the index.
+std::optional<std::int64_t> coefficient_of(const Expr& subscript, int index);
+
+}  // namespace fibril::lang

@@ -1,0 +1,295 @@
+#include "lang/extents.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/arithmetic.hpp"
+
+namespace fibril::lang {
+namespace {
+
+constexpr std::int64_t kUnknown = -1;
+
+struct Interval {
+  __int128 low;
+  __int128 high;
+};
+
+/// Whether `subscript` is integer arithmetic on indices, whose range is known before it runs.
+bool is_affine(const Expr& subscript) {
+  if (subscript->kind != Kind::Call) {
+    return subscript->kind == Kind::Index || subscript->kind == Kind::Extent ||
+           (subscript->kind == Kind::Literal && subscript->value.dtype() == DType::Int64);
+  }
+  const Op op = subscript->op;
+  const Node& right = *subscript->operands.back();
+  const bool divides = (op == Op::FloorDivide || op == Op::Modulo) && right.kind == Kind::Literal &&
+                       right.value.as_real() > 0;
+  const bool is_ring =
+      op == Op::Add || op == Op::Subtract || op == Op::Multiply || op == Op::Negate;
+  return (divides || is_ring) && std::ranges::all_of(subscript->operands, is_affine);
+}
+
+Interval combine_intervals(Op op, Interval a, Interval b) {
+  switch (op) {
+    case Op::Add: return {a.low + b.low, a.high + b.high};
+    case Op::Subtract: return {a.low - b.high, a.high - b.low};
+    case Op::Negate: return {-a.high, -a.low};
+    case Op::Multiply: {
+      const auto [low, high] =
+          std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+      return {low, high};
+    }
+    default: break;
+  }
+  const Interval quotient{floor_divide(a.low, b.low), floor_divide(a.high, b.low)};
+  if (op == Op::FloorDivide) {
+    return quotient;
+  }
+  const __int128 whole = quotient.low * b.low;
+  return quotient.low == quotient.high ? Interval{a.low - whole, a.high - whole}
+                                       : Interval{0, b.low - 1};
+}
+
+/// Bounds on an affine subscript's values, or none if they may pass 64 bits.
+std::optional<Interval> interval_of(const Expr& subscript, std::span<const std::int64_t> extents) {
+  switch (subscript->kind) {
+    case Kind::Literal:
+      return Interval{subscript->value.as_integer(), subscript->value.as_integer()};
+    case Kind::Index: return Interval{0, std::max<std::int64_t>(extents[subscript->id] - 1, 0)};
+    case Kind::Extent: return Interval{extents[subscript->id], extents[subscript->id]};
+    default: break;
+  }
+  const std::optional<Interval> a = interval_of(subscript->operands[0], extents);
+  const std::optional<Interval> b =
+      subscript->operands.size() == 1 ? a : interval_of(subscript->operands[1], extents);
+  if (!a || !b) {
+    return std::nullopt;
+  }
+  const Interval range = combine_intervals(subscript->op, *a, *b);
+  return range.low < -kMaxInt64 || range.high > kMaxInt64 ? std::nullopt : std::optional(range);
+}
+
+/// One subscript of one access.
+struct Read {
+  Expr subscript;
+  int tensor;
+  int axis;
+  std::int64_t size;
+};
+
+class ExtentSolver {
+ public:
+  ExtentSolver(const Program& program, int statement, Checked& checked)
+      : program_(program), checked_(checked), extents_(checked.extents) {
+    for (int index = 0; index < std::ssize(program.indices); ++index) {
+      if (program.indices[index].statement == statement) {
+        indices_.push_back(index);
+        extents_[index] = kUnknown;
+      }
+    }
+    visit(program.statements[statement].body, [&](const Expr& node) { collect_reads(*node); });
+  }
+
+  void run(const CheckOptions& options) {
+    for (const int index : indices_) {
+      extents_[index] = stated_extent(program_.indices[index]);
+    }
+    apply_plain_subscripts();
+    for (const int index : indices_) {
+      const auto given = options.extents.find(program_.indices[index].name);
+      if (extents_[index] == kUnknown && given != options.extents.end()) {
+        extents_[index] = given->second;
+      }
+    }
+    while (solve_one_left_over(true) || solve_one_left_over(false)) {
+    }
+    for (const int index : indices_) {
+      if (extents_[index] == kUnknown) {
+        ask_for_extent(index, program_.indices[index].place, "nothing gives index {} an extent");
+      }
+    }
+  }
+
+ private:
+  [[noreturn]] void ask_for_extent(int index, Place place,
+                                   fmt::format_string<const std::string&> problem) const {
+    const std::string& name = program_.indices[index].name;
+    refuse_at(
+        program_.text, {place},
+        fmt::format("{}; write {}:n on the left or in its reduction, or use the extents option",
+                    fmt::format(problem, name), name));
+  }
+
+  void collect_reads(const Node& node) {
+    if (node.kind != Kind::Access) {
+      return;
+    }
+    const Shape& shape = checked_.shapes[node.id];
+    if (shape.size() != node.operands.size()) {
+      refuse_at(program_.text, {node.place},
+                fmt::format("{} has rank {} ({}), and is used with {} subscript{}",
+                            program_.tensors[node.id].name, shape.size(), describe_shape(shape),
+                            node.operands.size(), node.operands.size() == 1 ? "" : "s"));
+    }
+    for (int axis = 0; axis < std::ssize(shape); ++axis) {
+      if (is_affine(node.operands[axis]) && !node.operands[axis]->free.empty()) {
+        reads_.push_back({node.operands[axis], node.id, axis, shape[axis]});
+      }
+    }
+  }
+
+  [[nodiscard]] std::optional<Scalar> evaluate(const Expr& expr) const {
+    if (expr->kind != Kind::Call) {
+      const Scalar value = expr->kind == Kind::Extent ? Scalar(extents_[expr->id]) : expr->value;
+      return value.dtype() == DType::Int64 ? std::optional(value) : std::nullopt;
+    }
+    std::vector<Scalar> operands;
+    for (const Expr& operand : expr->operands) {
+      const std::optional<Scalar> value = evaluate(operand);
+      if (!value || expr->op == Op::Divide || is_transcendental(expr->op)) {
+        return std::nullopt;
+      }
+      operands.push_back(*value);
+    }
+    return apply(expr->op, DType::Int64, operands);
+  }
+
+  /// The extent that `size(T, axis)` or `name:n` states. Sizes come before the indices that use
+  /// them.
+  [[nodiscard]] std::int64_t stated_extent(const Index& index) const {
+    if (index.sized_tensor >= 0) {
+      const Shape& shape = checked_.shapes[index.sized_tensor];
+      if (index.sized_axis >= std::ssize(shape)) {
+        refuse_at(
+            program_.text, {index.place},
+            fmt::format("{} has rank {}, so it has no axis {}",
+                        program_.tensors[index.sized_tensor].name, shape.size(), index.sized_axis));
+      }
+      return shape[index.sized_axis];
+    }
+    if (!index.extent) {
+      return kUnknown;
+    }
+    const std::optional<Scalar> value = evaluate(index.extent);
+    const bool overflows = is_affine(index.extent) && !interval_of(index.extent, extents_);
+    if (!value || overflows || value->as_integer() < 0) {
+      refuse_at(
+          program_.text, {index.place},
+          fmt::format("the extent of {} must be a whole number from 0 to 2^63 - 1{}", index.name,
+                      value && !overflows ? ", and is " + value->to_string() : ""));
+    }
+    return value->as_integer();
+  }
+
+  [[nodiscard]] bool is_also_read_with_offset(const Read& read) const {
+    return std::ranges::any_of(reads_, [&](const Read& other) {
+      return other.tensor == read.tensor && other.axis == read.axis &&
+             other.subscript->kind != Kind::Index;
+    });
+  }
+
+  void apply_plain_subscripts() {
+    std::map<int, const Read*> first_reads;
+    for (const Read& read : reads_) {
+      const int index = read.subscript->id;
+      if (read.subscript->kind != Kind::Index || program_.indices[index].extent ||
+          is_also_read_with_offset(read)) {
+        continue;
+      }
+      const Read& first = *first_reads.emplace(index, &read).first->second;
+      if (first.size != read.size) {
+        refuse_at(program_.text, {first.subscript->place, read.subscript->place},
+                  fmt::format("index {} has two sizes: {} in {} (mode {}) and {} in {} (mode {})",
+                              program_.indices[index].name, first.size,
+                              program_.tensors[first.tensor].name, first.axis, read.size,
+                              program_.tensors[read.tensor].name, read.axis));
+      }
+      extents_[index] = read.size;
+    }
+  }
+
+  /// Gives one index the longest range for which its reads stay in bounds. Reads that involve
+  /// another unknown index are passed over, or with `all_reads` rule the index out.
+  bool solve_one_left_over(bool all_reads) {
+    for (const int index : indices_) {
+      std::vector<const Read*> usable;
+      bool complete = true;
+      for (const Read& read : reads_) {
+        if (extents_[index] == kUnknown && read.subscript->free.contains(index)) {
+          const bool alone = std::ranges::all_of(read.subscript->free.items(), [&](int other) {
+            return other == index || extents_[other] != kUnknown;
+          });
+          complete = complete && alone;
+          if (alone) {
+            usable.push_back(&read);
+          }
+        }
+      }
+      if (!usable.empty() && (complete || !all_reads)) {
+        solve_left_over(index, usable);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void solve_left_over(int index, const std::vector<const Read*>& reads) {
+    extents_[index] = 1;
+    for (const Read* read : reads) {
+      const std::optional<Interval> range = interval_of(read->subscript, extents_);
+      if (range && range->low < 0) {
+        ask_for_extent(index, read->subscript->place,
+                       "this read falls below 0, so {} needs an extent");
+      }
+    }
+    std::int64_t fitting = 0;
+    for (int bit = 62; bit >= 0; --bit) {
+      extents_[index] = fitting + (std::int64_t{1} << bit);
+      if (std::ranges::all_of(reads, [&](const Read* read) {
+            return fit_of(read->subscript, read->size, extents_) != Fit::Padded;
+          })) {
+        fitting = extents_[index];
+      }
+    }
+    if (fitting == kMaxInt64) {
+      ask_for_extent(index, reads[0]->subscript->place, "no read bounds index {}");
+    }
+    extents_[index] = fitting;
+  }
+
+  const Program& program_;
+  const Checked& checked_;
+  std::vector<std::int64_t>& extents_;
+  std::vector<int> indices_;
+  std::vector<Read> reads_;
+};
+
+}  // namespace
+
+void infer_extents(const Program& program, int statement, const CheckOptions& options,
+                   Checked& checked) {
+  ExtentSolver(program, statement, checked).run(options);
+  const Statement& solved = program.statements[statement];
+  if (solved.indices.size() > kMaxRank) {
+    refuse_at(program.text, {program.tensors[solved.tensor].place},
+              fmt::format("a tensor may have {} modes", kMaxRank));
+  }
+  for (const int index : solved.indices) {
+    checked.shapes[solved.tensor].push_back(checked.extents[index]);
+  }
+}
+
+Fit fit_of(const Expr& subscript, std::int64_t size, std::span<const std::int64_t> extents) {
+  if (subscript->kind == Kind::Index && extents[subscript->id] == size) {
+    return Fit::Exact;
+  }
+  if (!is_affine(subscript)) {
+    return Fit::Lookup;
+  }
+  const std::optional<Interval> range = interval_of(subscript, extents);
+  return range && range->low >= 0 && range->high < size ? Fit::Inside : Fit::Padded;
+}
+
+}  // namespace fibril::lang

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "lang/check.hpp"
+
+namespace fibril::lang {
+
+/// Finds the extents of one statement's indices and its result's shape, and records them in
+/// `checked`, which has the shapes of all that the statement reads.
+void infer_extents(const Program& program, int statement, const CheckOptions& options,
+                   Checked& checked);
+
+/// How `subscript` lies against an axis of `size`.
+Fit fit_of(const Expr& subscript, std::int64_t size, std::span<const std::int64_t> extents);
+
+}  // namespace fibril::lang

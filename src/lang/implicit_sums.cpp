@@ -1,0 +1,133 @@
+#include "lang/implicit_sums.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fibril::lang {
+namespace {
+
+bool is_additive(const Expr& expr) {
+  return is_call(expr, Op::Add) || is_call(expr, Op::Subtract);
+}
+
+class SumPlacer {
+ public:
+  SumPlacer(Expr top, int index, const Program& program)
+      : top_(std::move(top)), index_(index), program_(program) {}
+
+  [[nodiscard]] Expr run() const { return place(top_, true); }
+
+ private:
+  [[nodiscard]] bool uses(const Expr& expr) const { return expr->free.contains(index_); }
+
+  [[nodiscard]] int count_uses(const Expr& expr) const {
+    int count = expr->kind == Kind::Index && uses(expr) ? 1 : 0;
+    for (const Expr& operand : expr->operands) {
+      count += uses(expr) ? count_uses(operand) : 0;
+    }
+    return count;
+  }
+
+  [[nodiscard]] Expr sum(const Expr& expr) const { return make_reduce(Op::Add, {index_}, expr); }
+
+  /// Without `strict`, passes through whatever the rule would refuse: the innermost spelling.
+  [[nodiscard]] Expr place(const Expr& expr, bool strict) const {
+    const auto descend = [&] {
+      return map_operands(expr, [&](const Expr& operand) { return place(operand, strict); });
+    };
+    if (!uses(expr)) {
+      return expr;
+    }
+    if (is_call(expr, Op::Multiply) &&
+        std::ranges::all_of(expr->operands, [&](const Expr& side) { return uses(side); })) {
+      const Expr mixed = find_mixed_sum(expr);
+      if (mixed && strict) {
+        refuse(expr, mixed, "one term here lacks it and another uses it twice");
+      }
+      return mixed ? descend() : sum(expr);
+    }
+    if (expr->kind == Kind::Access || (expr->kind == Kind::Index && !strict)) {
+      return sum(expr);
+    }
+    if (strict) {
+      check_passage(expr);
+    }
+    return descend();
+  }
+
+  void check_passage(const Expr& expr) const {
+    if (is_additive(expr) || is_call(expr, Op::Multiply) || is_call(expr, Op::Negate) ||
+        is_reduce(expr, Op::Add)) {
+      return;
+    }
+    if (is_call(expr, Op::Divide)) {
+      if (uses(expr->operands[1])) {
+        refuse(expr, expr, "it is used in a divisor");
+      }
+    } else if (expr->kind == Kind::Reduce) {
+      if (count_uses(expr) != count_uses(top_)) {
+        refuse(expr, expr, "it is used both inside and outside this reduction");
+      }
+    } else {
+      const bool compares = expr->kind == Kind::Call && is_comparison(expr->op);
+      refuse(expr, expr,
+             compares ? "it is used inside a comparison" : "it is used inside a function");
+    }
+  }
+
+  void collect_terms(const Expr& expr, std::vector<Expr>& terms) const {
+    if (!is_additive(expr)) {
+      terms.push_back(expr);
+      return;
+    }
+    for (const Expr& side : expr->operands) {
+      collect_terms(side, terms);
+    }
+  }
+
+  /// A `+` or `-` below `expr` in which one term lacks the index and another uses it twice.
+  [[nodiscard]] Expr find_mixed_sum(const Expr& expr) const {
+    if (!uses(expr) || expr->kind == Kind::Access) {
+      return nullptr;
+    }
+    std::vector<Expr> terms;
+    collect_terms(expr, terms);
+    if (!std::ranges::all_of(terms, [&](const Expr& term) { return uses(term); }) &&
+        std::ranges::any_of(terms, [&](const Expr& term) { return count_uses(term) > 1; })) {
+      return expr;
+    }
+    for (const Expr& below : terms.size() > 1 ? terms : expr->operands) {
+      if (Expr mixed = find_mixed_sum(below)) {
+        return mixed;
+      }
+    }
+    return nullptr;
+  }
+
+  [[noreturn]] void refuse(const Expr& whole, const Expr& at, std::string_view reason) const {
+    const std::string outer = print(sum(whole), program_);
+    const std::string inner = print(place(whole, false), program_);
+    const std::string where = annotate(
+        program_.text, {at->place},
+        fmt::format("the sum over {} is ambiguous: {}", program_.indices[index_].name, reason));
+    throw Error(ErrorKind::Value, fmt::format("{}\nwrite {}{}", where, outer,
+                                              inner == outer ? "" : "\n   or " + inner));
+  }
+
+  Expr top_;
+  int index_;
+  const Program& program_;
+};
+
+}  // namespace
+
+Expr place_implicit_sums(const Expr& body, const IndexSet& kept, const Program& program) {
+  Expr placed = body;
+  for (const int index : (body->free - kept).items()) {
+    placed = SumPlacer(placed, index, program).run();
+  }
+  return placed;
+}
+
+}  // namespace fibril::lang

@@ -1,0 +1,161 @@
+#include "lang/interpreter.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "tensor/arrays.hpp"
+
+namespace fibril::lang {
+namespace {
+
+struct Value {
+  Scalar number;
+  /// An input's unstored zero, or something that one has cancelled.
+  bool unstored_zero = false;
+  /// The node that had no value. It is reported only if this value reaches a result.
+  const Node* failure = nullptr;
+};
+
+/// A tensor with all its entries at hand, in row-major order.
+struct Table {
+  Tensor values;
+  std::optional<Tensor> stored;  ///< for a sparse input, whether each entry is
+};
+
+Table tabulate(const Tensor& tensor) {
+  if (tensor.is_dense()) {
+    return {tensor.to_dense(), std::nullopt};
+  }
+  const Tensor marks(tensor.pattern(), filled_buffer(tensor.nnz(), true), false);
+  return {tensor.to_dense(), marks.to_dense()};
+}
+
+class Interpreter {
+ public:
+  Interpreter(const Program& program, const Checked& checked)
+      : program_(program),
+        checked_(checked),
+        tables_(program.tensors.size()),
+        at_(program.indices.size()) {}
+
+  std::vector<Tensor> run(std::span<const Tensor* const> operands) {
+    for (std::size_t input = 0; input < operands.size(); ++input) {
+      tables_[program_.inputs[input]] = std::make_unique<Table>(tabulate(*operands[input]));
+    }
+    std::vector<Tensor> results;
+    for (const Statement& statement : checked_.statements) {
+      results.push_back(run_statement(statement));
+      tables_[statement.tensor] = std::make_unique<Table>(tabulate(results.back()));
+    }
+    return results;
+  }
+
+ private:
+  /// Calls `body` at every value of `indices`, the last one fastest.
+  void for_each(std::span<const int> indices, FunctionRef<void()> body) {
+    if (indices.empty()) {
+      body();
+      return;
+    }
+    const int index = indices.front();
+    const std::int64_t outer = at_[index];
+    for (at_[index] = 0; at_[index] < checked_.extents[index]; ++at_[index]) {
+      for_each(indices.subspan(1), body);
+    }
+    at_[index] = outer;
+  }
+
+  Tensor run_statement(const Statement& statement) {
+    Tensor result = Tensor::uninitialized(statement.body->dtype, checked_.shapes[statement.tensor]);
+    std::byte* next = result.values().data();
+    for_each(statement.indices, [&] {
+      const Value value = evaluate(*statement.body);
+      if (value.failure != nullptr) {
+        throw describe_failure(program_, *value.failure);
+      }
+      value.number.store(next);
+      next += size_of(result.dtype());
+    });
+    return result;
+  }
+
+  Value evaluate(const Node& node) {
+    switch (node.kind) {
+      case Kind::Literal: return {node.value};
+      case Kind::Index: return {at_[node.id]};
+      case Kind::Extent: return {checked_.extents[node.id]};
+      case Kind::Access: return read(node);
+      case Kind::Call: return call(node);
+      default: return reduce(node);
+    }
+  }
+
+  Value read(const Node& node) {
+    const TensorType& type = checked_.tensors[node.id];
+    const Table& table = *tables_[node.id];
+    const Value unstored{type.fill, table.stored && type.fill.is_zero()};
+    std::int64_t position = 0;
+    bool inside = true;
+    for (std::size_t axis = 0; axis < node.operands.size(); ++axis) {
+      const Value subscript = evaluate(*node.operands[axis]);
+      const std::int64_t coordinate = subscript.number.as_integer();
+      const std::int64_t size = table.values.shape()[axis];
+      const bool outside = coordinate < 0 || coordinate >= size;
+      if (subscript.failure != nullptr || (outside && node.fits[axis] == Fit::Lookup)) {
+        return {type.fill, false, subscript.failure != nullptr ? subscript.failure : &node};
+      }
+      inside = inside && !outside;
+      position = inside ? position * size + coordinate : 0;
+    }
+    if (!inside || (table.stored && !table.stored->values().as<bool>()[position])) {
+      return unstored;
+    }
+    return {
+        Scalar::load(type.dtype, table.values.values().data() + position * size_of(type.dtype))};
+  }
+
+  Value call(const Node& node) {
+    const Scalar zero = Scalar(0).cast(node.dtype);
+    const Value first = evaluate(*node.operands[0]);
+    if (node.op == Op::Where) {
+      const Value chosen = evaluate(*node.operands[first.number.is_zero() ? 2 : 1]);
+      return {chosen.number, false, first.failure != nullptr ? first.failure : chosen.failure};
+    }
+    const Value last = node.operands.size() == 1 ? first : evaluate(*node.operands[1]);
+    const bool cancels = (node.op == Op::Multiply && (first.unstored_zero || last.unstored_zero)) ||
+                         ((is_division(node.op) || node.op == Op::Cast) && first.unstored_zero);
+    if (cancels) {
+      return {zero, true};
+    }
+    if (first.failure != nullptr || last.failure != nullptr) {
+      return {zero, false, first.failure != nullptr ? first.failure : last.failure};
+    }
+    const std::optional<Scalar> number =
+        apply(node.op, node.dtype, std::array{first.number, last.number});
+    return {number.value_or(zero), false, number ? nullptr : &node};
+  }
+
+  Value reduce(const Node& node) {
+    Value total{identity_of(node.op, node.dtype)};
+    for_each(node.indices, [&] {
+      const Value term = evaluate(*node.operands[0]);
+      total.number = combine(node.op, total.number, term.number);
+      total.failure = total.failure != nullptr ? total.failure : term.failure;
+    });
+    return total;
+  }
+
+  const Program& program_;
+  const Checked& checked_;
+  std::vector<std::unique_ptr<Table>> tables_;
+  std::vector<std::int64_t> at_;  // each index's value
+};
+
+}  // namespace
+
+std::vector<Tensor> interpret(const Program& program, const Checked& checked,
+                              std::span<const Tensor* const> operands) {
+  return Interpreter(program, checked).run(operands);
+}
+
+}  // namespace fibril::lang

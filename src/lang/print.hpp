@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "lang/expr.hpp"
+
+namespace fibril::lang {
+
+struct Names {
+  FunctionRef<std::string(int)> tensor;
+  FunctionRef<std::string(int)> index;
+  FunctionRef<std::string(int)> extent;
+};
+
+/// `expr` in the language's own syntax, with every sum written out.
+std::string print(const Expr& expr, const Names& names);
+
+/// `sum` for `Op::Add`, and so on.
+std::string_view reduction_name(Op op);
+
+}  // namespace fibril::lang

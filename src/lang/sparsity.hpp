@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "lang/check.hpp"
+
+namespace fibril::lang {
+
+/// A condition on which entries are stored, without which an expression equals its fill.
+struct Support {
+  enum class Form : std::uint8_t {
+    Nowhere,     ///< a constant
+    Everywhere,  ///< dense: there is no fill
+    Stored,      ///< the access `node` finds an entry
+    All,         ///< every part holds: an intersection
+    Any,         ///< some part holds: a union
+    Reduced,     ///< the one part holds for some value of the indices of the reduction `node`
+  };
+
+  Form form = Form::Everywhere;
+  const Node* node = nullptr;
+  std::vector<Support> parts;
+
+  [[nodiscard]] bool is_dense() const { return form == Form::Everywhere; }
+  [[nodiscard]] bool is_constant() const { return form == Form::Nowhere; }
+  [[nodiscard]] bool is_sparse() const { return !is_dense() && !is_constant(); }
+};
+
+struct Sparsity {
+  Support support;
+  Scalar fill;
+  /// The operands whose fill decides a call's value whatever the others are, as a zero factor does.
+  std::vector<int> deciding;
+};
+
+/// Derives where expressions can differ from their fill, and remembers its answers.
+class SparsityAnalysis {
+ public:
+  /// Both lists may grow while the analysis lives.
+  SparsityAnalysis(const std::vector<TensorType>& tensors, const std::vector<std::int64_t>& extents)
+      : tensors_(tensors), extents_(extents) {}
+
+  const Sparsity& of(const Expr& expr);
+
+  /// Whether the entries of a reduction's body that are not stored can be passed over.
+  bool skips_fill(const Node& reduce);
+
+  /// Scalars whose value, and tensors whose specials, might make something sparse if known.
+  [[nodiscard]] const std::set<int>& wanted_values() const { return wanted_values_; }
+  [[nodiscard]] const std::set<int>& wanted_specials() const { return wanted_specials_; }
+  [[nodiscard]] bool used_exact_extents() const { return used_exact_extents_; }
+
+ private:
+  Sparsity derive(const Expr& expr);
+  Sparsity derive_call(const Expr& call);
+  Sparsity derive_where(const Node& node);
+  Sparsity derive_reduce(const Node& node);
+  std::optional<Scalar> decided_value(const Node& call, int operand);
+  bool is_free_of(const Expr& expr, Specials specials);
+  void want_scalars(const Node& call);
+
+  const std::vector<TensorType>& tensors_;
+  const std::vector<std::int64_t>& extents_;
+  std::unordered_map<Expr, Sparsity> known_;
+  std::set<int> wanted_values_;
+  std::set<int> wanted_specials_;
+  bool used_exact_extents_ = false;
+};
+
+}  // namespace fibril::lang

@@ -1,0 +1,273 @@
+#include "lang/types.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/half.hpp"
+#include "lang/extents.hpp"
+
+namespace fibril::lang {
+namespace {
+
+struct Type {
+  DType dtype;
+  bool weak;
+};
+
+Type type_of(const Expr& expr) {
+  return {expr->dtype, expr->weak};
+}
+
+/// NumPy 2: a weak number takes the other's type, unless it is of a higher kind.
+Type promote_types(Type a, Type b) {
+  if (a.weak == b.weak) {
+    const bool both_integers = a.weak && is_integer(a.dtype) && is_integer(b.dtype);
+    return {both_integers ? std::max(a.dtype, b.dtype) : promote(a.dtype, b.dtype), a.weak};
+  }
+  const DType strong = a.weak ? b.dtype : a.dtype;
+  const DType weak = a.weak ? a.dtype : b.dtype;
+  if (kind_of(weak) <= kind_of(strong) || (is_integer(weak) && is_integer(strong))) {
+    return {strong, false};
+  }
+  return {is_float(strong) ? promote(strong, DType::Complex64) : weak, false};
+}
+
+/// The type in which values of `dtype` are summed or multiplied up.
+DType accumulator_for(DType dtype) {
+  if (dtype == DType::Bool) {
+    return DType::Int64;
+  }
+  if (is_half(dtype)) {
+    return DType::Float32;
+  }
+  return size_of(dtype) == 1 ? DType::Int32 : dtype;
+}
+
+Expr with_weakness(const Expr& expr, bool weak) {
+  if (expr->weak == weak) {
+    return expr;
+  }
+  Node node = *expr;
+  node.weak = weak;
+  return make(std::move(node));
+}
+
+/// On bool, arithmetic is logic.
+Op logical_form(Op op) {
+  if (op == Op::Add || op == Op::Max) {
+    return Op::Or;
+  }
+  return op == Op::Multiply || op == Op::Min ? Op::And : op;
+}
+
+class TypeChecker {
+ public:
+  TypeChecker(const Program& program, std::optional<DType> dtype, Checked& checked)
+      : program_(program), dtype_(dtype), checked_(checked) {}
+
+  Expr run(const Expr& body) {
+    const Expr typed = check(body);
+    const bool takes_dtype = typed->weak && dtype_;
+    return with_weakness(takes_dtype ? make_cast(typed, *dtype_) : typed, false);
+  }
+
+ private:
+  [[noreturn]] void refuse(Place place, const std::string& message) const {
+    refuse_at(program_.text, {place}, message, ErrorKind::Type);
+  }
+
+  Expr check(const Expr& expr) {
+    switch (expr->kind) {
+      case Kind::Access: return check_access(*expr);
+      case Kind::Call: return fold(check_call(*expr));
+      case Kind::Reduce: return check_reduce(*expr);
+      default: return expr;
+    }
+  }
+
+  /// Folds calls on literals, so that -1 and 2**10 are literals too.
+  static Expr fold(const Expr& expr) {
+    std::vector<Scalar> values;
+    for (const Expr& operand : expr->operands) {
+      if (expr->kind != Kind::Call || operand->kind != Kind::Literal) {
+        return expr;
+      }
+      values.push_back(operand->value);
+    }
+    const std::optional<Scalar> value =
+        values.empty() ? std::nullopt : apply(expr->op, expr->dtype, values);
+    if (!value) {
+      return expr;
+    }
+    return make({.dtype = expr->dtype, .weak = expr->weak, .value = *value, .place = expr->place});
+  }
+
+  /// An implicit conversion. A weak integer must fit, as in NumPy.
+  Expr convert(const Expr& expr, DType dtype) {
+    if (expr->weak && is_integer(dtype) && dtype != expr->dtype) {
+      if (expr->kind == Kind::Literal && !expr->value.fits(dtype)) {
+        refuse_at(program_.text, {expr->place},
+                  fmt::format("{} does not fit in {}; cast the other operand to a wider type",
+                              expr->value.to_string(), name_of(dtype)));
+      }
+      if (expr->kind == Kind::Access) {
+        const auto input = std::ranges::find(program_.inputs, expr->id) - program_.inputs.begin();
+        checked_.assumptions.push_back({Assumption::About::Range, static_cast<int>(input), dtype});
+      }
+    }
+    return make_cast(expr, dtype);
+  }
+
+  Expr check_access(Node node) {
+    const std::optional<DType> dtype = std::exchange(dtype_, std::nullopt);  // not in subscripts
+    for (std::size_t axis = 0; axis < node.operands.size(); ++axis) {
+      Expr& subscript = node.operands[axis];
+      node.fits.push_back(fit_of(subscript, checked_.shapes[node.id][axis], checked_.extents));
+      subscript = check(subscript);
+      if (is_inexact(subscript->dtype)) {
+        refuse(subscript->place,
+               fmt::format("a subscript must be an integer, and this one is {}; use // or a cast "
+                           "such as int64(...)",
+                           name_of(subscript->dtype)));
+      }
+      subscript = make_cast(subscript, DType::Int64);
+    }
+    dtype_ = dtype;
+    node.dtype = checked_.tensors[node.id].dtype;
+    node.weak = checked_.tensors[node.id].weak;
+    const Expr access = make(std::move(node));
+    return dtype && !access->weak ? make_cast(access, *dtype) : access;
+  }
+
+  void require_kind(const Node& node, DType dtype) const {
+    const OpInfo& info = info_of(node.op);
+    if (kind_of(dtype) < info.first_kind || kind_of(dtype) > info.last_kind) {
+      refuse(node.place,
+             fmt::format("'{}' is not defined for {}{}", info.spelling, name_of(dtype),
+                         dtype == DType::Bool ? "; use ~ or xor, or cast to an integer" : ""));
+    }
+  }
+
+  /// The type in which `op` works on operands that promote to `type`.
+  static DType working_type(Op op, Type type) {
+    if (is_inexact(type.dtype)) {
+      return type.dtype;
+    }
+    if (op == Op::Divide || (is_transcendental(op) && type.weak)) {
+      return DType::Float64;
+    }
+    if (is_transcendental(op)) {
+      return promote(type.dtype, DType::Float16);
+    }
+    const bool counts =
+        is_division(op) || op == Op::Power || op == Op::ShiftLeft || op == Op::ShiftRight;
+    return type.dtype == DType::Bool && counts ? DType::Int8 : type.dtype;
+  }
+
+  Expr check_call(const Node& node) {
+    std::vector<Expr> operands;
+    operands.reserve(node.operands.size());
+    for (const Expr& operand : node.operands) {
+      operands.push_back(check(operand));
+    }
+    if (node.op == Op::Cast) {
+      return with_weakness(make_cast(operands[0], node.dtype), false);
+    }
+    const std::span<Expr> values = std::span(operands).subspan(node.op == Op::Where ? 1 : 0);
+    Type type = promote_types(type_of(values.front()), type_of(values.back()));
+    if (is_comparison(node.op) && is_integer(values[0]->dtype) && is_integer(values[1]->dtype)) {
+      return compare_integers(node, values[0], values[1], type.dtype);
+    }
+    require_kind(node, type.dtype);
+    const DType working = working_type(node.op, type);
+    for (Expr& value : values) {
+      value = convert(value, working);
+    }
+    if (node.op == Op::Where) {
+      operands[0] = make_cast(operands[0], DType::Bool);
+    }
+    const bool takes_part = node.op == Op::Abs || node.op == Op::Real || node.op == Op::Imag;
+    type.dtype = takes_part ? real_part_of(working) : working;
+    const Op op = working == DType::Bool ? logical_form(node.op) : node.op;
+    return with_weakness(make_call(op, is_comparison(op) ? DType::Bool : type.dtype,
+                                   std::move(operands), node.place),
+                         type.weak && !is_comparison(op));
+  }
+
+  /// Integers compare by value, even where no type holds both.
+  static Expr compare_integers(const Node& node, const Expr& a, const Expr& b, DType promoted) {
+    const auto compare = [&](Op op, const Expr& left, const Expr& right, DType dtype) {
+      return make_call(op, DType::Bool, {make_cast(left, dtype), make_cast(right, dtype)},
+                       node.place);
+    };
+    const auto fits = [&](const Expr& side) {
+      return !side->weak || (side->kind == Kind::Literal && side->value.fits(promoted));
+    };
+    if (is_integer(promoted) && fits(a) && fits(b)) {
+      return compare(node.op, a, b, promoted);
+    }
+    if (const DType common = promote(a->dtype, b->dtype); is_integer(common)) {
+      return compare(node.op, a, b, common);
+    }
+    const bool left_is_signed = a->dtype != DType::UInt64;
+    const Expr zero = make_literal(0);
+    const Expr negative = compare(Op::Less, left_is_signed ? a : b, zero, DType::Int64);
+    const Expr if_negative =
+        compare(node.op, make_literal(left_is_signed ? -1 : 1), zero, DType::Int64);
+    return make_call(Op::Where, DType::Bool,
+                     {negative, fold(if_negative), compare(node.op, a, b, DType::UInt64)},
+                     node.place);
+  }
+
+  /// Under a sum, each factor is converted to the sum's type before anything is multiplied.
+  Expr check_summand(const Expr& body) {
+    std::vector<Expr> factors = flatten(body, Op::Multiply);
+    Type type{DType::Bool, true};
+    bool all_bytes = true;
+    for (Expr& factor : factors) {
+      factor = check(factor);
+      type = promote_types(type, type_of(factor));
+      all_bytes = all_bytes && (factor->weak || size_of(factor->dtype) == 1);
+    }
+    const bool of_bytes = all_bytes && type.dtype == DType::Int16;  // int8 with uint8
+    const DType dtype = of_bytes ? DType::Int32 : accumulator_for(type.dtype);
+    std::size_t next = 0;
+    const auto rebuild = [&](const auto& self, const Expr& expr) -> Expr {
+      if (!is_call(expr, Op::Multiply)) {
+        return convert(factors[next++], dtype);
+      }
+      const Expr left = self(self, expr->operands[0]);
+      return make_call(Op::Multiply, dtype, {left, self(self, expr->operands[1])}, expr->place);
+    };
+    return rebuild(rebuild, body);
+  }
+
+  Expr check_reduce(Node node) {
+    Expr& body = node.operands[0];
+    body = node.op == Op::Add ? check_summand(body) : check(body);
+    if (node.op == Op::Multiply) {
+      body = make_cast(body, accumulator_for(body->dtype));
+    } else if (node.op == Op::And || node.op == Op::Or) {
+      body = make_cast(body, DType::Bool);
+    }
+    require_kind(node, body->dtype);
+    node.dtype = body->dtype;
+    node.op = node.dtype == DType::Bool ? logical_form(node.op) : node.op;
+    return make(std::move(node));
+  }
+
+  const Program& program_;
+  std::optional<DType> dtype_;
+  Checked& checked_;
+};
+
+}  // namespace
+
+Expr infer_types(const Program& program, const Expr& body, std::optional<DType> dtype,
+                 Checked& checked) {
+  return TypeChecker(program, dtype, checked).run(body);
+}
+
+}  // namespace fibril::lang
