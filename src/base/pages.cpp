@@ -135,7 +135,7 @@ bool guard_pages_in_use() {
 }
 
 Buffer truncate(const Buffer& buffer, std::size_t bytes) {
-  if (guard_pages_in_use() || (bytes < kLargeBlockBytes && bytes < buffer.bytes() / 2)) {
+  if (guard_pages_in_use() || (bytes < kLargeBlockBytes && bytes <= buffer.bytes() / 2)) {
     return Buffer::copy_of(buffer.data(), bytes);
   }
   const std::size_t kept = align_up(bytes, kHugePageBytes);

@@ -135,10 +135,16 @@ Scalar Scalar::cast(DType dtype) const {
 bool Scalar::fits(DType dtype) const {
   const Scalar converted = cast(dtype);
   if (!is_inexact(dtype)) {
-    return converted.same_value(*this);
+    // The largest 64-bit integer would compare equal to the power of two above it.
+    const int value_bits = bits_of(dtype) - (kind_of(dtype) == DTypeKind::Signed ? 1 : 0);
+    return number_.real() < std::ldexp(1.0, value_bits) && converted.same_value(*this);
   }
-  const bool overflows = std::isfinite(as_real()) && !std::isfinite(converted.as_real());
-  return !overflows && (is_complex(dtype) || number_.imag() == 0);
+  const auto overflows = [](double from, double to) {
+    return std::isfinite(from) && !std::isfinite(to);
+  };
+  return !overflows(as_real(), converted.as_real()) &&
+         !overflows(number_.imag(), converted.number_.imag()) &&
+         (is_complex(dtype) || number_.imag() == 0);
 }
 
 std::int64_t Scalar::as_integer() const {

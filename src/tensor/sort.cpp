@@ -32,7 +32,9 @@ struct Digit {
 template <class Key>
 Buffer counting_pass(std::span<Key> key, Digit digit, std::span<const std::int64_t> order) {
   const std::int64_t buckets = std::int64_t{1} << digit.bits;
-  const auto bucket_of = [&](std::int64_t at) { return (key[at] >> digit.shift) & (buckets - 1); };
+  const auto bucket_of = [&](std::int64_t at) {
+    return (std::int64_t{key[at]} >> digit.shift) & (buckets - 1);
+  };
   const Buffer counters = Buffer::zeroed(buckets, sizeof(std::int64_t));
   const std::span<std::int64_t> next = counters.as<std::int64_t>();
   const std::int64_t count = std::ssize(key);
