@@ -1,0 +1,184 @@
+// Files mostly list a matrix by rows or by columns, so one counting sort of the entries makes CSR.
+
+#include "io/assemble.hpp"
+
+#include <algorithm>
+#include <complex>
+#include <utility>
+
+#include "base/thread_pool.hpp"
+#include "tensor/arrays.hpp"
+#include "tensor/entries.hpp"
+
+namespace fibril::io {
+namespace {
+
+/// Entries that make a thread's own counters worth their cost.
+constexpr std::int64_t kPartEntries = 1 << 15;
+
+/// Calls `body` with a value of a type that the parser gives. Integers are unsigned, to wrap.
+template <class Body>
+decltype(auto) visit_value(DType dtype, const Body& body) {
+  if (is_integer(dtype)) {
+    return body(std::uint64_t{});
+  }
+  return is_complex(dtype) ? body(std::complex<double>{}) : body(double{});
+}
+
+template <class Value>
+Value mirror_image(Value value, Symmetry symmetry) {
+  if constexpr (std::is_same_v<Value, std::complex<double>>) {
+    if (symmetry == Symmetry::Hermitian) {
+      return std::conj(value);
+    }
+  }
+  return symmetry == Symmetry::SkewSymmetric ? -value : value;
+}
+
+/// Calls `body(row, column, value)` for entries [begin, end), each followed by its mirror image.
+template <class Index, class Value, class Body>
+void for_each_entry(const Entries& entries, Symmetry symmetry, std::int64_t begin, std::int64_t end,
+                    const Body& body) {
+  const Index* rows = entries.coordinates[0].buffer.as<Index>().data();
+  const Index* columns = entries.coordinates[1].buffer.as<Index>().data();
+  const Value* values = entries.values.as<Value>().data();
+  for (std::int64_t at = begin; at < end; ++at) {
+    body(rows[at], columns[at], values[at]);
+    if (symmetry != Symmetry::General && rows[at] != columns[at]) {
+      body(columns[at], rows[at], mirror_image(values[at], symmetry));
+    }
+  }
+}
+
+template <class Index, class Value>
+Entries with_mirror_images(const Entries& entries, Symmetry symmetry) {
+  Entries whole = entries;
+  whole.count = 0;
+  for (IndexArray& coordinates : whole.coordinates) {
+    coordinates = allocate_indices(2 * entries.count, coordinates.dtype);
+  }
+  whole.values = Buffer::allocate(2 * entries.count, sizeof(Value));
+  for_each_entry<Index, Value>(entries, symmetry, 0, entries.count,
+                               [&](Index row, Index column, Value value) {
+                                 whole.coordinates[0].buffer.as<Index>()[whole.count] = row;
+                                 whole.coordinates[1].buffer.as<Index>()[whole.count] = column;
+                                 whole.values.as<Value>()[whole.count++] = value;
+                               });
+  return whole;
+}
+
+/// A stable counting sort by row. Each part of the entries has its own counters.
+template <class Value>
+CompressedArrays group_by_rows(const Entries& entries, Symmetry symmetry) {
+  using Index = std::int32_t;
+  const std::int64_t rows = entries.shape[0];
+  const int parts = static_cast<int>(
+      std::clamp<std::int64_t>(entries.count / std::max(kPartEntries, rows), 1, num_threads()));
+  const Buffer counters = Buffer::zeroed(parts * rows, sizeof(Index));
+  const auto for_each_part = [&](const auto& body) {
+    parallel_for(parts, parts, [&](std::int64_t part, int) {
+      Index* own = counters.as<Index>().data() + part * rows;
+      for_each_entry<Index, Value>(
+          entries, symmetry, share_start(entries.count, part, parts),
+          share_start(entries.count, part + 1, parts),
+          [own, body](Index row, Index column, Value value) { body(own[row]++, column, value); });
+    });
+  };
+  for_each_part([](Index, Index, Value) {});
+  const IndexArray bounds = allocate_indices(rows + 1, DType::Int32);
+  Index total = 0;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    bounds.buffer.as<Index>()[row] = total;
+    for (int part = 0; part < parts; ++part) {
+      total += std::exchange(counters.as<Index>()[part * rows + row], total);
+    }
+  }
+  bounds.buffer.as<Index>()[rows] = total;
+  const IndexArray columns = allocate_indices(total, DType::Int32);
+  const Buffer values = Buffer::allocate(total, sizeof(Value));
+  for_each_part([to_column = columns.buffer.as<Index>(), to_value = values.as<Value>()](
+                    Index position, Index column, Value value) {
+    to_column[position] = column;
+    to_value[position] = value;
+  });
+  return {entries.shape, false, bounds, columns, entries.dtype, values};
+}
+
+/// Sorts each row by column. Duplicates keep their order, which is the order of their sum.
+template <class Value>
+void sort_rows(const CompressedArrays& arrays) {
+  const std::span<const std::int32_t> bounds = arrays.bounds.buffer.as<const std::int32_t>();
+  std::int32_t* columns = arrays.coordinates.buffer.as<std::int32_t>().data();
+  Value* values = arrays.values.as<Value>().data();
+  const std::int64_t grain = arrays.shape[0] / (bounds.back() / kPartEntries + 1) + 1;
+  parallel_ranges(arrays.shape[0], grain, [&](std::int64_t begin, std::int64_t end) {
+    std::vector<std::uint64_t> keys;  // a column, above its place in the row
+    std::vector<Value> unsorted;
+    for (std::int64_t row = begin; row < end; ++row) {
+      const std::int32_t first = bounds[row];
+      if (std::is_sorted(columns + first, columns + bounds[row + 1])) {
+        continue;
+      }
+      unsorted.assign(values + first, values + bounds[row + 1]);
+      keys.resize(unsorted.size());
+      for (std::size_t at = 0; at < keys.size(); ++at) {
+        keys[at] = static_cast<std::uint64_t>(columns[first + at]) << 32 | at;
+      }
+      std::ranges::sort(keys);
+      for (std::size_t at = 0; at < keys.size(); ++at) {
+        columns[first + at] = static_cast<std::int32_t>(keys[at] >> 32);
+        values[first + at] = unsorted[static_cast<std::uint32_t>(keys[at])];
+      }
+    }
+  });
+}
+
+template <class Value>
+Tensor assemble_rows(const Entries& entries, Symmetry symmetry) {
+  const CompressedArrays arrays = group_by_rows<Value>(entries, symmetry);
+  sort_rows<Value>(arrays);
+  const Tensor tensor = Tensor::from_compressed(arrays);
+  auto pattern = std::make_shared<Pattern>(*tensor.pattern());
+  pattern->borrowed = false;
+  return {std::move(pattern), tensor.values(), tensor.fill()};
+}
+
+bool suits_narrow_csr(const Entries& entries) {
+  return entries.shape.size() == 2 && entries.coordinates[0].dtype == DType::Int32 &&
+         entries.count <= kMaxInt32 / 2 &&
+         default_sparse_format(entries.shape, entries.count).has(LevelKind::Dense);
+}
+
+}  // namespace
+
+Tensor assemble(const Entries& entries, Symmetry symmetry) {
+  return visit_value(entries.dtype, [&]<class Value>(Value) {
+    if (suits_narrow_csr(entries)) {
+      return assemble_rows<Value>(entries, symmetry);
+    }
+    if (symmetry == Symmetry::General) {
+      return Tensor::from_entries(entries);
+    }
+    return visit_indices(entries.coordinates[0], [&]<class Index>(std::span<Index>) {
+      return Tensor::from_entries(with_mirror_images<Index, Value>(entries, symmetry));
+    });
+  });
+}
+
+Tensor assemble_triangle(const Buffer& values, DType dtype, std::int64_t order, Symmetry symmetry) {
+  Tensor matrix = Tensor::full({order, order}, Scalar(0).cast(dtype));
+  const std::int64_t skipped = symmetry == Symmetry::SkewSymmetric ? 1 : 0;
+  visit_value(dtype, [&]<class Value>(Value) {
+    const Value* next = values.as<Value>().data();
+    const std::span<Value> items = matrix.values().as<Value>();
+    for (std::int64_t column = 0; column < order; ++column) {
+      for (std::int64_t row = column + skipped; row < order; ++row) {
+        items[column * order + row] = mirror_image(*next, symmetry);
+        items[row * order + column] = *next++;
+      }
+    }
+  });
+  return matrix;
+}
+
+}  // namespace fibril::io

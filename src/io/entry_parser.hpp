@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "fibril/tensor.hpp"
+#include "io/input.hpp"
+
+namespace fibril::io {
+
+/// What each line of a list of entries holds: a coordinate per mode, then the value.
+struct EntryLayout {
+  /// The extent of each mode. Empty where a line is only a value.
+  Shape shape;
+  /// The least coordinate that may be written. It is subtracted from them all.
+  std::int64_t base = 1;
+  /// int64, uint64, float64 or complex128.
+  DType dtype = DType::Float64;
+  /// Where the lines hold no value, each is a float64 1.
+  bool has_values = true;
+  /// The number of entries that a header promises.
+  std::optional<std::int64_t> count;
+};
+
+/// Parses the lines from `start` on in parallel, skipping comments and blank lines. Allocates by
+/// the size of the text, whatever `layout` promises. Refuses the first line that is wrong.
+Entries parse_entries(const Input& input, const char* start, const EntryLayout& layout);
+
+}  // namespace fibril::io

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string_view>
+
+#include "fibril/io.hpp"
+#include "io/input.hpp"
+#include "io/output.hpp"
+
+namespace fibril::io {
+
+/// A file format is one source file that defines one of these, and a place in the list of io.cpp.
+struct FileFormat {
+  std::string_view extension;
+  /// Whether a file's first bytes show that it has this format. Null if they never do.
+  bool (*has_signature)(std::string_view bytes);
+  /// May use `options` to read better. The caller applies them to the result in any case.
+  Tensor (*read)(const Input& input, const ReadOptions& options);
+  void (*write)(Output& output, const Tensor& tensor);
+};
+
+extern const FileFormat kFrostt;
+extern const FileFormat kMatrixMarket;
+extern const FileFormat kNpy;
+
+}  // namespace fibril::io

@@ -1,0 +1,212 @@
+// Matrix Market: a banner, comments, a line of sizes, then a line per entry.
+
+#include <array>
+
+#include "base/arithmetic.hpp"
+#include "base/fail.hpp"
+#include "base/text.hpp"
+#include "io/assemble.hpp"
+#include "io/entry_parser.hpp"
+#include "io/entry_printer.hpp"
+#include "io/file_format.hpp"
+#include "io/numbers.hpp"
+
+namespace fibril::io {
+namespace {
+
+template <class Meaning, std::size_t Count>
+using Keywords = std::array<std::pair<std::string_view, Meaning>, Count>;
+
+constexpr Keywords<int, 2> kRanks{{{"matrix", 2}, {"vector", 1}}};
+constexpr Keywords<bool, 2> kIsArray{{{"coordinate", false}, {"array", true}}};
+constexpr Keywords<std::optional<DType>, 6> kFields{{
+    {"real", DType::Float64},
+    {"double", DType::Float64},
+    {"integer", DType::Int64},
+    {"unsigned-integer", DType::UInt64},
+    {"complex", DType::Complex128},
+    {"pattern", std::nullopt},
+}};
+constexpr Keywords<Symmetry, 4> kSymmetries{{
+    {"general", Symmetry::General},
+    {"symmetric", Symmetry::Symmetric},
+    {"skew-symmetric", Symmetry::SkewSymmetric},
+    {"hermitian", Symmetry::Hermitian},
+}};
+
+/// Few programs read `vector` files. So a scalar or a vector is written as a matrix of one column,
+/// with the comment for its rank.
+constexpr std::array<std::string_view, 2> kRankComments{"% fibril: scalar", "% fibril: vector"};
+
+struct Header {
+  int rank = 2;
+  bool is_array = false;
+  std::optional<DType> field;
+  Symmetry symmetry = Symmetry::General;
+  Shape shape;
+  std::int64_t count = 0;  ///< of the lines of entries
+  std::string_view comments;
+  const char* body = nullptr;
+};
+
+/// Where the banner's first word is, after its percent signs.
+const char* find_banner(std::string_view bytes) {
+  const std::size_t first = bytes.find_first_not_of(" \t\r\n");
+  if (first == std::string_view::npos || bytes[first] != '%') {
+    return nullptr;
+  }
+  const char* banner = skip_comment_marks(bytes.data() + first);
+  return lowercase(word_at(banner)) == "matrixmarket" ? banner : nullptr;
+}
+
+template <class Meaning, std::size_t Count>
+Meaning look_up(const Input& input, std::string_view word, const Keywords<Meaning, Count>& known) {
+  for (const auto& [keyword, meaning] : known) {
+    if (lowercase(word) == keyword) {
+      return meaning;
+    }
+  }
+  refuse_at(input, word.data(),
+            fmt::format("the banner has {} where it needs one of {}", quote(word),
+                        join(known, ", ", [](const auto& keyword) { return keyword.first; })));
+}
+
+Header parse_banner(const Input& input, const char* banner) {
+  const std::vector<std::string_view> words = words_at(banner);
+  if (words.size() != 5) {
+    refuse_at(input, banner,
+              "the banner needs four words, as in %%MatrixMarket matrix coordinate real general");
+  }
+  Header header{look_up(input, words[1], kRanks), look_up(input, words[2], kIsArray),
+                look_up(input, words[3], kFields), look_up(input, words[4], kSymmetries)};
+  if (header.is_array && !header.field) {
+    refuse_at(input, banner, "an array file lists values, so its field cannot be pattern");
+  }
+  if (header.field == DType::UInt64 && header.symmetry == Symmetry::SkewSymmetric) {
+    refuse_at(input, banner, "a matrix of unsigned integers cannot be skew-symmetric");
+  }
+  return header;
+}
+
+std::int64_t listed_values(const Shape& shape, Symmetry symmetry) {
+  const std::int64_t all = saturating_product(shape);
+  if (symmetry == Symmetry::General || all == kMaxInt64) {
+    return all;
+  }
+  return (all - shape[0]) / 2 + (symmetry == Symmetry::SkewSymmetric ? 0 : shape[0]);
+}
+
+void parse_sizes(const Input& input, const char* line, Header& header) {
+  const std::vector<std::string_view> words = words_at(line);
+  if (std::ssize(words) != header.rank + (header.is_array ? 0 : 1)) {
+    refuse_at(input, line,
+              fmt::format("expected a line with the number of {}{}",
+                          header.rank == 2 ? "rows, of columns" : "rows",
+                          header.is_array ? "" : " and of entries"));
+  }
+  for (int mode = 0; mode < header.rank; ++mode) {
+    header.shape.push_back(parse_size(input, words[mode].data()));
+  }
+  const bool is_square = header.rank == 2 && header.shape[0] == header.shape[1];
+  if (header.symmetry != Symmetry::General && !is_square) {
+    refuse_at(input, line,
+              fmt::format("only a square matrix has a symmetry, and this shape is {}",
+                          describe_shape(header.shape)));
+  }
+  header.count = header.is_array ? listed_values(header.shape, header.symmetry)
+                                 : parse_size(input, words.back().data());
+}
+
+Header parse_header(const Input& input) {
+  const char* banner = find_banner(input.bytes());
+  if (banner == nullptr) {
+    refuse_at(input, input.bytes().data(),
+              "a Matrix Market file starts with a banner such as "
+              "%%MatrixMarket matrix coordinate real general");
+  }
+  Header header = parse_banner(input, banner);
+  const char* sizes = skip_to_data(input, next_line(banner));
+  parse_sizes(input, sizes, header);
+  header.comments = {banner, sizes};
+  header.body = next_line(sizes);
+  return header;
+}
+
+/// The shape of the tensor that was written as this matrix.
+Shape intended_shape(const Header& header) {
+  const auto says_rank = [&](int rank) {
+    return header.comments.find(kRankComments[rank]) != std::string_view::npos;
+  };
+  if (header.shape == Shape{1, 1} && says_rank(0)) {
+    return {};
+  }
+  return header.shape.back() == 1 && says_rank(1) ? Shape{header.shape[0]} : header.shape;
+}
+
+Tensor read_matrix_market(const Input& input, const ReadOptions& /*options*/) {
+  const Header header = parse_header(input);
+  const DType dtype = header.field.value_or(DType::Float64);
+  Entries entries = parse_entries(
+      input, header.body,
+      {header.is_array ? Shape{} : header.shape, 1, dtype, header.field.has_value(), header.count});
+  entries.shape = intended_shape(header);
+  const bool is_matrix = entries.shape.size() == 2;
+  if (!header.is_array) {
+    entries.coordinates.resize(entries.shape.size());
+    return assemble(entries, is_matrix ? header.symmetry : Symmetry::General);
+  }
+  if (!is_matrix) {
+    return Tensor::view(dtype, entries.shape, entries.values);
+  }
+  if (header.symmetry != Symmetry::General) {
+    return assemble_triangle(entries.values, dtype, header.shape[0], header.symmetry);
+  }
+  return Tensor::view(dtype, header.shape, entries.values, {1, header.shape[0]}).to_dense();
+}
+
+std::string_view field_of(DType dtype) {
+  if (is_inexact(dtype)) {
+    return is_complex(dtype) ? "complex" : "real";
+  }
+  return dtype == DType::UInt64 ? "unsigned-integer" : "integer";
+}
+
+Entries values_by_columns(const Tensor& tensor) {
+  const Tensor ordered = tensor.rank() == 2 ? tensor.as_format("dd:1,0") : tensor.to_dense();
+  return {{}, tensor.nnz(), {}, tensor.dtype(), ordered.values()};
+}
+
+void write_matrix_market(Output& output, const Tensor& tensor) {
+  if (tensor.rank() > 2) {
+    fail(ErrorKind::Value,
+         "cannot write {}: Matrix Market holds matrices, and this tensor is {}; use .tns or .npy",
+         output.name(), describe_shape(tensor.shape()));
+  }
+  Entries entries =
+      tensor.is_dense() ? values_by_columns(tensor) : entries_to_print(output, tensor);
+  std::string header =
+      fmt::format("%%MatrixMarket matrix {} {} general\n",
+                  tensor.is_dense() ? "array" : "coordinate", field_of(tensor.dtype()));
+  if (tensor.rank() < 2) {
+    header += fmt::format("{}\n", kRankComments[tensor.rank()]);
+  }
+  if (entries.coordinates.size() == 1) {
+    entries.coordinates.push_back({Buffer::zeroed(entries.count, sizeof(std::int32_t))});
+  }
+  Shape shape = tensor.shape();
+  shape.resize(2, 1);
+  header += fmt::format("{} {}", shape[0], shape[1]);
+  header += tensor.is_dense() ? "\n" : fmt::format(" {}\n", entries.count);
+  output.write(header);
+  print_entries(output, entries);
+}
+
+bool has_banner(std::string_view bytes) {
+  return find_banner(bytes) != nullptr;
+}
+
+}  // namespace
+
+const FileFormat kMatrixMarket{".mtx", has_banner, read_matrix_market, write_matrix_market};
+
+}  // namespace fibril::io
