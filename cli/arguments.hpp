@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace fibril::cli {
+
+/// A command line that is wrong whatever the files hold.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The command line as it was typed. A list holds one item for each use of its flag.
+struct Arguments {
+  std::string program;
+  std::vector<std::string> operands;
+  std::string source;
+  std::vector<std::string> destinations;
+
+  std::vector<std::string> formats;
+  std::vector<std::string> dtypes;
+  std::vector<std::string> shapes;
+  std::vector<std::string> fills;
+
+  std::vector<std::string> extents;
+  std::vector<std::string> order;
+  std::optional<bool> fuse;
+  std::vector<std::string> outputs;
+  std::vector<std::string> constant;
+
+  std::string target = "cpu";
+  std::string stage = "plan";
+  std::optional<std::string> report;
+  std::optional<int> threads;
+  std::uint64_t seed = 0;
+  bool json = false;
+};
+
+}  // namespace fibril::cli

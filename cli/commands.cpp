@@ -1,0 +1,92 @@
+#include "commands.hpp"
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <utility>
+
+#include "print.hpp"
+#include "request.hpp"
+
+namespace fibril::cli {
+namespace {
+
+class Stopwatch {
+ public:
+  /// The seconds since the last lap.
+  double lap() {
+    const Clock::time_point before = std::exchange(last_, Clock::now());
+    return std::chrono::duration<double>(last_ - before).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point last_ = Clock::now();
+};
+
+std::vector<Result> name_results(const Request& request, const std::vector<Tensor>& tensors) {
+  std::vector<Result> results;
+  for (std::size_t at = 0; at < tensors.size(); ++at) {
+    const std::string& name = request.results[at];
+    // The kernel takes one format, so each of several results is converted here.
+    const std::optional<std::string> format = find_setting(request.flags.formats, name);
+    results.push_back({name, format ? tensors[at].as_format(*format) : tensors[at],
+                       find_setting(request.destinations, name)});
+  }
+  return results;
+}
+
+Tensor load_source(const Arguments& arguments) {
+  const TensorFlags flags(arguments);
+  for (const Settings& settings : {flags.formats, flags.dtypes, flags.shapes, flags.fills}) {
+    for (const auto& [name, value] : settings) {
+      if (!name.empty()) {
+        throw UsageError(
+            fmt::format("there is only one tensor; write {1} for {0}={1}", name, value));
+      }
+    }
+  }
+  return load_operand("", arguments.source, flags);
+}
+
+}  // namespace
+
+void run(const Arguments& arguments) {
+  const Request request(arguments);
+  Stopwatch stopwatch;
+  Times times;
+  const Operands operands = request.load_operands();
+  times.read = stopwatch.lap();
+  const Kernel kernel = request.compile(operands);
+  const double before_call = kernel.compile_seconds();
+  times.compile = stopwatch.lap();
+  const std::vector<Result> results = name_results(request, kernel.run(kernel.arrange({})));
+  const double within_call = kernel.compile_seconds() - before_call;
+  times.compile += within_call;
+  times.run = stopwatch.lap() - within_call;
+  for (const Result& result : results) {
+    if (result.file) {
+      write(*result.file, result.tensor);
+    }
+  }
+  times.write = stopwatch.lap();
+  print_run(results, times, arguments.json);
+}
+
+void explain(const Arguments& arguments) {
+  const Request request(arguments);
+  const Kernel kernel = request.compile(request.load_operands());
+  print_stage(arguments.stage, kernel.explain(parse_stage(arguments.stage)), arguments.json);
+}
+
+void info(const Arguments& arguments) {
+  print_file(arguments.source, load_source(arguments), arguments.json);
+}
+
+void convert(const Arguments& arguments) {
+  const Tensor tensor = load_source(arguments);
+  write(arguments.destinations.front(), tensor);
+  print_file(arguments.destinations.front(), tensor, arguments.json);
+}
+
+}  // namespace fibril::cli

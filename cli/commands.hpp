@@ -1,0 +1,12 @@
+#pragma once
+
+#include "arguments.hpp"
+
+namespace fibril::cli {
+
+void run(const Arguments& arguments);
+void explain(const Arguments& arguments);
+void info(const Arguments& arguments);
+void convert(const Arguments& arguments);
+
+}  // namespace fibril::cli

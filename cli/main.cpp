@@ -1,0 +1,151 @@
+// The flags of each command, and the exit status.
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <iostream>
+#include <new>
+
+#include "commands.hpp"
+#include "fibril/fibril.hpp"
+
+namespace fibril::cli {
+namespace {
+
+constexpr int kRefused = 1;
+constexpr int kWrongUsage = 2;
+
+constexpr const char* kOperandHelp =
+    "An operand is a file (.mtx, .tns or .npy, gzipped or not), a number, or a generator:\n"
+    "ones:100, zeros:3x4, random:100x64, or random:1000x1000:0.01 for a sparse tensor.";
+
+/// A flag that takes one value, and may be repeated.
+CLI::Option* add_list(CLI::App& command, const char* flag, std::vector<std::string>& list,
+                      const char* form, const char* help) {
+  return command.add_option(flag, list, help)->allow_extra_args(false)->type_name(form);
+}
+
+void add_common_flags(CLI::App& command, Arguments& arguments) {
+  command.add_option("--seed", arguments.seed, "Seeds each generator, with its operand's name")
+      ->type_name("N");
+  command.add_option("--threads", arguments.threads, "Threads to use; by default, every processor")
+      ->type_name("N");
+  command.add_flag("--json", arguments.json, "Print one JSON object");
+  command.footer(kOperandHelp);
+}
+
+CLI::App& add_program_command(CLI::App& app, const char* name, const char* help,
+                              Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("program", arguments.program, "Such as 'y(i) = A(i,j) * x(j)'")->required();
+  command.add_option("operands", arguments.operands, "The program's inputs")
+      ->type_name("NAME=OPERAND");
+  add_list(command, "-f,--format", arguments.formats, "[NAME=]FORMAT",
+           "The format of an operand or a result: dense, csr, csc, dcsr, coo, csf, ds:1,0, ...");
+  add_list(command, "--dtype", arguments.dtypes, "[NAME=]DTYPE",
+           "The type of an operand; without a name, of the last statement's arithmetic");
+  add_list(command, "--shape", arguments.shapes, "NAME=SHAPE",
+           "The shape to read a file as, such as 3x4");
+  add_list(command, "--fill", arguments.fills, "NAME=VALUE",
+           "The value of an operand's unstored entries");
+  add_list(command, "--extents,--extent", arguments.extents, "INDEX=N,...",
+           "Extents of indices that nothing else fixes")
+      ->delimiter(',');
+  add_list(command, "--order", arguments.order, "INDICES", "The loop order, as ikj or row,k,column")
+      ->delimiter(',');
+  command.add_flag_function(
+      "--fuse,!--no-fuse", [&](std::int64_t votes) { arguments.fuse = votes > 0; },
+      "Make one loop nest of the program, or store every statement");
+  add_list(command, "--outputs", arguments.outputs, "NAME,...",
+           "The statements to return; by default, the last")
+      ->delimiter(',');
+  add_list(command, "--constant", arguments.constant, "NAME,...", "Operands that may be repacked")
+      ->delimiter(',');
+  command.add_option("--target", arguments.target, "Where the program runs; only cpu is built yet")
+      ->check(CLI::IsMember({"cpu", "sam", "onyx"}));
+  add_common_flags(command, arguments);
+  return command;
+}
+
+CLI::App& add_file_command(CLI::App& app, const char* name, const char* help,
+                           Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("input", arguments.source, "An operand")->required();
+  add_list(command, "-f,--format", arguments.formats, "FORMAT", "The format to read it into");
+  add_list(command, "--dtype", arguments.dtypes, "DTYPE", "The type to read it as");
+  add_list(command, "--shape", arguments.shapes, "SHAPE", "The shape to read it as, such as 3x4");
+  add_list(command, "--fill", arguments.fills, "VALUE", "The value of its unstored entries");
+  add_common_flags(command, arguments);
+  return command;
+}
+
+void add_commands(CLI::App& app, Arguments& arguments) {
+  const auto perform = [&](CLI::App& command, void (*action)(const Arguments&)) {
+    command.callback([&arguments, action] {
+      if (arguments.threads) {
+        set_num_threads(*arguments.threads);
+      }
+      action(arguments);
+    });
+  };
+  CLI::App& running = add_program_command(app, "run", "Compile a program and run it", arguments);
+  add_list(running, "-o,--output", arguments.destinations, "[NAME=]FILE",
+           "Where to write a result");
+  running.add_option("--report", arguments.report, "A report of a simulation; not built yet")
+      ->type_name("FILE");
+  perform(running, run);
+
+  CLI::App& explaining =
+      add_program_command(app, "explain", "Show how a program would run", arguments);
+  explaining.add_option("--stage", arguments.stage, "What to show; sam is not built yet")
+      ->check(CLI::IsMember({"plan", "loops", "llvm", "asm", "sam"}));
+  perform(explaining, explain);
+
+  perform(add_file_command(app, "info", "Describe the tensor in a file", arguments), info);
+
+  CLI::App& converting =
+      add_file_command(app, "convert", "Write a tensor in another file format", arguments);
+  converting
+      .add_option_function<std::string>(
+          "output", [&](const std::string& path) { arguments.destinations = {path}; },
+          "A .mtx, .tns or .npy file; .gz may follow")
+      ->required();
+  perform(converting, convert);
+}
+
+int report(const char* message, int status) {
+  std::cerr << "error: " << message << (status == kWrongUsage ? "\nSee fibril --help.\n" : "\n");
+  return status;
+}
+
+int execute(int count, char** words) {
+  Arguments arguments;
+  CLI::App app("Fibril compiles formulas over sparse and dense tensors, and runs them.", "fibril");
+  app.set_version_flag("--version", "fibril " + std::string(version()));
+  app.require_subcommand(0, 1);
+  add_commands(app, arguments);
+  try {
+    app.parse(count, words);
+  } catch (const CLI::ParseError& error) {
+    return error.get_exit_code() == 0 ? app.exit(error) : report(error.what(), kWrongUsage);
+  }
+  if (app.get_subcommands().empty()) {
+    return report("name a command: run, explain, info or convert", kWrongUsage);
+  }
+  return std::fflush(stdout) == 0 ? 0 : report("cannot write to standard output", kRefused);
+}
+
+}  // namespace
+}  // namespace fibril::cli
+
+int main(int count, char** words) {
+  using namespace fibril::cli;
+  try {
+    return execute(count, words);
+  } catch (const UsageError& error) {
+    return report(error.what(), kWrongUsage);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", kRefused);
+  } catch (const std::exception& error) {
+    return report(error.what(), kRefused);
+  }
+}

@@ -1,0 +1,108 @@
+#include "print.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "fibril/threads.hpp"
+
+namespace fibril::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// JSON has no infinity, NaN or complex number, so those are strings.
+Json scalar_to_json(const Scalar& scalar) {
+  switch (kind_of(scalar.dtype())) {
+    case DTypeKind::Bool: return !scalar.is_zero();
+    case DTypeKind::Signed: return scalar.as_integer();
+    case DTypeKind::Unsigned: return static_cast<std::uint64_t>(scalar.as_integer());
+    default: break;
+  }
+  const bool is_plain = is_float(scalar.dtype()) && std::isfinite(scalar.as_real());
+  return is_plain ? Json(scalar.as_real()) : Json(scalar.to_string());
+}
+
+void add_description(Json& object, const Tensor& tensor) {
+  object["shape"] = tensor.shape();
+  object["dtype"] = name_of(tensor.dtype());
+  object["format"] = tensor.format().to_string();
+  object["entries"] = tensor.nnz();
+  object["fill"] = scalar_to_json(tensor.fill());
+  if (tensor.rank() == 0) {
+    object["value"] = scalar_to_json(tensor.item());
+  }
+}
+
+std::string describe(std::string_view name, const Tensor& tensor) {
+  if (tensor.rank() == 0) {
+    return fmt::format("{} = {} ({})", name, tensor.item().to_string(), name_of(tensor.dtype()));
+  }
+  return fmt::format("{}: {}, {}, format {}, {} {}{}", name, describe_shape(tensor.shape()),
+                     name_of(tensor.dtype()), tensor.format().to_string(), tensor.nnz(),
+                     tensor.nnz() == 1 ? "entry" : "entries",
+                     tensor.fill().is_zero() ? "" : ", fill " + tensor.fill().to_string());
+}
+
+std::string describe_seconds(double seconds) {
+  return seconds < 1 ? fmt::format("{:.2f} ms", 1e3 * seconds) : fmt::format("{:.2f} s", seconds);
+}
+
+void print_json(const Json& object) {
+  fmt::print("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+Json run_to_json(std::span<const Result> results, const Times& times) {
+  Json object;
+  for (const Result& result : results) {
+    Json item{{"name", result.name}};
+    add_description(item, result.tensor);
+    if (result.file) {
+      item["file"] = *result.file;
+    }
+    object["results"].push_back(item);
+  }
+  object["seconds"] = {
+      {"read", times.read}, {"compile", times.compile}, {"run", times.run}, {"write", times.write}};
+  object["threads"] = num_threads();
+  return object;
+}
+
+}  // namespace
+
+void print_run(std::span<const Result> results, const Times& times, bool json) {
+  if (json) {
+    print_json(run_to_json(results, times));
+    return;
+  }
+  std::string writing;
+  for (const Result& result : results) {
+    fmt::print("{}{}\n", describe(result.name, result.tensor),
+               result.file ? " -> " + *result.file : "");
+    writing = result.file ? ", write " + describe_seconds(times.write) : writing;
+  }
+  fmt::print("read {}, compile {}, run {}{} ({} thread{})\n", describe_seconds(times.read),
+             describe_seconds(times.compile), describe_seconds(times.run), writing, num_threads(),
+             num_threads() == 1 ? "" : "s");
+}
+
+void print_file(const std::string& file, const Tensor& tensor, bool json) {
+  if (!json) {
+    fmt::print("{}\n", describe(file, tensor));
+    return;
+  }
+  Json object{{"file", file}};
+  add_description(object, tensor);
+  print_json(object);
+}
+
+void print_stage(std::string_view stage, std::string_view text, bool json) {
+  if (json) {
+    print_json({{"stage", stage}, {"text", text}});
+  } else {
+    fmt::print("{}{}", text, text.ends_with('\n') ? "" : "\n");
+  }
+}
+
+}  // namespace fibril::cli

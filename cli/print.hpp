@@ -1,0 +1,32 @@
+#pragma once
+
+// What the commands print: lines for people, or one JSON object.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "fibril/tensor.hpp"
+
+namespace fibril::cli {
+
+struct Result {
+  std::string name;
+  Tensor tensor;
+  std::optional<std::string> file;
+};
+
+/// In seconds.
+struct Times {
+  double read = 0;
+  double compile = 0;
+  double run = 0;
+  double write = 0;
+};
+
+void print_run(std::span<const Result> results, const Times& times, bool json);
+void print_file(const std::string& file, const Tensor& tensor, bool json);
+void print_stage(std::string_view stage, std::string_view text, bool json);
+
+}  // namespace fibril::cli

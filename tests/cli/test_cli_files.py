@@ -1,0 +1,95 @@
+"""`fibril info` and `fibril convert`, against NumPy's and SciPy's readers and writers."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+from numpy.testing import assert_array_equal
+
+NUMPY_TYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
+
+
+def test_version_and_help(cli):
+    assert re.fullmatch(r"fibril \d+\.\d+\.\d+\n", cli("--version"))
+    assert all(command in cli("--help") for command in ["run", "explain", "info", "convert"])
+    assert "--threads" in cli("run", "--help")
+
+
+def test_info(cli):
+    text = "%%MatrixMarket matrix coordinate integer symmetric\n3 3 2\n2 1 5\n3 3 7\n"
+    Path("größe.mtx").write_text(text)
+    assert cli("info", "größe.mtx") == "größe.mtx: 3 x 3, int64, format ds, 3 entries\n"
+    assert "3 entries" in cli("info", "/dev/stdin", stdin=text + "\n" * 100_000)
+    flags = ["-f", "csc", "--dtype", "float32", "--shape", "3x5", "--fill=-inf"]
+    assert cli.json("info", "größe.mtx", *flags) == {
+        "file": "größe.mtx",
+        "shape": [3, 5],
+        "dtype": "float32",
+        "format": "ds:1,0",
+        "entries": 3,
+        "fill": "-inf",
+    }
+
+
+@pytest.mark.parametrize("code", NUMPY_TYPES)
+def test_npy_in_every_type_and_order(cli, code):
+    values = np.arange(24).reshape(2, 3, 4) * (1 + 2j if code.startswith("c") else 1)
+    for byte_order, order in ["<C", ">F"]:
+        np.save("in.npy", values.astype(byte_order + code, order=order))
+        cli("convert", "in.npy", "out.npy")
+        assert_array_equal(np.load("out.npy"), values.astype(code), strict=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.int64, np.uint64, np.complex128])
+@pytest.mark.parametrize("dense", [False, True])
+def test_scipy_and_fibril_read_each_other(cli, dtype, dense):
+    matrix = scipy.sparse.random_array((30, 20), density=0.2, dtype=dtype, rng=0)
+    scipy.io.mmwrite("in.mtx", matrix.toarray() if dense else matrix)
+    cli("convert", "in.mtx", "out.mtx.gz")
+    back = scipy.io.mmread("out.mtx.gz")
+    assert_array_equal(back if dense else back.toarray(), matrix.toarray(), strict=True)
+
+
+def test_a_vector_is_a_column_to_scipy_and_still_a_vector(cli):
+    cli("convert", "random:9:0.5", "x.mtx")
+    assert scipy.io.mmread("x.mtx").shape == (9, 1)
+    assert cli.json("info", "x.mtx")["shape"] == [9]
+
+
+def test_a_failed_conversion_keeps_the_old_file(cli):
+    Path("web.mtx").write_text("%%MatrixMarket matrix coordinate real general\n6 6 1\n7 1 1\n")
+    Path("out.mtx").write_text("old")
+    assert cli.error("convert", "web.mtx", "out.mtx") == (
+        "error: web.mtx, line 3: row 7 is outside the declared 6 x 6 matrix\n"
+    )
+    assert "fill" in cli.error("convert", "random:4x4:0.5", "out.mtx", "--fill", "1")
+    assert Path("out.mtx").read_text() == "old"
+    assert sorted(path.name for path in Path().iterdir()) == ["out.mtx", "web.mtx"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [],
+        ["frobnicate"],
+        ["info"],
+        ["info", "ones:3", "--unknown"],
+        ["info", "ones:3x"],
+        ["info", "random:3:half"],
+        ["info", "ones:3", "--fill", "much"],
+        ["info", "ones:3", "--threads", "many"],
+        ["info", "ones:3", "-f", "A=csr"],
+        ["convert", "ones:3"],
+        ["run"],
+        ["run", "t = x(i)", "ones:3"],
+        ["run", "t = x(i)", "x=ones:3", "x=ones:4"],
+        ["run", "t = x(i)", "x=ones:3", "--target", "gpu"],
+        ["explain", "t = x(i)", "x=ones:3", "--stage", "binary"],
+    ],
+    ids=" ".join,
+)
+def test_wrong_usage(cli, words):
+    assert "--help" in cli.error(*words, status=2)
