@@ -48,8 +48,8 @@ std::string coordinate_fault(const EntryLayout& layout, std::size_t mode, std::s
 }
 
 /// Says what is wrong with the word at `at`, which should be number `field` of `line`.
-[[noreturn]] void refuse_word(const Input& input, const EntryLayout& layout, const char* line,
-                              const char* at, std::int64_t field) {
+[[noreturn, gnu::noinline]] void refuse_word(const Input& input, const EntryLayout& layout,
+                                             const char* line, const char* at, std::int64_t field) {
   const std::string_view word = word_at(at);
   if (word.empty() || field == numbers_per_line(layout)) {
     refuse_at(input, line,
@@ -74,8 +74,8 @@ std::string coordinate_fault(const EntryLayout& layout, std::size_t mode, std::s
 
 /// Returns the number of entries. A complex value is two of `Number`.
 template <class Index, class Number>
-std::int64_t parse_chunk(const Input& input, const EntryLayout& layout, const Chunk& chunk,
-                         const Entries& entries) {
+[[gnu::flatten]] std::int64_t parse_chunk(const Input& input, const EntryLayout& layout,
+                                          const Chunk& chunk, const Entries& entries) {
   const int rank = static_cast<int>(layout.shape.size());
   const int parts = numbers_per_value(layout);
   const std::int64_t base = layout.base;

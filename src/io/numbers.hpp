@@ -23,7 +23,7 @@ const char* parse_rare_number(const char* at, std::uint64_t& value);
 std::int64_t parse_size(const Input& input, const char* at);
 
 template <std::integral Integer>
-const char* parse_number(const char* at, const char* /*end*/, Integer& value) {
+inline const char* parse_number(const char* at, const char* /*end*/, Integer& value) {
   constexpr int kSafeDigits = 18;
   const char* next = at;
   std::uint64_t magnitude = 0;
