@@ -104,30 +104,55 @@ CompressedArrays group_by_rows(const Entries& entries, Symmetry symmetry) {
   return {entries.shape, false, bounds, columns, entries.dtype, values};
 }
 
-/// Sorts each row by column. Duplicates keep their order, which is the order of their sum.
+/// Sorts a row by column. Duplicates keep their order, which is the order of their sum.
+template <class Value>
+class RowSorter {
+ public:
+  void sort(std::span<std::int32_t> columns, Value* values) {
+    unsorted_.assign(values, values + columns.size());
+    keys_.resize(columns.size());
+    for (std::size_t at = 0; at < keys_.size(); ++at) {
+      keys_[at] = static_cast<std::uint64_t>(columns[at]) << 32 | at;
+    }
+    const bool is_short = keys_.size() <= kShortRow;
+    if (!is_short) {
+      std::ranges::sort(keys_);
+    }
+    for (std::size_t at = 0; at < keys_.size(); ++at) {
+      const std::uint64_t key = keys_[at];
+      const std::size_t place = is_short ? count_below(key) : at;
+      columns[place] = static_cast<std::int32_t>(key >> 32);
+      values[place] = unsorted_[static_cast<std::uint32_t>(key)];
+    }
+  }
+
+ private:
+  /// Up to this length, comparing all pairs costs less than a sort's mispredicted branches.
+  static constexpr std::size_t kShortRow = 32;
+
+  [[nodiscard]] std::size_t count_below(std::uint64_t limit) const {
+    std::size_t count = 0;
+    for (const std::uint64_t key : keys_) {
+      count += key < limit ? 1 : 0;
+    }
+    return count;
+  }
+
+  std::vector<std::uint64_t> keys_;  // a column, above its place in the row
+  std::vector<Value> unsorted_;
+};
+
 template <class Value>
 void sort_rows(const CompressedArrays& arrays) {
   const std::span<const std::int32_t> bounds = arrays.bounds.buffer.as<const std::int32_t>();
-  std::int32_t* columns = arrays.coordinates.buffer.as<std::int32_t>().data();
-  Value* values = arrays.values.as<Value>().data();
   const std::int64_t grain = arrays.shape[0] / (bounds.back() / kPartEntries + 1) + 1;
   parallel_ranges(arrays.shape[0], grain, [&](std::int64_t begin, std::int64_t end) {
-    std::vector<std::uint64_t> keys;  // a column, above its place in the row
-    std::vector<Value> unsorted;
+    RowSorter<Value> sorter;
     for (std::int64_t row = begin; row < end; ++row) {
-      const std::int32_t first = bounds[row];
-      if (std::is_sorted(columns + first, columns + bounds[row + 1])) {
-        continue;
-      }
-      unsorted.assign(values + first, values + bounds[row + 1]);
-      keys.resize(unsorted.size());
-      for (std::size_t at = 0; at < keys.size(); ++at) {
-        keys[at] = static_cast<std::uint64_t>(columns[first + at]) << 32 | at;
-      }
-      std::ranges::sort(keys);
-      for (std::size_t at = 0; at < keys.size(); ++at) {
-        columns[first + at] = static_cast<std::int32_t>(keys[at] >> 32);
-        values[first + at] = unsorted[static_cast<std::uint32_t>(keys[at])];
+      const std::span<std::int32_t> columns = arrays.coordinates.buffer.as<std::int32_t>().subspan(
+          bounds[row], bounds[row + 1] - bounds[row]);
+      if (!std::ranges::is_sorted(columns)) {
+        sorter.sort(columns, arrays.values.as<Value>().data() + bounds[row]);
       }
     }
   });

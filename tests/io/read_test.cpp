@@ -103,7 +103,7 @@ TEST_F(Read, ALongShuffledFileIsTheSameOnAnyThreads) {
   std::string text = mtx("coordinate real symmetric", "300 300 100000\n");
   Values expected(kOrder * kOrder);
   for (int entry = 0; entry < 100000; ++entry) {
-    const std::uint64_t row = random() % kOrder;
+    const std::uint64_t row = random() % (entry % 50 == 0 ? kOrder : 50);  // long rows and short
     const std::uint64_t column = random() % (row + 1);
     const std::string value = "0." + std::to_string(random() % 1000);
     text += std::to_string(row + 1) + ' ' + std::to_string(column + 1) + ' ' + value;
