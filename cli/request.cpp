@@ -11,26 +11,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-/// The name that the last statement of a program defines.
-std::string last_defined_name(std::string_view program) {
-  std::string_view name;
-  bool at_start = true;
-  int depth = 0;
-  for (std::size_t at = 0; at < program.size(); ++at) {
-    const char letter = program[at];
-    if (letter == '#') {
-      at = std::min(program.find('\n', at), program.size()) - 1;
-    } else if (depth == 0 && (letter == ';' || letter == '\n')) {
-      at_start = true;
-    } else if (at_start && !leading_name(program.substr(at)).empty()) {
-      name = leading_name(program.substr(at));
-      at_start = false;
-    }
-    depth += static_cast<int>(letter == '(') - static_cast<int>(letter == ')');
-  }
-  return std::string(name);
-}
-
 void refuse_unbuilt(const Arguments& arguments) {
   if (arguments.target != "cpu") {
     throw Error(ErrorKind::Value,
@@ -99,7 +79,11 @@ Request::Request(const Arguments& arguments)
       destinations(parse_settings(arguments.destinations, "-o")) {
   refuse_unbuilt(arguments);
   if (results.empty()) {
-    results = {last_defined_name(program)};
+    std::vector<std::string_view> operands;
+    for (const auto& [name, source] : sources) {
+      operands.push_back(name);
+    }
+    results = cached_kernel(program, operands).outputs();
   }
   if (const auto dtype = flags.dtypes.extract("")) {
     options.dtype = parse_dtype(dtype.mapped());

@@ -32,14 +32,15 @@ std::optional<Scalar> parse_complex(std::string_view text) {
   return std::complex(first, *second);
 }
 
-}  // namespace
-
+/// The letters, digits and underscores that `text` starts with.
 std::string_view leading_name(std::string_view text) {
   const auto in_name = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '_' || letter >= 0x80;
   };
   return {text.begin(), std::ranges::find_if_not(text, in_name)};
 }
+
+}  // namespace
 
 Settings parse_settings(std::span<const std::string> words, std::string_view flag) {
   Settings settings;

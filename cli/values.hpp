@@ -39,7 +39,4 @@ std::optional<Scalar> parse_scalar(std::string_view text);
 /// `3x4`.
 Shape parse_shape(std::string_view text);
 
-/// The letters, digits and underscores that `text` starts with.
-std::string_view leading_name(std::string_view text);
-
 }  // namespace fibril::cli

@@ -12,3 +12,24 @@ target_compile_options(fibril_tensor PRIVATE -O3)
 fibril_layer(io fibril_tensor ${FIBRIL_DEFLATE})
 target_include_directories(fibril_io SYSTEM PRIVATE ${FIBRIL_FAST_FLOAT})
 fibril_layer(lang fibril_tensor)
+fibril_layer(ir fibril_base)
+fibril_layer(jit fibril_ir)
+target_link_libraries(fibril_jit PRIVATE fibril_llvm)
+target_include_directories(fibril_jit SYSTEM PRIVATE ${FIBRIL_XXHASH})
+fibril_layer(levels fibril_tensor fibril_ir)
+fibril_layer(plan fibril_lang fibril_levels)
+fibril_layer(scan fibril_base)
+fibril_layer(loops fibril_plan fibril_scan fibril_jit)
+fibril_layer(exec fibril_loops)
+fibril_layer(api fibril_exec fibril_io)
+target_compile_definitions(fibril_api PRIVATE FIBRIL_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(scan/offsets.cpp exec/partials.cpp lang/specials.cpp
+                            PROPERTIES COMPILE_OPTIONS -O3)
+
+# The layers that define public symbols go in whole. All that comes from an archive, LLVM
+# included, stays hidden, so that another LLVM can live in the same process.
+add_library(fibril SHARED $<TARGET_OBJECTS:fibril_base> $<TARGET_OBJECTS:fibril_tensor>
+                          $<TARGET_OBJECTS:fibril_io> $<TARGET_OBJECTS:fibril_api>)
+target_link_libraries(fibril PRIVATE fibril_api)
+target_link_options(fibril PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined
+                                   LINKER:-Bsymbolic-functions)

@@ -1,9 +1,9 @@
 """Fibril as a contender."""
 
-import fibril as fb
 import numpy as np
 import scipy.sparse as sp
 
+import fibril as fb
 from bench.harness.check import Result
 from bench.harness.coo import Coo
 from bench.harness.job import Job

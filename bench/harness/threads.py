@@ -2,8 +2,9 @@
 
 import functools
 
-import fibril as fb
 import threadpoolctl
+
+import fibril as fb
 
 _count = 1
 

@@ -44,6 +44,9 @@ class FIBRIL_API Kernel {
   /// The program's inputs, in the order of their first use.
   [[nodiscard]] const std::vector<std::string>& inputs() const;
 
+  /// The names of its results.
+  [[nodiscard]] const std::vector<std::string>& outputs() const;
+
   /// The first result. An omitted operand is the one given to `compile`.
   Tensor operator()(const Operands& operands = {}) const;
 
@@ -76,8 +79,10 @@ class FIBRIL_API Kernel {
 FIBRIL_API Kernel compile(std::string_view program, const Operands& operands = {},
                           const Options& options = {});
 
-/// The kernel for `program` from a bounded cache, with no operands of its own.
-FIBRIL_API Kernel cached_kernel(std::string_view program, const Options& options = {});
+/// The kernel for `program` from a bounded cache, with no operands of its own. The `names` of
+/// the operands to come matter where one hides a function.
+FIBRIL_API Kernel cached_kernel(std::string_view program, std::span<const std::string_view> names,
+                                const Options& options = {});
 
 /// The first result of `program`.
 FIBRIL_API Tensor compute(std::string_view program, const Operands& operands,
@@ -86,6 +91,10 @@ FIBRIL_API Tensor compute(std::string_view program, const Operands& operands,
 /// NumPy's `einsum`.
 FIBRIL_API Tensor einsum(std::string_view subscripts, std::span<const Tensor> operands,
                          const Options& options = {});
+
+/// The program that `einsum` runs on operands of these shapes, and the name of each in it.
+FIBRIL_API std::string einsum_program(std::string_view subscripts, std::span<const Shape> shapes);
+FIBRIL_API std::string einsum_operand_name(std::size_t number);
 
 /// The results of `program` by the reference interpreter: dense, slow, and the definition of right.
 FIBRIL_API std::vector<Tensor> interpret(std::string_view program, const Operands& operands,

@@ -55,6 +55,8 @@ struct Pattern {
   std::vector<Level> levels;  ///< empty for a dense tensor
   Shape strides;              ///< of a dense tensor, per mode, in items
   bool borrowed = false;      ///< the index arrays are a caller's, who may change them later
+  /// Of a COO tensor: the same entries in compressed levels, which is how kernels read them.
+  std::shared_ptr<const Pattern> compressed;
 };
 
 /// A list of entries in any order, perhaps with duplicates.

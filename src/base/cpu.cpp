@@ -1,7 +1,6 @@
 #include "base/cpu.hpp"
 
 #include <array>
-#include <atomic>
 
 #include "base/fail.hpp"
 #include "base/system.hpp"
@@ -10,10 +9,10 @@ namespace fibril {
 namespace {
 
 constexpr std::array<VectorUnit, 4> kUnits{{
-    {"baseline", 16, 16, false, false},
-    {"neon", 16, 32, true, false},
-    {"avx2", 32, 16, true, false},
-    {"avx512", 64, 32, true, true},
+    {"baseline", 16, 16},
+    {"neon", 16, 32},
+    {"avx2", 32, 16},
+    {"avx512", 64, 32},
 }};
 
 std::string_view detect_unit() {
@@ -40,8 +39,6 @@ const VectorUnit& default_unit() {
   fail(ErrorKind::Value, "FIBRIL_VECTOR_UNIT is '{}'; use baseline, neon, avx2 or avx512", name);
 }
 
-std::atomic<const VectorUnit*> chosen_unit{nullptr};
-
 }  // namespace
 
 std::span<const VectorUnit> vector_units() {
@@ -49,14 +46,8 @@ std::span<const VectorUnit> vector_units() {
 }
 
 const VectorUnit& vector_unit() {
-  if (chosen_unit.load() == nullptr) {
-    chosen_unit = &default_unit();
-  }
-  return *chosen_unit.load();
-}
-
-void use_vector_unit(const VectorUnit& unit) {
-  chosen_unit = &unit;
+  static const VectorUnit& unit = default_unit();
+  return unit;
 }
 
 }  // namespace fibril

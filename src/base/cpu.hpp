@@ -8,10 +8,8 @@ namespace fibril {
 /// What the code generator needs to know of a vector instruction set.
 struct VectorUnit {
   std::string_view name;
-  int bytes;       ///< of one register
-  int registers;   ///< how many there are
-  bool has_fma;    ///< a fused multiply-add is one instruction
-  bool has_masks;  ///< masked loads, gathers and selects cost about as much as plain ones
+  int bytes;      ///< of one register
+  int registers;  ///< how many there are
 };
 
 std::span<const VectorUnit> vector_units();
@@ -19,9 +17,6 @@ std::span<const VectorUnit> vector_units();
 /// The widest unit that this processor has, or the one that FIBRIL_VECTOR_UNIT names. Code for
 /// any unit runs anywhere, since LLVM splits the vectors that the processor cannot hold.
 const VectorUnit& vector_unit();
-
-/// For tests: generate code for `unit` from now on.
-void use_vector_unit(const VectorUnit& unit);
 
 }  // namespace fibril
 

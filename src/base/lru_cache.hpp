@@ -44,6 +44,12 @@ class LruCache {
     index_.emplace(items_.front().first, items_.begin());
   }
 
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    index_.clear();
+    items_.clear();
+  }
+
   /// The value under `key`, made by `make` if there is none. `make` runs without the lock.
   template <class Make>
   std::shared_ptr<Value> get(std::string_view key, const Make& make) {

@@ -46,7 +46,7 @@ std::set<int> inputs_behind(std::set<int> tensors, const Checked& checked) {
 /// values that may make more of them sparse.
 bool derive_sparsity(const Program& program, std::span<const Tensor* const> operands,
                      Checked& checked) {
-  SparsityAnalysis analysis(checked.tensors, checked.extents);
+  SparsityAnalysis analysis(checked.tensors, checked.extents, true);
   for (const Statement& statement : checked.statements) {
     const Sparsity& sparsity = analysis.of(statement.body);
     const bool is_scalar = statement.indices.empty();

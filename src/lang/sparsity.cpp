@@ -200,8 +200,12 @@ Sparsity SparsityAnalysis::derive_reduce(const Node& node) {
   }
   Scalar fill = body.fill;
   if (!skips_fill(node)) {
+    const bool counts = !combine(node.op, fill, fill).same_value(fill);
+    if (counts && !exact_) {
+      return {};
+    }
+    used_exact_extents_ |= counts;
     for (const int index : node.indices) {
-      used_exact_extents_ |= !combine(node.op, fill, fill).same_value(fill);
       fill = repeat(node.op, fill, extents_[index]);
     }
   }

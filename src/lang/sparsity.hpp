@@ -39,9 +39,11 @@ struct Sparsity {
 /// Derives where expressions can differ from their fill, and remembers its answers.
 class SparsityAnalysis {
  public:
-  /// Both lists may grow while the analysis lives.
-  SparsityAnalysis(const std::vector<TensorType>& tensors, const std::vector<std::int64_t>& extents)
-      : tensors_(tensors), extents_(extents) {}
+  /// Both lists may grow while the analysis lives. Unless the extents are `exact`, a reduction
+  /// whose fill would depend on them counts as dense.
+  SparsityAnalysis(const std::vector<TensorType>& tensors, const std::vector<std::int64_t>& extents,
+                   bool exact)
+      : tensors_(tensors), extents_(extents), exact_(exact) {}
 
   const Sparsity& of(const Expr& expr);
 
@@ -64,6 +66,7 @@ class SparsityAnalysis {
 
   const std::vector<TensorType>& tensors_;
   const std::vector<std::int64_t>& extents_;
+  bool exact_;
   std::unordered_map<Expr, Sparsity> known_;
   std::set<int> wanted_values_;
   std::set<int> wanted_specials_;

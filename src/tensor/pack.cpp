@@ -140,8 +140,10 @@ Tensor pack_coordinates(const Entries& entries, const Format& format, const Scal
   for (LevelFormat& level : compressed.levels) {
     level.kind = LevelKind::Compressed;
   }
-  const Entries sorted = unpack(pack_levels(entries, compressed, fill));
+  const Tensor tree = pack_levels(entries, compressed, fill);
+  const Entries sorted = unpack(tree);
   auto pattern = std::make_shared<Pattern>(Pattern{entries.shape, format, {}, {}});
+  pattern->compressed = tree.pattern();
   for (const LevelFormat& level : format.levels) {
     pattern->levels.push_back(
         {entries.shape[level.mode], sorted.count, {}, sorted.coordinates[level.mode]});

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import fibril as fb
-
 from bench.harness import child, timing
 
 # A plan's first call is stopped after this long, plus twice the default plan's first call.

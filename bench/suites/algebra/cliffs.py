@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-import fibril as fb
 import scipy.sparse as sp
 
+import fibril as fb
 from bench.harness import data, generate, ours, threads
 from bench.harness.check import Result
 from bench.harness.generate import sorted_csr

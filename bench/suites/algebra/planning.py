@@ -6,9 +6,9 @@ import time
 from functools import partial
 from typing import NamedTuple
 
-import fibril as fb
 import numpy as np
 
+import fibril as fb
 from bench.harness import child, generate
 from bench.harness.check import check
 from bench.harness.run import Run

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-import fibril as fb
 import numpy as np
 import scipy.sparse as sp
 
+import fibril as fb
 from bench.harness import child, generate, ours, resident, threads, timing
 from bench.harness.check import Result, check
 from bench.harness.coo import Coo

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
-import fibril as fb
 import numpy as np
 import scipy.sparse as sp
 
+import fibril as fb
 from bench import peers
 from bench.harness import data, generate, ours
 from bench.harness.coo import Coo

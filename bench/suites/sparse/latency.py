@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import fibril as fb
 import numpy as np
 import scipy.sparse as sp
 
+import fibril as fb
 from bench import peers
 from bench.harness import child, generate, native, ours, timing
 from bench.harness.job import DeclinedError, Job, explain_error

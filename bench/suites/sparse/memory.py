@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 import fibril as fb
-
 from bench.harness import child, data, generate, ours, resident, threads
 from bench.harness.check import check
 from bench.harness.run import Run

@@ -3,9 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-import fibril as fb
 import scipy.io
 
+import fibril as fb
 from bench import peers
 from bench.harness import data, generate, ours
 from bench.harness.job import Job

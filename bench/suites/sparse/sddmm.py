@@ -3,7 +3,6 @@
 from functools import partial
 
 import fibril as fb
-
 from bench import peers
 from bench.harness import data, ours
 from bench.harness.race import Comparison, Race, Work

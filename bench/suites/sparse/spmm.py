@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-import fibril as fb
 import numpy as np
 import scipy.sparse as sp
 
+import fibril as fb
 from bench import peers
 from bench.harness import data, generate
 from bench.harness.job import Job

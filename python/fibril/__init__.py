@@ -1,0 +1,38 @@
+"""A compiler for sparse and dense tensor algebra.
+
+>>> y = fibril.compute("y(i) = A(i,j) * x(j)", A=A, x=x)
+"""
+
+from fibril._core import (
+    Kernel,
+    Tensor,
+    __version__,
+    compile,
+    compute,
+    get_num_threads,
+    interpret,
+    read,
+    set_num_threads,
+    tensor,
+    write,
+)
+from fibril._einsum import einsum
+from fibril._errors import Error
+from fibril._interop import from_coo
+
+__all__ = [
+    "Error",
+    "Kernel",
+    "Tensor",
+    "__version__",
+    "compile",
+    "compute",
+    "einsum",
+    "from_coo",
+    "get_num_threads",
+    "interpret",
+    "read",
+    "set_num_threads",
+    "tensor",
+    "write",
+]

@@ -1,0 +1,25 @@
+"""Every refusal is an `Error`, and also the built-in exception that fits."""
+
+
+class Error(Exception):
+    """A request that Fibril refused. The message says what is wrong, where, and what to do."""
+
+
+class InvalidValue(Error, ValueError):
+    """A program, a size, an index or an option that cannot be right."""
+
+
+class InvalidType(Error, TypeError):
+    """An operand or an operation of the wrong type."""
+
+
+class FileError(Error, OSError):
+    """A file that cannot be read or written."""
+
+
+class OutOfMemory(Error, MemoryError):
+    """A tensor that memory cannot hold."""
+
+
+class InternalError(Error, RuntimeError):
+    """A fault of Fibril's, never of the input."""

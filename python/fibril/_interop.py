@@ -1,0 +1,203 @@
+"""Other libraries' objects as tensors, and back. SciPy and PyTorch are never imported unasked."""
+
+# Objects of optional libraries have no types that we could name.
+# ruff: noqa: ANN401
+
+import importlib
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fibril import _core
+from fibril._errors import InvalidType, InvalidValue
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    """NumPy's type of this name."""
+    if name == "bfloat16":
+        try:
+            importlib.import_module("ml_dtypes")
+        except ImportError:
+            raise InvalidType(
+                "NumPy has no bfloat16; install ml_dtypes, or use astype('float32')"
+            ) from None
+    return np.dtype(name)
+
+
+def dtype_name(dtype: Any) -> str:
+    """The name of a type of NumPy's, PyTorch's or Python's."""
+    if isinstance(dtype, str) and dtype == "bfloat16":
+        return dtype
+    if type(dtype).__module__ == "torch":
+        return str(dtype).removeprefix("torch.")
+    try:
+        name: str = np.dtype(dtype).name
+    except (TypeError, ValueError):
+        return str(dtype)
+    return name
+
+
+def as_tuple(items: Any) -> tuple[Any, ...]:
+    """The items of a sequence, or a lone item."""
+    return tuple(items) if np.iterable(items) else (items,)
+
+
+def _is_instance(obj: object, module: str, name: str) -> bool:
+    return isinstance(obj, getattr(sys.modules.get(module), name, ()))
+
+
+def _is_scipy_sparse(obj: object) -> bool:
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(obj))
+
+
+def _from_array_like(obj: Any) -> _core.Tensor:
+    if _is_instance(obj, "numpy.ma", "MaskedArray"):
+        raise InvalidType("a masked array's mask would be lost; pass its filled() values")
+    try:
+        array = np.asarray(obj)
+    except ValueError as error:
+        raise InvalidValue(f"this {type(obj).__name__} is not a tensor: {error}") from None
+    if array.dtype.name == "bfloat16":
+        return _core.from_array(np.require(array, requirements="A").view(np.uint16), "bfloat16")
+    if array.dtype.kind not in "biufc" or array.dtype.char in "gG":
+        raise InvalidType(
+            f"cannot make a tensor of a {type(obj).__name__} that holds {array.dtype}"
+        )
+    if not (array.dtype.isnative and array.flags.aligned) or any(
+        stride % array.itemsize for stride in array.strides
+    ):
+        array = array.astype(array.dtype.name, order="C")
+    return _core.from_array(array.view(array.dtype.name))
+
+
+def _from_scipy(matrix: Any) -> _core.Tensor:
+    """The way for all that cannot be used in place. SciPy's own conversions trust the indices."""
+    if matrix.format not in ("csr", "csc", "bsr"):
+        entries = matrix.tocoo()
+        layout = "coo" if matrix.format == "coo" else None
+        return from_coo(entries.coords, entries.data, entries.shape, layout)
+    bounds = _integers(matrix.indptr)
+    lengths = np.diff(bounds)
+    if not len(bounds) or bounds[0] != 0 or (lengths < 0).any():
+        raise InvalidValue("the index pointers must start at 0 and never decrease")
+    count = int(bounds[-1])
+    if count > min(len(matrix.indices), len(matrix.data)):
+        raise InvalidValue(f"the index pointers promise {count} entries, and there are fewer")
+    coords = [np.repeat(np.arange(len(lengths)), lengths), _integers(matrix.indices[:count])]
+    if matrix.ndim == 1:
+        return from_coo(coords[1:], matrix.data[:count], matrix.shape)
+    if matrix.format != "bsr":
+        coords = coords[::-1] if matrix.format == "csc" else coords
+        return from_coo(coords, matrix.data[:count], matrix.shape, matrix.format)
+    block = matrix.blocksize
+    within = np.indices(block).reshape(2, -1)
+    coords = [(coords[m].astype(np.int64)[:, None] * block[m] + within[m]).ravel() for m in (0, 1)]
+    return from_coo(
+        coords, matrix.data[:count].ravel(), matrix.shape, f"bsr({block[0]},{block[1]})"
+    )
+
+
+def _from_torch(obj: Any) -> _core.Tensor:
+    torch = sys.modules["torch"]
+    if obj.device.type != "cpu":
+        raise InvalidType(f"this tensor is on {obj.device}; move it with .cpu()")
+    obj = obj.detach()
+    if obj.layout == torch.strided:
+        obj = obj.resolve_conj().resolve_neg()
+        if obj.dtype == torch.bfloat16:
+            return _core.from_array(obj.view(torch.int16).numpy(), "bfloat16")
+        return _from_array_like(obj.numpy())
+    if obj.dense_dim() > 0:
+        raise InvalidType("a PyTorch sparse tensor with dense dimensions is not supported")
+    entries = obj.to_sparse_coo().coalesce()
+    layouts = {torch.sparse_csr: "csr", torch.sparse_csc: "csc"} if obj.dim() == 2 else {}
+    values = _from_torch(entries.values())
+    return from_coo(entries.indices().numpy(), values, tuple(obj.shape), layouts.get(obj.layout))
+
+
+def convert(obj: Any) -> _core.Tensor:
+    """Any operand that the extension module cannot view by itself."""
+    if _is_scipy_sparse(obj):
+        return _from_scipy(obj)
+    if _is_instance(obj, "torch", "Tensor"):
+        return _from_torch(obj)
+    if _is_instance(obj, "sparse", "SparseArray"):
+        entries = obj.asformat("coo")
+        return from_coo(entries.coords, entries.data, entries.shape, fill=entries.fill_value)
+    return _from_array_like(obj)
+
+
+def convert_out(obj: Any) -> _core.Tensor:
+    """A tensor over the memory of `obj`."""
+    is_torch = _is_instance(obj, "torch", "Tensor") and str(obj.layout) == "torch.strided"
+    if is_torch and not (obj.is_conj() or obj.is_neg()):
+        return _from_torch(obj)
+    if isinstance(obj, np.ndarray) and obj.dtype.name == "bfloat16" and obj.flags.aligned:
+        return _from_array_like(obj)
+    raise InvalidType(
+        f"cannot write to this {type(obj).__name__}; out must be a Tensor, or an aligned array "
+        "of numbers in native byte order"
+    )
+
+
+def _integers(values: Any) -> NDArray[Any]:
+    array = np.asarray(values)
+    if array.size and array.dtype.kind not in "iu":
+        raise InvalidType(f"coordinates must be integers, not {array.dtype}")
+    return np.require(array, np.int32 if array.dtype == np.int32 else np.int64, "CA")
+
+
+def from_coo(
+    coords: ArrayLike | Sequence[ArrayLike],
+    values: object,
+    shape: int | Sequence[int],
+    format: str | None = None,
+    fill: complex = 0,
+) -> _core.Tensor:
+    """A tensor from coordinates, of shape (ndim, nnz), and values. Duplicates are summed."""
+    stored = _core.tensor(values)
+    modes = [_integers(mode) for mode in as_tuple(coords)]
+    if stored.ndim != 1 or any(mode.shape != stored.shape for mode in modes):
+        raise InvalidValue(
+            f"coords must have shape (ndim, nnz) and values (nnz,); got {len(modes)} rows of "
+            f"{sorted({mode.shape for mode in modes})} and values of {stored.shape}"
+        )
+    return _core.from_entries(modes, stored, shape, format, fill)
+
+
+def to_coo(tensor: _core.Tensor) -> tuple[NDArray[np.int64], NDArray[Any]]:
+    """Copies of the stored entries."""
+    modes, values = tensor._entry_arrays()
+    return np.array(modes, np.int64).reshape(len(modes), len(values)), values.copy()
+
+
+def to_scipy(tensor: _core.Tensor) -> Any:
+    """A SciPy sparse array in the nearest format. It has its own indices, which SciPy may edit."""
+    if tensor.fill != 0:
+        raise InvalidValue(f"SciPy has no place for the fill {tensor.fill}; use to_coo or to_numpy")
+    if tensor.ndim == 0 or tensor.dtype.name in ("float16", "bfloat16"):
+        raise InvalidType(f"SciPy's sparse arrays cannot hold {tensor!r}")
+    sparse = importlib.import_module("scipy.sparse")
+    if tensor.format.startswith("bsr"):
+        block = tuple(int(size) for size in tensor.format[4:-1].split(","))
+        if not any(size % side for size, side in zip(tensor.shape, block, strict=True)):
+            values, columns, bounds = tensor._compressed_arrays()
+            arrays = (values.reshape(-1, *block), columns.copy(), bounds.copy())
+            return sparse.bsr_array(arrays, shape=tensor.shape)
+    elif tensor.ndim != 2 or tensor.format[:2] in ("co", "ss"):
+        coords, values = to_coo(tensor.asformat("csf") if tensor._is_dense else tensor)
+        return sparse.coo_array((values, tuple(coords)), shape=tensor.shape)
+    by_columns = tensor.format == "ds:1,0"
+    values, indices, bounds = tensor.asformat("csc" if by_columns else "csr")._compressed_arrays()
+    make = sparse.csc_array if by_columns else sparse.csr_array
+    return make((values, indices.copy(), bounds.copy()), shape=tensor.shape)
+
+
+def as_array(tensor: _core.Tensor, dtype: Any, copy: bool | None) -> NDArray[Any]:
+    """What `np.asarray` gets."""
+    if not tensor._is_dense:
+        raise InvalidType(f"{tensor!r} is sparse, and may be huge as an array; use to_numpy")
+    return np.array(tensor.to_numpy(), dtype, copy=copy)

@@ -1,0 +1,231 @@
+// `Kernel`, `compile`, `compute`, `einsum` and `interpret`.
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "options.hpp"
+
+namespace fibril::python {
+namespace {
+
+using namespace nb::literals;
+
+struct PythonKernel {
+  Kernel kernel;
+  bool returns_tuple = false;
+  /// By input: a SciPy matrix given to `compile`, which is looked at anew in every call.
+  std::vector<nb::object> matrices;
+};
+
+/// The operands of one call, in the kernel's order.
+class Arguments {
+ public:
+  Arguments(const PythonKernel& self, const nb::kwargs& keywords)
+      : tensors_(self.kernel.inputs().size()) {
+    const std::vector<std::string>& inputs = self.kernel.inputs();
+    held_.reserve(inputs.size());
+    for (const auto [name, value] : keywords) {
+      const auto input = std::ranges::find(inputs, view_of(name));
+      if (input != inputs.end()) {
+        hold(*input, value, input - inputs.begin());
+      }
+    }
+    for (std::size_t input = 0; input < self.matrices.size(); ++input) {
+      if (tensors_[input] == nullptr && self.matrices[input].is_valid()) {
+        hold(inputs[input], self.matrices[input], input);
+      }
+    }
+  }
+
+  [[nodiscard]] const std::vector<const Tensor*>& tensors() const { return tensors_; }
+
+  [[nodiscard]] Operands named(const Kernel& kernel) const {
+    Operands operands;
+    for (std::size_t input = 0; input < tensors_.size(); ++input) {
+      if (tensors_[input] != nullptr) {
+        operands.emplace(kernel.inputs()[input], *tensors_[input]);
+      }
+    }
+    return operands;
+  }
+
+ private:
+  void hold(const std::string& name, nb::handle value, std::size_t input) {
+    try {
+      tensors_[input] = &held_.emplace_back(to_handle(value)).tensor;
+    } catch (const Error& error) {
+      throw Error(error.kind(), "operand " + name + ": " + error.what());
+    }
+  }
+
+  std::vector<Handle> held_;
+  std::vector<const Tensor*> tensors_;
+};
+
+/// A tensor over the caller's own memory, never over a converted copy.
+Tensor to_out(nb::handle object) {
+  std::optional<Handle> handle =
+      nb::isinstance<Handle>(object) ? nb::cast<Handle>(object) : view_array(object);
+  handle = handle ? handle : nb::cast<Handle>(interop("convert_out", object));
+  if (!handle->writable) {
+    throw Error(ErrorKind::Value, "out is read-only");
+  }
+  return handle->tensor;
+}
+
+nb::object wrap_results(std::vector<Tensor> results, bool as_tuple) {
+  if (!as_tuple) {
+    return nb::cast(Handle{std::move(results[0])});
+  }
+  nb::list list;
+  for (Tensor& result : results) {
+    list.append(Handle{std::move(result)});
+  }
+  return nb::tuple(list);
+}
+
+nb::object run(const PythonKernel& self, const nb::kwargs& keywords, nb::handle out) {
+  const Arguments arguments(self, keywords);
+  std::vector<Tensor> held;
+  std::vector<const Tensor*> outs;
+  if (out && PyTuple_Check(out.ptr())) {
+    held.reserve(nb::len(out));
+    for (const nb::handle own : out) {
+      outs.push_back(own.is_none() ? nullptr : &held.emplace_back(to_out(own)));
+    }
+  } else if (out) {
+    outs.push_back(&held.emplace_back(to_out(out)));
+  }
+  std::vector<Tensor> results;
+  {
+    const nb::gil_scoped_release released;
+    results = self.kernel.run(arguments.tensors(), outs);
+  }
+  return wrap_results(std::move(results), self.returns_tuple);
+}
+
+nb::handle out_of_call(const PythonKernel& self, const nb::kwargs& keywords) {
+  const Keywords read = read_keywords(keywords, self.kernel.inputs());
+  if (read.has_options) {
+    throw Error(ErrorKind::Value, "a kernel's options are fixed; give them to compile");
+  }
+  return read.out;
+}
+
+nb::object call(const PythonKernel& self, const nb::kwargs& keywords) {
+  return run(self, keywords, out_of_call(self, keywords));
+}
+
+std::string explain(const PythonKernel& self, nb::handle stage, const nb::kwargs& keywords) {
+  out_of_call(self, keywords);
+  const Arguments arguments(self, keywords);
+  const Stage shown = parse_stage(view_of(stage));
+  const nb::gil_scoped_release released;
+  return self.kernel.explain(shown, arguments.tensors());
+}
+
+/// A program without options, which tells the operands among the keywords from the options.
+struct Parsed {
+  Parsed(nb::handle text, const nb::kwargs& keywords)
+      : program(view_of(text)),
+        names(names_of(keywords)),
+        plain{cached_kernel(program, names)},
+        read(read_keywords(keywords, plain.kernel.inputs())) {}
+
+  std::string_view program;
+  std::vector<std::string_view> names;
+  PythonKernel plain;
+  Keywords read;
+};
+
+nb::object compute_program(nb::handle text, const nb::kwargs& keywords) {
+  const Parsed parsed(text, keywords);
+  if (!parsed.read.has_options) {
+    return run(parsed.plain, keywords, parsed.read.out);
+  }
+  return run(
+      {cached_kernel(parsed.program, parsed.names, parsed.read.options), parsed.read.returns_tuple},
+      keywords, parsed.read.out);
+}
+
+Operands operands_of(const Parsed& parsed, const nb::kwargs& keywords) {
+  if (parsed.read.out) {
+    throw Error(ErrorKind::Value, "out belongs to a call of a kernel, or to compute");
+  }
+  return Arguments(parsed.plain, keywords).named(parsed.plain.kernel);
+}
+
+PythonKernel compile_program(nb::handle text, const nb::kwargs& keywords) {
+  const Parsed parsed(text, keywords);
+  const Operands operands = operands_of(parsed, keywords);
+  std::vector<nb::object> matrices;
+  for (const std::string& input : parsed.plain.kernel.inputs()) {
+    const bool may_change = operands.contains(input) &&
+                            std::ranges::count(parsed.read.options.constant, input) == 0 &&
+                            is_compressed_matrix(keywords[input.c_str()]);
+    matrices.push_back(may_change ? nb::object(keywords[input.c_str()]) : nb::object());
+  }
+  const Kernel kernel = [&] {
+    const nb::gil_scoped_release released;
+    return compile(parsed.program, operands, parsed.read.options);
+  }();
+  return {kernel, parsed.read.returns_tuple, std::move(matrices)};
+}
+
+nb::object interpret_program(nb::handle text, const nb::kwargs& keywords) {
+  const Parsed parsed(text, keywords);
+  const Operands operands = operands_of(parsed, keywords);
+  std::vector<Tensor> results;
+  {
+    const nb::gil_scoped_release released;
+    results = interpret(parsed.program, operands, parsed.read.options);
+  }
+  return wrap_results(std::move(results), parsed.read.returns_tuple);
+}
+
+/// The program for einsum's subscripts, and its operands by name.
+nb::tuple translate_einsum(nb::handle subscripts, const nb::list& objects) {
+  std::vector<Shape> shapes;
+  nb::dict operands;
+  for (const nb::handle object : objects) {
+    Handle handle = to_handle(object);
+    shapes.push_back(handle.tensor.shape());
+    operands[einsum_operand_name(shapes.size() - 1).c_str()] = std::move(handle);
+  }
+  return nb::make_tuple(einsum_program(view_of(subscripts), shapes), operands);
+}
+
+}  // namespace
+
+void bind_kernel(nb::module_& module) {
+  nb::class_<PythonKernel>(module, "Kernel", "A compiled program. Make one with `compile`.")
+      .def("__call__", &call,
+           "Run it. An omitted operand is the one given to `compile`; `out` takes the result.")
+      .def("explain", &explain, "stage"_a = "plan", "operands"_a,
+           "What a call does, as `plan` (in words), `loops`, `llvm` or `asm`.")
+      .def_prop_ro(
+          "inputs",
+          [](const PythonKernel& self) { return nb::tuple(nb::cast(self.kernel.inputs())); })
+      .def_prop_ro(
+          "outputs",
+          [](const PythonKernel& self) { return nb::tuple(nb::cast(self.kernel.outputs())); })
+      .def_prop_ro(
+          "compile_seconds", [](const PythonKernel& self) { return self.kernel.compile_seconds(); },
+          "The time spent so far on planning and on making machine code.");
+  module.def("compute", &compute_program,
+             "Run a program on operands given by name.\n\n"
+             "Options: format, dtype, extents, order, fuse, outputs and out.");
+  module.def("compile", &compile_program,
+             "Check and plan a program, and return its `Kernel`.\n\n"
+             "It takes the options of `compute` but `out`, and `constant`: the operands that never "
+             "change,\n"
+             "which are copied and may be repacked.");
+  module.def("interpret", &interpret_program,
+             "Evaluate a program with the reference interpreter: dense, slow, and the definition "
+             "of right.");
+  module.def("translate_einsum", &translate_einsum);
+}
+
+}  // namespace fibril::python

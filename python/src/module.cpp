@@ -1,0 +1,49 @@
+#include <nanobind/stl/string_view.h>
+
+#include <cstring>
+
+#include "objects.hpp"
+
+namespace fibril::python {
+namespace {
+
+void raise_in_python(ErrorKind kind, const char* message) {
+  constexpr std::array kClasses{"InvalidValue", "InvalidType", "FileError", "OutOfMemory",
+                                "InternalError"};
+  const nb::object type =
+      nb::module_::import_("fibril._errors").attr(kClasses[static_cast<std::size_t>(kind)]);
+  // A message may quote bytes of a file that is not text.
+  const nb::object text = nb::steal(
+      PyUnicode_DecodeUTF8(message, static_cast<Py_ssize_t>(std::strlen(message)), "replace"));
+  PyErr_SetObject(type.ptr(), text.ptr());
+}
+
+void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    raise_in_python(error.kind(), error.what());
+  }
+}
+
+void set_threads(nb::handle count) {
+  int threads = 0;
+  if (!nb::try_cast(count, threads)) {
+    throw Error(ErrorKind::Type, "the thread count must be a small whole number");
+  }
+  set_num_threads(threads);
+}
+
+}  // namespace
+}  // namespace fibril::python
+
+NB_MODULE(_core, module) {
+  namespace python = fibril::python;
+  nanobind::register_exception_translator(&python::translate);
+  python::bind_tensor(module);
+  python::bind_kernel(module);
+  module.def("set_num_threads", &python::set_threads, nanobind::arg("count").none(),
+             "Set how many threads kernels use.");
+  module.def("get_num_threads", &fibril::num_threads, "How many threads kernels use.");
+  module.attr("__version__") = fibril::version();
+}

@@ -1,0 +1,252 @@
+#include "objects.hpp"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/complex.h>
+#include <nanobind/stl/string.h>
+
+namespace fibril::python {
+namespace {
+
+/// A buffer that Python has lent. It may be given back on any thread.
+class Loan {
+ public:
+  explicit Loan(nb::handle object)
+      : is_held_(PyObject_GetBuffer(object.ptr(), &view_, PyBUF_RECORDS_RO) == 0) {
+    if (!is_held_) {
+      PyErr_Clear();
+    }
+  }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan() {
+    if (is_held_ && nb::is_alive()) {
+      const nb::gil_scoped_acquire gil;
+      PyBuffer_Release(&view_);
+    }
+  }
+
+  [[nodiscard]] const Py_buffer& view() const { return view_; }
+
+  /// None unless the items are numbers in this machine's byte order, and aligned.
+  [[nodiscard]] std::optional<DType> dtype() const {
+    if (!is_held_) {
+      return std::nullopt;
+    }
+    const std::string_view code = view_.format;
+    const auto is_one_of = [&](std::string_view letters) {
+      return code.size() == 1 && letters.find(code[0]) != std::string_view::npos;
+    };
+    for (const DTypeInfo& info : kDTypes) {
+      if (static_cast<Py_ssize_t>(info.bytes) == view_.itemsize &&
+          (info.kind == DTypeKind::Complex
+               ? code == "Zf" || code == "Zd"
+               : is_one_of(kCodes[static_cast<std::size_t>(info.kind)]))) {
+        return info.dtype;
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  static constexpr std::array<std::string_view, 4> kCodes{"?", "BHILQ", "bhilq", "efd"};  // by kind
+
+  Py_buffer view_{};
+  bool is_held_;
+};
+
+/// Never released, so that it is safe to use while Python shuts down.
+nb::handle interned(const char* text) {
+  return PyUnicode_InternFromString(text);
+}
+
+bool is_plain_array(nb::handle object) {
+  static const nb::handle type =
+      nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
+  return object.type().is(type);
+}
+
+/// 0 for CSR, 1 for CSC, and -1 for anything else.
+int compressed_axis(nb::handle object) {
+  static const nb::handle format_name = interned("format");
+  const nb::object format = nb::getattr(object, format_name, nb::none());
+  if (!PyUnicode_Check(format.ptr()) || nb::isinstance<Handle>(object)) {
+    return -1;
+  }
+  const std::string_view name = nb::borrow<nb::str>(format).c_str();
+  if (name == "csr" || name == "csc") {
+    return name == "csr" ? 0 : 1;
+  }
+  return -1;
+}
+
+std::optional<IndexArray> try_view_vector(nb::handle array, bool* writable = nullptr) {
+  auto loan = std::make_shared<Loan>(array);
+  const std::optional<DType> dtype = loan->dtype();
+  const Py_buffer& view = loan->view();
+  if (!dtype || view.ndim != 1 || (view.strides[0] != view.itemsize && view.shape[0] > 1)) {
+    return std::nullopt;
+  }
+  if (writable != nullptr) {
+    *writable = view.readonly == 0;
+  }
+  return IndexArray{{view.buf, static_cast<std::size_t>(view.len), std::move(loan)}, *dtype};
+}
+
+std::optional<Handle> view_compressed(nb::handle matrix, int axis) {
+  static const std::array names{interned("indptr"), interned("indices"), interned("data"),
+                                interned("shape")};
+  const auto part = [&](int number) { return nb::getattr(matrix, names[number], nb::none()); };
+  bool writable = true;
+  std::optional<IndexArray> bounds = try_view_vector(part(0));
+  std::optional<IndexArray> coordinates = try_view_vector(part(1));
+  std::optional<IndexArray> values = try_view_vector(part(2), &writable);
+  const auto is_index = [](DType dtype) { return dtype == DType::Int32 || dtype == DType::Int64; };
+  if (!bounds || !coordinates || !values || !is_index(bounds->dtype) ||
+      !is_index(coordinates->dtype)) {
+    return std::nullopt;
+  }
+  const CompressedArrays arrays{to_shape(part(3)),       axis == 1,     std::move(*bounds),
+                                std::move(*coordinates), values->dtype, std::move(values->buffer)};
+  if (arrays.shape.size() != 2) {
+    return std::nullopt;
+  }
+  return Handle{Tensor::from_compressed(arrays), writable};
+}
+
+bool is_python_number(nb::handle object) {
+  PyObject* own = object.ptr();
+  return PyFloat_CheckExact(own) || PyLong_CheckExact(own) || PyBool_Check(own) ||
+         PyComplex_CheckExact(own);
+}
+
+nb::dlpack::dtype dlpack_type(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  constexpr std::array kCodes{Code::Bool, Code::UInt, Code::Int, Code::Float,
+                              Code::Complex};  // by kind
+  const Code code =
+      dtype == DType::BFloat16 ? Code::UInt : kCodes[static_cast<std::size_t>(kind_of(dtype))];
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+}  // namespace
+
+bool is_compressed_matrix(nb::handle object) {
+  return compressed_axis(object) >= 0;
+}
+
+std::optional<Handle> view_array(nb::handle array) {
+  auto loan = std::make_shared<Loan>(array);
+  const std::optional<DType> dtype = loan->dtype();
+  if (!dtype) {
+    return std::nullopt;
+  }
+  const Py_buffer& view = loan->view();
+  Shape strides(view.ndim);
+  for (int mode = 0; mode < view.ndim; ++mode) {
+    if (view.strides[mode] % view.itemsize != 0) {
+      return std::nullopt;
+    }
+    strides[mode] = view.strides[mode] / view.itemsize;
+  }
+  return Handle{Tensor::view(*dtype, Shape(view.shape, view.shape + view.ndim),
+                             {view.buf, static_cast<std::size_t>(view.len), std::move(loan)},
+                             std::move(strides)),
+                view.readonly == 0};
+}
+
+IndexArray view_vector(nb::handle array) {
+  std::optional<IndexArray> vector = try_view_vector(array);
+  if (!vector) {
+    throw Error(ErrorKind::Type, "expected a contiguous vector of numbers");
+  }
+  return std::move(*vector);
+}
+
+Handle to_handle(nb::handle object) {
+  std::optional<Handle> handle;
+  if (is_plain_array(object)) {
+    handle = view_array(object);
+  } else if (nb::isinstance<Handle>(object)) {
+    return nb::cast<const Handle&>(object);
+  } else if (is_python_number(object)) {
+    return {Tensor::number(to_scalar(object)), false};
+  } else if (const int axis = compressed_axis(object); axis >= 0) {
+    handle = view_compressed(object, axis);
+  }
+  return handle ? std::move(*handle) : nb::cast<Handle>(interop("convert", object));
+}
+
+Scalar to_scalar(nb::handle number) {
+  if (PyBool_Check(number.ptr())) {
+    return number.ptr() == Py_True;
+  }
+  if (PyFloat_Check(number.ptr())) {
+    return PyFloat_AS_DOUBLE(number.ptr());
+  }
+  if (PyComplex_Check(number.ptr())) {
+    return nb::cast<std::complex<double>>(number);
+  }
+  if (!PyLong_Check(number.ptr())) {
+    return to_handle(number).tensor.item();
+  }
+  if (std::int64_t whole = 0; nb::try_cast(number, whole)) {
+    return whole;
+  }
+  if (std::uint64_t large = 0; nb::try_cast(number, large)) {
+    return large;
+  }
+  throw Error(ErrorKind::Value, "an integer must fit in 64 bits; pass a float instead");
+}
+
+nb::object from_scalar(const Scalar& value) {
+  switch (kind_of(value.dtype())) {
+    case DTypeKind::Bool: return nb::bool_(!value.is_zero());
+    case DTypeKind::Unsigned: return nb::int_(static_cast<std::uint64_t>(value.as_integer()));
+    case DTypeKind::Signed: return nb::int_(value.as_integer());
+    case DTypeKind::Float: return nb::float_(value.as_real());
+    default: return nb::cast(value.as_complex());
+  }
+}
+
+DType to_dtype(nb::handle dtype) {
+  return parse_dtype(nb::cast<std::string>(interop("dtype_name", dtype)));
+}
+
+std::string to_string(nb::handle text, std::string_view what) {
+  std::string converted;
+  if (!nb::try_cast(text, converted)) {
+    throw Error(ErrorKind::Type,
+                std::string(what) + " must be a string, not " + nb::inst_name(text).c_str());
+  }
+  return converted;
+}
+
+Shape to_shape(nb::handle shape) {
+  const nb::object sizes =
+      PyTuple_Check(shape.ptr()) ? nb::borrow(shape) : interop("as_tuple", shape);
+  Shape converted;
+  converted.reserve(nb::len(sizes));
+  for (const nb::handle size : nb::borrow<nb::tuple>(sizes)) {
+    if (!nb::try_cast(size, converted.emplace_back())) {
+      throw Error(ErrorKind::Type, std::string("a size must be an integer below 2^63, not ") +
+                                       nb::repr(size).c_str());
+    }
+  }
+  return converted;
+}
+
+nb::object export_array(const Buffer& buffer, DType dtype, const Shape& shape, const Shape& strides,
+                        bool writable) {
+  const nb::capsule owner(new Buffer(buffer),
+                          [](void* held) noexcept { delete static_cast<Buffer*>(held); });
+  const std::vector<std::size_t> sizes(shape.begin(), shape.end());
+  const auto wrap = [&]<class Array>(std::type_identity<Array>) {
+    return nb::cast(Array(buffer.data(), sizes.size(), sizes.data(), owner, strides.data(),
+                          dlpack_type(dtype)));
+  };
+  const nb::object array = writable ? wrap(std::type_identity<nb::ndarray<nb::numpy>>())
+                                    : wrap(std::type_identity<nb::ndarray<nb::numpy, nb::ro>>());
+  return dtype == DType::BFloat16 ? array.attr("view")(interop("numpy_dtype", "bfloat16")) : array;
+}
+
+}  // namespace fibril::python

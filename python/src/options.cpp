@@ -1,0 +1,103 @@
+#include "options.hpp"
+
+#include <algorithm>
+
+namespace fibril::python {
+namespace {
+
+std::vector<std::string> to_names(nb::handle names, std::string_view what) {
+  if (PyUnicode_Check(names.ptr())) {
+    return {to_string(names, what)};
+  }
+  std::vector<std::string> list;
+  for (const nb::handle name : interop("as_tuple", names)) {
+    list.push_back(to_string(name, "each name in " + std::string(what)));
+  }
+  return list;
+}
+
+void read_extents(nb::handle extents, Options& options) {
+  if (!nb::hasattr(extents, "items")) {
+    throw Error(ErrorKind::Type, "extents must map index names to sizes, as in extents={'i': 10}");
+  }
+  for (const nb::handle item : extents.attr("items")()) {
+    options.extents[to_string(item[0], "an index name")] = to_shape(nb::make_tuple(item[1]))[0];
+  }
+}
+
+void read_option(std::string_view name, nb::handle value, Keywords& read) {
+  Options& options = read.options;
+  if (name == "format") {
+    options.format = to_string(value, name);
+  } else if (name == "dtype") {
+    options.dtype = to_dtype(value);
+  } else if (name == "extents") {
+    read_extents(value, options);
+  } else if (name == "order") {
+    options.order = to_names(value, name);
+  } else if (name == "outputs") {
+    options.outputs = to_names(value, name);
+    read.returns_tuple = !PyUnicode_Check(value.ptr());
+  } else if (name == "constant") {
+    options.constant = to_names(value, name);
+  } else if (PyBool_Check(value.ptr())) {
+    options.fuse = value.ptr() == Py_True;
+  } else {
+    throw Error(ErrorKind::Type, "fuse must be True, False or None");
+  }
+}
+
+[[noreturn]] void refuse_keyword(std::string_view name, const std::vector<std::string>& inputs) {
+  std::string message =
+      std::string(name) + " is neither an option nor an input of the program, whose inputs are:";
+  for (const std::string& input : inputs) {
+    message += (&input == inputs.data() ? " " : ", ") + input;
+  }
+  throw Error(ErrorKind::Value, message);
+}
+
+}  // namespace
+
+std::string_view view_of(nb::handle text) {
+  Py_ssize_t length = 0;
+  const char* bytes =
+      PyUnicode_Check(text.ptr()) ? PyUnicode_AsUTF8AndSize(text.ptr(), &length) : nullptr;
+  if (bytes == nullptr) {
+    PyErr_Clear();
+    throw Error(ErrorKind::Type,
+                std::string("expected text, and got ") + nb::inst_name(text).c_str());
+  }
+  return {bytes, static_cast<std::size_t>(length)};
+}
+
+std::vector<std::string_view> names_of(const nb::kwargs& keywords) {
+  std::vector<std::string_view> names;
+  names.reserve(keywords.size());
+  for (const auto [name, value] : keywords) {
+    names.push_back(view_of(name));
+  }
+  return names;
+}
+
+Keywords read_keywords(const nb::kwargs& keywords, const std::vector<std::string>& inputs) {
+  constexpr std::array<std::string_view, 7> kOptions{"format",  "dtype",    "extents", "order",
+                                                     "outputs", "constant", "fuse"};
+  Keywords read;
+  for (const auto [key, value] : keywords) {
+    const std::string_view name = view_of(key);
+    if (std::ranges::count(inputs, name) > 0) {
+      continue;
+    }
+    if (name == "out") {
+      read.out = value.is_none() ? nb::handle() : value;
+    } else if (std::ranges::count(kOptions, name) == 0) {
+      refuse_keyword(name, inputs);
+    } else if (!value.is_none()) {
+      read_option(name, value, read);
+      read.has_options = true;
+    }
+  }
+  return read;
+}
+
+}  // namespace fibril::python

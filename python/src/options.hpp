@@ -1,0 +1,23 @@
+#pragma once
+
+#include "objects.hpp"
+
+namespace fibril::python {
+
+/// The keywords of a call that are not inputs of its program.
+struct Keywords {
+  Options options;
+  bool has_options = false;
+  bool returns_tuple = false;  ///< `outputs` was given as a list of names
+  nb::handle out;
+};
+
+/// The keywords' names, which live as long as they do.
+std::vector<std::string_view> names_of(const nb::kwargs& keywords);
+
+/// Refuses a keyword that is neither one of `inputs` nor an option.
+Keywords read_keywords(const nb::kwargs& keywords, const std::vector<std::string>& inputs);
+
+std::string_view view_of(nb::handle text);
+
+}  // namespace fibril::python

@@ -1,0 +1,219 @@
+// The `Tensor` class, and the functions that make one.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include "objects.hpp"
+
+namespace fibril::python {
+namespace {
+
+using namespace nb::literals;
+
+/// `make(handle.tensor)` without the GIL. The result is read-only if it shares read-only values.
+template <class Make>
+Handle derive(const Handle& handle, const Make& make) {
+  const nb::gil_scoped_release released;
+  Tensor tensor = make(handle.tensor);
+  const bool is_copy = tensor.values().data() != handle.tensor.values().data();
+  return {std::move(tensor), handle.writable || is_copy};
+}
+
+nb::tuple shape_of(const Handle& self) {
+  nb::list sizes;
+  for (const std::int64_t size : self.tensor.shape()) {
+    sizes.append(size);
+  }
+  return nb::tuple(sizes);
+}
+
+nb::object to_numpy(const Handle& self) {
+  const Handle dense = self.tensor.is_dense()
+                           ? self
+                           : derive(self, [](const Tensor& own) { return own.to_dense(); });
+  const Tensor& tensor = dense.tensor;
+  return export_array(tensor.values(), tensor.dtype(), tensor.shape(), tensor.pattern()->strides,
+                      dense.writable);
+}
+
+/// Read-only, since kernels trust the index arrays.
+nb::object export_indices(const IndexArray& array, std::int64_t count) {
+  return export_array(array.buffer, array.dtype, {count}, {1}, false);
+}
+
+nb::tuple entry_arrays(const Handle& self) {
+  const Entries entries = self.tensor.to_entries();
+  nb::list coordinates;
+  for (const IndexArray& array : entries.coordinates) {
+    coordinates.append(export_indices(array, entries.count));
+  }
+  return nb::make_tuple(coordinates,
+                        export_array(entries.values, entries.dtype, {entries.count}, {1}, false));
+}
+
+nb::tuple compressed_arrays(const Handle& self) {
+  const Tensor& tensor = self.tensor;
+  const Level& level = tensor.pattern()->levels.at(1);
+  return nb::make_tuple(
+      export_array(tensor.values(), tensor.dtype(), {tensor.nnz()}, {1}, self.writable),
+      export_indices(level.coordinates, level.positions),
+      export_indices(level.bounds, level.bounds.size()));
+}
+
+Handle as_format(const Handle& self, nb::handle format) {
+  return derive(self, [text = to_string(format, "format")](const Tensor& own) {
+    return own.as_format(text);
+  });
+}
+
+Handle as_type(const Handle& self, nb::handle dtype) {
+  return derive(self, [type = to_dtype(dtype)](const Tensor& own) { return own.as_type(type); });
+}
+
+Handle make_tensor(nb::handle object, nb::handle format, nb::handle dtype, nb::handle fill) {
+  Handle handle = to_handle(object);
+  handle = dtype.is_none() ? handle : as_type(handle, dtype);
+  handle.tensor = handle.tensor.with_fill(fill.is_none() ? handle.tensor.fill() : to_scalar(fill));
+  handle = format.is_none() ? handle : as_format(handle, format);
+  return derive(handle, [](const Tensor& own) { return own.with_own_pattern(); });
+}
+
+Handle from_entries(const nb::list& coordinates, const Handle& values, nb::handle shape,
+                    nb::handle format, nb::handle fill) {
+  const Tensor contiguous = values.tensor.to_dense();
+  Entries entries{to_shape(shape), contiguous.nnz(), {}, contiguous.dtype(), contiguous.values()};
+  for (const nb::handle array : coordinates) {
+    entries.coordinates.push_back(view_vector(array));
+  }
+  std::optional<Format> levels;
+  if (!format.is_none()) {
+    levels = Format::parse(to_string(format, "format"), static_cast<int>(entries.shape.size()));
+  }
+  const Scalar unstored = to_scalar(fill);
+  const nb::gil_scoped_release released;
+  return {Tensor::from_entries(entries, levels, unstored)};
+}
+
+/// `dtype` names what the bits mean, where NumPy has no such type.
+Handle from_array(nb::handle array, const std::optional<std::string>& dtype) {
+  std::optional<Handle> handle = view_array(array);
+  if (!handle) {
+    throw Error(ErrorKind::Type, "expected an aligned array of numbers");
+  }
+  if (dtype) {
+    const Tensor& bits = handle->tensor;
+    handle->tensor = Tensor(bits.pattern(), bits.values(), Scalar(0).cast(parse_dtype(*dtype)));
+  }
+  return *handle;
+}
+
+Handle read_file(const std::filesystem::path& path, nb::handle format, nb::handle dtype,
+                 nb::handle shape, nb::handle fill) {
+  ReadOptions options;
+  options.format = format.is_none() ? options.format : to_string(format, "format");
+  options.dtype = dtype.is_none() ? options.dtype : to_dtype(dtype);
+  options.shape = shape.is_none() ? options.shape : to_shape(shape);
+  options.fill = fill.is_none() ? options.fill : to_scalar(fill);
+  const nb::gil_scoped_release released;
+  return {read(path, options)};
+}
+
+void write_file(const std::filesystem::path& path, nb::handle object) {
+  const Handle handle = to_handle(object);
+  const nb::gil_scoped_release released;
+  write(path, handle.tensor);
+}
+
+std::string describe(const Handle& self) {
+  const Tensor& tensor = self.tensor;
+  const std::string dtype(name_of(tensor.dtype()));
+  if (tensor.rank() == 0) {
+    return "Tensor(" + tensor.item().to_string() + ", " + dtype + ")";
+  }
+  return "Tensor(" + describe_shape(tensor.shape()) + ", " + dtype + ", format '" +
+         tensor.format().to_string() + "', " + std::to_string(tensor.nnz()) + " entries" +
+         (tensor.fill().is_zero() ? "" : ", fill " + tensor.fill().to_string()) + ")";
+}
+
+nb::object item(const Handle& self) {
+  return from_scalar(self.tensor.item());
+}
+
+nb::object real_item(const Handle& self) {
+  if (is_complex(self.tensor.dtype())) {
+    throw Error(ErrorKind::Type, "this tensor is complex; use complex(), or real() in the program");
+  }
+  return item(self);
+}
+
+}  // namespace
+
+void bind_tensor(nb::module_& module) {
+  nb::class_<Handle>(module, "Tensor",
+                     "A dense or sparse tensor. Make one with `tensor`, `from_coo` or `read`.")
+      .def_prop_ro("shape", &shape_of)
+      .def_prop_ro("ndim", [](const Handle& self) { return self.tensor.rank(); })
+      .def_prop_ro("dtype",
+                   [](const Handle& self) {
+                     return interop("numpy_dtype", std::string(name_of(self.tensor.dtype())));
+                   })
+      .def_prop_ro(
+          "nnz", [](const Handle& self) { return self.tensor.nnz(); },
+          "The number of stored entries.")
+      .def_prop_ro(
+          "format", [](const Handle& self) { return self.tensor.format().to_string(); },
+          "The level string.")
+      .def_prop_ro(
+          "fill", [](const Handle& self) { return from_scalar(self.tensor.fill()); },
+          "What unstored entries mean.")
+      .def_prop_ro("_is_dense", [](const Handle& self) { return self.tensor.is_dense(); })
+      .def("asformat", &as_format, "format"_a.none(), "The same values in another format.")
+      .def("astype", &as_type, "dtype"_a, "The same entries in another type.")
+      .def(
+          "prune",
+          [](const Handle& self) {
+            return derive(self, [](const Tensor& own) { return own.prune(); });
+          },
+          "Without the stored entries that equal the fill.")
+      .def("to_numpy", &to_numpy, "A dense array. Of a dense tensor, it is a view.")
+      .def(
+          "to_scipy", [](nb::handle self) { return interop("to_scipy", self); },
+          "A SciPy sparse array. From CSR, CSC and BSR it shares the values.")
+      .def(
+          "to_coo", [](nb::handle self) { return interop("to_coo", self); },
+          "The stored entries in storage order: coordinates (ndim, nnz) and values.")
+      .def("item", &item, "The one entry of a scalar, as a Python number.")
+      .def("_entry_arrays", &entry_arrays)
+      .def("_compressed_arrays", &compressed_arrays)
+      .def(
+          "__array__",
+          [](nb::handle self, nb::handle dtype, nb::handle copy) {
+            return interop("as_array", self, dtype, copy);
+          },
+          "dtype"_a = nb::none(), "copy"_a = nb::none())
+      .def("__float__", [](const Handle& self) { return nb::float_(real_item(self)); })
+      .def("__int__", [](const Handle& self) { return nb::int_(real_item(self)); })
+      .def("__complex__",
+           [](const Handle& self) {
+             return from_scalar(self.tensor.item().cast(DType::Complex128));
+           })
+      .def("__bool__", [](const Handle& self) { return !self.tensor.item().is_zero(); })
+      .def("__repr__", &describe);
+  module.def(
+      "tensor", &make_tensor, "obj"_a.none(), "format"_a = nb::none(), "dtype"_a = nb::none(),
+      "fill"_a = nb::none(),
+      "A tensor from NumPy, SciPy, PyTorch, pydata/sparse or nested lists.\n\n"
+      "It is checked once, owns its index arrays, and shares the values where it can. `fill` is\n"
+      "what unstored entries mean: by default the object's own, or else 0.");
+  module.def("read", &read_file, "path"_a, "format"_a = nb::none(), "dtype"_a = nb::none(),
+             "shape"_a = nb::none(), "fill"_a = nb::none(),
+             "Read a Matrix Market, FROSTT or .npy file, gzipped or not.");
+  module.def("write", &write_file, "path"_a, "tensor"_a.none(),
+             "Write in the format that the name ends with. A failure leaves the old file whole.");
+  module.def("from_entries", &from_entries, "coordinates"_a, "values"_a, "shape"_a.none(),
+             "format"_a.none(), "fill"_a.none());
+  module.def("from_array", &from_array, "array"_a, "dtype"_a = nb::none());
+}
+
+}  // namespace fibril::python

@@ -1,0 +1,153 @@
+#include "fibril/kernel.hpp"
+
+#include <algorithm>
+#include <list>
+
+#include "api/options.hpp"
+#include "base/fail.hpp"
+#include "exec/dispatcher.hpp"
+
+namespace fibril {
+
+class Kernel::State {
+ public:
+  State(const lang::Program& program, const Operands& operands, const Options& options)
+      : State(program, options, api::request_of(program, options)) {
+    const std::vector<const Tensor*> given = api::arrange(inputs, operands);
+    for (const std::string& name : options.constant) {
+      if (!operands.contains(name)) {
+        fail(ErrorKind::Value, "constant names {}, which is not one of the operands given", name);
+      }
+    }
+    for (std::size_t input = 0; input < given.size(); ++input) {
+      Bound& bound = bound_.emplace_back(std::nullopt,
+                                         std::ranges::count(options.constant, inputs[input]) > 0);
+      if (given[input] != nullptr) {
+        bound.tensor =
+            bound.is_constant ? exec::with_plain_levels(*given[input]).clone() : *given[input];
+      }
+    }
+    if (std::ranges::count(given, nullptr) == 0) {
+      std::list<Tensor> converted;
+      dispatcher.variant_for(resolve({}, converted));
+    }
+  }
+
+  /// The operands of a call. `converted` keeps those that kernels cannot read as they are.
+  std::vector<exec::Operand> resolve(std::span<const Tensor* const> given,
+                                     std::list<Tensor>& converted) const {
+    if (!given.empty() && given.size() != bound_.size()) {
+      fail(ErrorKind::Value, "the program has {} inputs, and {} operands were given", bound_.size(),
+           given.size());
+    }
+    std::vector<exec::Operand> operands;
+    operands.reserve(bound_.size());
+    for (std::size_t input = 0; input < bound_.size(); ++input) {
+      const std::optional<Tensor>& bound = bound_[input].tensor;
+      const bool is_given = !given.empty() && given[input] != nullptr;
+      if (!is_given && !bound) {
+        api::refuse_missing(dispatcher.program(), input);
+      }
+      const Tensor* tensor = is_given ? given[input] : &*bound;
+      if (tensor->pattern()->compressed || tensor->format().depth() != tensor->rank()) {
+        tensor = &converted.emplace_back(exec::with_plain_levels(*tensor));
+      }
+      operands.push_back({tensor, !is_given && bound_[input].is_constant});
+    }
+    return operands;
+  }
+
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  exec::Dispatcher dispatcher;
+
+ private:
+  struct Bound {
+    std::optional<Tensor> tensor;
+    bool is_constant;
+  };
+
+  State(const lang::Program& program, const Options& options, const plan::Request& request)
+      : inputs(api::tensor_names(program, program.inputs)),
+        outputs(api::tensor_names(program, request.outputs)),
+        dispatcher(program, api::checks_of(options), request, exec::host_target()) {}
+
+  std::vector<Bound> bound_;  // by input
+};
+
+Stage parse_stage(std::string_view name) {
+  constexpr std::array<std::string_view, 4> kNames{"plan", "loops", "llvm", "asm"};
+  const auto* found = std::ranges::find(kNames, name);
+  if (found == kNames.end()) {
+    fail(ErrorKind::Value, "unknown stage '{}'; use plan, loops, llvm or asm", name);
+  }
+  return static_cast<Stage>(found - kNames.begin());
+}
+
+const std::vector<std::string>& Kernel::inputs() const {
+  return state_->inputs;
+}
+
+const std::vector<std::string>& Kernel::outputs() const {
+  return state_->outputs;
+}
+
+Tensor Kernel::operator()(const Operands& operands) const {
+  return run(arrange(operands))[0];
+}
+
+void Kernel::operator()(const Operands& operands, const Tensor& out) const {
+  std::vector<const Tensor*> outs(outputs().size());
+  outs[0] = &out;
+  std::ignore = run(arrange(operands), outs);
+}
+
+std::vector<Tensor> Kernel::run(std::span<const Tensor* const> operands,
+                                std::span<const Tensor* const> outs) const {
+  if (!outs.empty() && outs.size() != outputs().size()) {
+    fail(ErrorKind::Value, "the program has {} results, and out has {}", outputs().size(),
+         outs.size());
+  }
+  std::list<Tensor> converted;
+  return state_->dispatcher.run(state_->resolve(operands, converted), outs);
+}
+
+std::vector<const Tensor*> Kernel::arrange(const Operands& operands) const {
+  return api::arrange(inputs(), operands);
+}
+
+std::string Kernel::explain(Stage stage, std::span<const Tensor* const> operands) const {
+  std::list<Tensor> converted;
+  return state_->dispatcher.variant_for(state_->resolve(operands, converted))->explain(stage);
+}
+
+double Kernel::compile_seconds() const {
+  return state_->dispatcher.compile_seconds();
+}
+
+Kernel compile(std::string_view program, const Operands& operands, const Options& options) {
+  return Kernel(std::make_shared<Kernel::State>(
+      lang::read_program(program, api::names_of(operands)), operands, options));
+}
+
+Kernel cached_kernel(std::string_view program, std::span<const std::string_view> names,
+                     const Options& options) {
+  constexpr std::size_t kCachedKernels = 256;
+  static auto* cache = new LruCache<Kernel::State>(kCachedKernels);  // may be used during exit
+  if (!options.constant.empty()) {
+    fail(ErrorKind::Value,
+         "constant is an option of compile: a single call has nothing to repack for");
+  }
+  exec::Key key;
+  key << program << names << options.format.has_value() << options.format.value_or("")
+      << options.dtype.has_value() << options.dtype.value_or(DType::Bool) << options.order
+      << options.fuse.has_value() << options.fuse.value_or(false) << options.outputs;
+  for (const auto& [name, extent] : options.extents) {
+    key << name << extent;
+  }
+  return Kernel(cache->get(key.bytes(), [&] {
+    return std::make_shared<Kernel::State>(lang::read_program(program, names), Operands(), options);
+  }));
+}
+
+}  // namespace fibril

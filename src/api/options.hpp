@@ -1,0 +1,26 @@
+#pragma once
+
+#include "fibril/kernel.hpp"
+#include "plan/planner.hpp"
+
+namespace fibril::api {
+
+/// The options that concern the planner, checked against `program`.
+plan::Request request_of(const lang::Program& program, const Options& options);
+
+inline lang::CheckOptions checks_of(const Options& options) {
+  return {options.dtype, options.extents};
+}
+
+std::vector<std::string_view> names_of(const Operands& operands);
+
+std::vector<std::string> tensor_names(const lang::Program& program,
+                                      const std::vector<int>& tensors);
+
+/// `operands` in the order of `inputs`, with null for those left out. Refuses other names.
+std::vector<const Tensor*> arrange(const std::vector<std::string>& inputs,
+                                   const Operands& operands);
+
+[[noreturn]] void refuse_missing(const lang::Program& program, std::size_t input);
+
+}  // namespace fibril::api

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "exec/call.hpp"
+#include "jit/jit.hpp"
+#include "loops/lower.hpp"
+
+namespace fibril::exec {
+
+struct CompiledKernel {
+  loops::Kernel kernel;  ///< without its IR
+  std::shared_ptr<const jit::Code> code;
+};
+
+/// Where a kernel writes, and the shares in which it runs.
+struct Launch {
+  std::vector<std::int64_t> starts;  ///< of each task's share, and the end of the last
+  /// By result. With `private_values`, the one result's values by task.
+  std::vector<std::byte*> values;
+  bool private_values = false;
+  std::span<const Level> levels;  ///< of an appended result
+  /// By task, then level: the entries before the task, to which the kernel adds its own.
+  std::vector<std::int64_t> entries;
+  std::int64_t most_entries = 0;
+
+  [[nodiscard]] int tasks() const { return static_cast<int>(starts.size()) - 1; }
+};
+
+/// Runs every task on the thread pool, and throws the error of the first that failed. Returns
+/// false if a count passed `most_entries`.
+bool run_tasks(const CompiledKernel& compiled, const Call& call, Launch& launch);
+
+}  // namespace fibril::exec

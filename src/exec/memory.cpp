@@ -1,0 +1,57 @@
+#include "exec/memory.hpp"
+
+#include "base/fail.hpp"
+#include "base/pages.hpp"
+#include "base/system.hpp"
+
+namespace fibril::exec {
+namespace {
+
+std::string name_of_result(const plan::Plan& plan, int tensor) {
+  return plan.tensors[tensor].name.empty() ? "an intermediate result" : plan.tensors[tensor].name;
+}
+
+std::string room() {
+  return describe_bytes(static_cast<double>(memory_limit()));
+}
+
+/// The format with every level compressed, if the estimate says that it would fit.
+std::string advise(const plan::Plan& plan, const plan::Nest& nest, std::size_t rank) {
+  const double bytes = nest.useful_entries *
+                       static_cast<double>(size_of(nest.body->dtype) + rank * sizeof(std::int64_t));
+  if (bytes > static_cast<double>(memory_limit()) ||
+      !plan.tensors[nest.tensor].format.has(LevelKind::Dense)) {
+    return "no format would fit, so mask it or compute it in parts";
+  }
+  return fmt::format("format '{}' would fit, at an estimated {}", rank == 2 ? "dcsr" : "csf",
+                     describe_bytes(bytes));
+}
+
+}  // namespace
+
+void require_room_for_dense(const plan::Plan& plan, const plan::Nest& nest, int tensor,
+                            const Shape& shape) {
+  auto bytes = static_cast<double>(size_of(plan.types[tensor].dtype));
+  for (const std::int64_t extent : shape) {
+    bytes *= static_cast<double>(extent);
+  }
+  if (bytes > kLargeBlockBytes && bytes > static_cast<double>(memory_limit())) {
+    fail(ErrorKind::Memory, "{} ({}, dense, {}) needs {}, and this process can hold {}; {}",
+         name_of_result(plan, tensor), describe_shape(shape), name_of(plan.types[tensor].dtype),
+         describe_bytes(bytes), room(), advise(plan, nest, shape.size()));
+  }
+}
+
+void refuse_sparse(const plan::Plan& plan, const plan::Nest& nest, const Shape& shape,
+                   double entries, double bytes, bool is_exact) {
+  const char* over = is_exact ? "" : "over ";
+  fail(ErrorKind::Memory,
+       "{} ({}, format {}, {}{:.0f} entries) needs {}{}, and this process can hold {}; {}",
+       name_of_result(plan, nest.tensor), describe_shape(shape),
+       plan.tensors[nest.tensor].format.to_string(), over, entries, over, describe_bytes(bytes),
+       room(),
+       is_exact ? advise(plan, nest, shape.size())
+                : "no format would fit, so mask it or compute it in parts");
+}
+
+}  // namespace fibril::exec

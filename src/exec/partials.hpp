@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+
+#include "base/op.hpp"
+
+namespace fibril::exec {
+
+/// Combines the `count` values of each later array into the first, in order.
+void combine_partials(Op op, DType dtype, std::span<std::byte* const> partials, std::int64_t count);
+
+}  // namespace fibril::exec

@@ -1,0 +1,211 @@
+#include "exec/variant.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <list>
+#include <utility>
+
+#include "levels/sliced.hpp"
+#include "tensor/convert.hpp"
+#include "tensor/dense.hpp"
+
+namespace fibril::exec {
+namespace {
+
+Tensor run_conversion(const plan::Plan& plan, const plan::Conversion& conversion,
+                      const Tensor& source) {
+  const Format& format = plan.tensors[conversion.tensor].format;
+  if (!conversion.drops_fill) {
+    return convert(source, format);
+  }
+  return source.with_fill(plan.types[conversion.tensor].fill).as_format(format);
+}
+
+/// Kernels are compiled before it is known how many entries a step makes, and so how wide its
+/// bounds are.
+bool has_planned_widths(const Tensor& tensor, const plan::Storage& storage) {
+  const std::vector<Level>& levels = tensor.pattern()->levels;
+  for (std::size_t depth = 0; depth < levels.size(); ++depth) {
+    if (storage.format.levels[depth].kind == LevelKind::Compressed &&
+        (levels[depth].bounds.dtype != storage.bounds[depth] ||
+         levels[depth].coordinates.dtype != storage.coordinates[depth])) {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::string repacked_name(const plan::Storage& storage) {
+  return storage.name + " as " + storage.format.to_string();
+}
+
+std::string explain_schedule(const NestRunner& runner) {
+  std::string text;
+  for (const auto& [index, tile] : runner.schedule.tiles) {
+    text += fmt::format("  on this processor: {} goes {} at a time, as {} x {} lanes\n",
+                        runner.plan.indices[index].name, tile.lanes * tile.vectors, tile.vectors,
+                        tile.lanes);
+  }
+  if (const std::optional<loops::Slicing>& slicing = runner.schedule.slicing) {
+    text += fmt::format(
+        "  on this processor: {} is repacked once in slices of {} rows, with {} columns and {} "
+        "values\n",
+        runner.plan.tensors[slicing->tensor].name, slicing->lanes, name_of(slicing->columns),
+        name_of(slicing->values));
+  }
+  return text;
+}
+
+std::string explain_code(const NestRunner& runner, loops::Pass pass, Stage stage) {
+  const ir::Function function =
+      loops::lower(runner.plan, runner.nest, runner.schedule, pass).function;
+  if (stage == Stage::Loops) {
+    return ir::print(function);
+  }
+  return stage == Stage::Llvm ? jit::llvm_text(function) : jit::assembly_text(function);
+}
+
+}  // namespace
+
+Variant::Variant(plan::Plan plan, Call call, Repacked& repacked,
+                 std::atomic<double>& compile_seconds)
+    : plan_(std::move(plan)) {
+  call.tensors.resize(plan_.tensors.size());
+  steps_.reserve(plan_.steps.size());
+  for (const plan::Step& source : plan_.steps) {
+    Step& step = steps_.emplace_back(&source, plan::results_of(source), plan::operands_of(source));
+    step.first_place = std::exchange(places_, places_ + step.results.size());
+    prepare(step, call, repacked, compile_seconds);
+    can_fail_ = can_fail_ || (step.runner && step.runner->nest.body->can_fail);
+  }
+  find_last_uses();
+}
+
+void Variant::prepare(Step& step, Call& call, Repacked& repacked,
+                      std::atomic<double>& compile_seconds) const {
+  if (const auto* conversion = std::get_if<plan::Conversion>(step.step)) {
+    const plan::Storage& storage = plan_.tensors[conversion->tensor];
+    if (storage.constant) {
+      const auto copy = [&] {
+        return std::optional(run_conversion(plan_, *conversion, *call.tensors[conversion->source]));
+      };
+      if (const std::optional<Tensor>& made = repacked.get(repacked_name(storage), copy)) {
+        step.constant = with_index_dtypes(*made, storage.bounds, storage.coordinates);
+        call.tensors[conversion->tensor] = &*made;
+      }
+    }
+    return;
+  }
+  const plan::Nest& nest = std::get<plan::Nest>(*step.step);
+  loops::Schedule schedule = loops::make_schedule(plan_, nest);
+  std::optional<Tensor> sliced;
+  if (std::optional<loops::Slicing>& slicing = schedule.slicing) {
+    const std::string name = fmt::format(
+        "{} in slices of {}", repacked_name(plan_.tensors[slicing->tensor]), slicing->lanes);
+    const Tensor& matrix = *call.tensors[slicing->tensor];
+    sliced = repacked.get(
+        name, [&, lanes = slicing->lanes] { return levels::sliced::pack(matrix, lanes); });
+    if (sliced) {
+      slicing->columns = sliced->pattern()->levels[1].coordinates.dtype;
+      slicing->values = sliced->dtype();
+    } else {
+      slicing.reset();
+    }
+  }
+  step.runner = std::make_unique<NestRunner>(plan_, nest, std::move(schedule), std::move(sliced),
+                                             compile_seconds);
+}
+
+void Variant::find_last_uses() {
+  for (const Step& maker : steps_) {
+    for (std::size_t result = 0; result < maker.results.size(); ++result) {
+      const int tensor = maker.results[result];
+      const auto reader = std::find_if(steps_.rbegin(), steps_.rend(), [&](const Step& step) {
+        return std::ranges::count(step.operands, tensor) > 0;
+      });
+      if (reader != steps_.rend() && std::ranges::count(plan_.outputs, tensor) == 0) {
+        reader->last_uses.push_back(maker.first_place + result);
+      }
+    }
+  }
+}
+
+void Variant::run_nest(const Step& step, Call& call, std::span<const Tensor* const> outs,
+                       std::span<std::optional<Tensor>> results) const {
+  std::list<std::pair<Tensor, std::pair<int, const Tensor*>>> widened;
+  for (const int operand : step.operands) {
+    const plan::Storage& storage = plan_.tensors[operand];
+    if (const Tensor* own = call.tensors[operand]; !has_planned_widths(*own, storage)) {
+      widened.emplace_back(with_index_dtypes(*own, storage.bounds, storage.coordinates),
+                           std::pair(operand, own));
+      call.tensors[operand] = &widened.back().first;
+    }
+  }
+  // A run that may fail must leave the caller's tensors as they were.
+  std::vector<const Tensor*> targets(outs.empty() || can_fail_ ? 0 : step.results.size());
+  for (std::size_t result = 0; result < targets.size(); ++result) {
+    const auto output = std::ranges::find(plan_.outputs, step.results[result]);
+    const Tensor* out =
+        output == plan_.outputs.end() ? nullptr : outs[output - plan_.outputs.begin()];
+    const bool suits = out != nullptr && out->format() == plan_.tensors[*output].format &&
+                       is_contiguous(*out->pattern());
+    targets[result] = suits ? out : nullptr;
+  }
+  step.runner->run(call, targets, results);
+  for (const auto& [copy, original] : widened) {
+    call.tensors[original.first] = original.second;
+  }
+}
+
+std::vector<Tensor> Variant::run(Call& call, std::span<const Tensor* const> outs) const {
+  std::vector<std::optional<Tensor>> made(places_);
+  for (const Step& step : steps_) {
+    const std::span<std::optional<Tensor>> results =
+        std::span(made).subspan(step.first_place, step.results.size());
+    if (step.runner) {
+      run_nest(step, call, outs, results);
+    } else if (step.constant) {
+      results[0] = step.constant;
+    } else {
+      const auto& conversion = std::get<plan::Conversion>(*step.step);
+      results[0] = run_conversion(plan_, conversion, *call.tensors[conversion.source]);
+    }
+    for (std::size_t result = 0; result < results.size(); ++result) {
+      const std::optional<Tensor>& tensor = results[result];
+      call.tensors[step.results[result]] = tensor ? &*tensor : nullptr;
+    }
+    for (const std::size_t place : step.last_uses) {
+      made[place].reset();
+    }
+  }
+  std::vector<Tensor> outputs;
+  outputs.reserve(plan_.outputs.size());
+  for (const int output : plan_.outputs) {
+    outputs.push_back(*call.tensors[output]);
+  }
+  return outputs;
+}
+
+std::string Variant::explain(Stage stage) const {
+  const std::vector<std::string> descriptions = plan::explain(plan_);
+  std::string text;
+  for (std::size_t number = 0; number < steps_.size(); ++number) {
+    const NestRunner* runner = steps_[number].runner.get();
+    if (stage == Stage::Plan) {
+      text += descriptions[number] + (runner != nullptr ? explain_schedule(*runner) : "");
+      continue;
+    }
+    const std::string heading = descriptions[number].substr(0, descriptions[number].find('\n'));
+    const char* comment = stage == Stage::Assembly ? "#" : ";";
+    if (runner != nullptr && runner->nest.assembly == plan::Assembly::Append) {
+      text += fmt::format("{} {} (counting)\n{}", comment, heading,
+                          explain_code(*runner, loops::Pass::Count, stage));
+    }
+    text += fmt::format("{} {}\n{}", comment, heading,
+                        runner != nullptr ? explain_code(*runner, loops::Pass::Fill, stage) : "");
+  }
+  return text;
+}
+
+}  // namespace fibril::exec

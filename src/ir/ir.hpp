@@ -1,0 +1,126 @@
+#pragma once
+
+// A small typed loop IR: structured control flow, explicit vectors, single assignment for values,
+// and variables for what loops carry.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "fibril/scalar.hpp"
+
+namespace fibril::ir {
+
+/// A scalar, a vector or a pointer. Elements are never complex or bfloat16, and bool is one bit.
+struct Type {
+  DType element = DType::Int64;
+  int lanes = 1;
+  bool is_pointer = false;
+
+  [[nodiscard]] Type with_lanes(int count) const { return {element, count, is_pointer}; }
+  bool operator==(const Type&) const = default;
+};
+
+inline constexpr Type kInt64{DType::Int64};
+inline constexpr Type kBool{DType::Bool};
+inline constexpr Type kPointer{DType::UInt8, 1, true};
+
+class Builder;
+
+/// The result of an instruction, or a constant that is the same in every lane.
+struct Value {
+  Value() = default;
+  Value(std::int64_t number) : constant(number) {}
+  Value(int number) : constant(std::int64_t{number}) {}
+  Value(bool truth) : type(kBool), constant(truth) {}
+  explicit Value(const Scalar& number, int lanes = 1)
+      : type{number.dtype(), lanes}, constant(number) {}
+  Value(Builder* owner, int number, Type result) : builder(owner), id(number), type(result) {}
+
+  [[nodiscard]] bool is_constant() const { return id < 0; }
+  [[nodiscard]] bool is(std::int64_t number) const {
+    return is_constant() && constant.same_value(number);
+  }
+  [[nodiscard]] bool is_true() const { return is(1); }
+  [[nodiscard]] bool is_false() const { return is(0); }
+
+  Builder* builder = nullptr;
+  int id = -1;
+  Type type;
+  Scalar constant;
+};
+
+/// Arithmetic follows the operands' element type: signed, unsigned or floating-point.
+enum class Opcode : std::uint8_t {
+  Parameter,  ///< number `immediate` of the function
+  Add,
+  Subtract,
+  Multiply,
+  Divide,
+  Remainder,  ///< integers truncate, and must not divide by zero or overflow
+  Min,
+  Max,  ///< of integers
+  And,
+  Or,
+  Xor,
+  ShiftLeft,
+  ShiftRight,  ///< by less than the width
+  Equal,
+  NotEqual,
+  Less,
+  LessEqual,
+  Select,
+  MultiplyAdd,  ///< fused where the processor can
+  Negate,
+  Abs,
+  Sqrt,
+  Floor,
+  Ceil,
+  TrailingZeros,
+  Convert,    ///< keeps the value: integers wrap, and floats saturate in an integer
+  Bitcast,    ///< keeps the bits
+  Broadcast,  ///< one scalar in every lane
+  Compose,    ///< a vector of one scalar per lane
+  Shuffle,    ///< `lanes` of the two operands laid end to end; one lane gives a scalar
+  Ramp,       ///< 0, 1, 2, ...
+  Offset,     ///< a pointer plus an index times `immediate` bytes
+  Load,       ///< pointer, mask: masked lanes are not read, and give zero
+  LoadInput,  ///< the same, from memory that the function never writes
+  Store,      ///< pointer, value, mask
+  Prefetch,
+  Call,         ///< the function `name` of the run-time library, which has no effects
+  CallPointer,  ///< the first operand, with the others
+  Declare,
+  Get,
+  Set,
+  If,     ///< condition; two blocks
+  For,    ///< begin, end, step; one block, in which the result is the counter
+  Loop,   ///< one block, repeated until a `Break`
+  Break,  ///< leaves the innermost `Loop`
+  Return,
+};
+
+struct Instruction {
+  Opcode opcode = Opcode::Return;
+  int result = -1;
+  Type type;
+  std::vector<Value> operands;
+  std::int64_t immediate = 0;
+  std::vector<int> lanes;
+  std::string name;  ///< a callee, or a label for the reader
+  std::vector<std::vector<Instruction>> blocks;
+};
+
+using Block = std::vector<Instruction>;
+
+/// Returns an int64 status: 0, unless a `Return` gives another.
+struct Function {
+  std::vector<Type> parameters;
+  Block body;
+  int values = 0;
+};
+
+/// The function as text. Two functions with one text are the same.
+std::string print(const Function& function);
+
+}  // namespace fibril::ir

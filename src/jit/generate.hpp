@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "ir/ir.hpp"
+
+namespace fibril::jit {
+
+inline constexpr const char* kEntryName = "fibril_kernel";
+
+enum class Output : std::uint8_t { Llvm, Assembly, Object };
+
+/// Runs `function` through LLVM for this processor.
+std::string generate(const ir::Function& function, Output output);
+
+/// This processor's name and features.
+const std::string& processor_description();
+
+}  // namespace fibril::jit

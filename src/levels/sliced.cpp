@@ -1,0 +1,121 @@
+#include "levels/sliced.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "tensor/arrays.hpp"
+
+namespace fibril::levels::sliced {
+namespace {
+
+/// Rows are sorted within windows of this many: wider ones pad less, and scatter the reads more.
+constexpr std::int64_t kWindow = 1024;
+/// The most slots per entry at which slices still beat rows.
+constexpr double kMostSlotsPerEntry = 1.6;
+constexpr std::int64_t kNarrowColumns = 1 << 16;
+
+Level sort_rows(const Level& entries, std::int64_t rows, int lanes) {
+  const std::int64_t padded = round_up(rows, lanes);
+  const Level level{rows, padded, allocate_indices(padded, DType::Int32),
+                    allocate_indices(padded, DType::Int32)};
+  const std::span<std::int32_t> order = level.coordinates.buffer.as<std::int32_t>();
+  const auto length = [&](std::int64_t row) {
+    return static_cast<std::int32_t>(entries.bounds[row + 1] - entries.bounds[row]);
+  };
+  std::iota(order.begin(), order.end(), 0);
+  for (std::int64_t first = 0; first < rows; first += kWindow) {
+    std::ranges::stable_sort(order.subspan(first, std::min(kWindow, rows - first)), std::greater(),
+                             length);
+  }
+  std::ranges::fill(order.subspan(rows), order[rows - 1]);
+  std::ranges::transform(order, level.bounds.buffer.as<std::int32_t>().begin(), length);
+  return level;
+}
+
+/// For each slot, the entry that it holds. Padding repeats a neighbour, whose column is in cache.
+std::vector<std::int64_t> slot_entries(const Level& entries, const Level& rows, int lanes,
+                                       std::span<std::int64_t> starts) {
+  std::vector<std::int64_t> slots;
+  for (std::int64_t first = 0; first < rows.positions; first += lanes) {
+    for (std::int64_t step = 0; step < rows.bounds[first]; ++step) {
+      for (std::int64_t lane = first; lane < first + lanes; ++lane) {
+        slots.push_back(step < rows.bounds[lane] ? entries.bounds[rows.coordinates[lane]] + step
+                                                 : slots.back());
+      }
+    }
+    starts[first / lanes + 1] = std::ssize(slots);
+  }
+  return slots;
+}
+
+bool is_exact_in_float32(const Tensor& matrix) {
+  return matrix.dtype() == DType::Float64 &&
+         std::ranges::all_of(matrix.values().as<double>().first(matrix.nnz()), [](double value) {
+           // Subnormal floats are slow to widen on some processors.
+           const auto narrow = static_cast<float>(value);
+           return narrow == value && std::fpclassify(narrow) != FP_SUBNORMAL;
+         });
+}
+
+}  // namespace
+
+std::optional<Tensor> pack(const Tensor& matrix, int lanes) {
+  const Level& entries = matrix.pattern()->levels[1];
+  const std::int64_t row_count = matrix.pattern()->levels[0].extent;
+  if (entries.positions == 0 || std::max(row_count + lanes, entries.extent) > kMaxInt32) {
+    return std::nullopt;
+  }
+  const Level rows = sort_rows(entries, row_count, lanes);
+  double slot_count = 0;
+  for (std::int64_t first = 0; first < rows.positions; first += lanes) {
+    slot_count += static_cast<double>(lanes * rows.bounds[first]);
+  }
+  if (slot_count > kMostSlotsPerEntry * static_cast<double>(entries.positions)) {
+    return std::nullopt;
+  }
+  const IndexArray starts = zeroed_indices(rows.positions / lanes + 1, DType::Int64);
+  const std::vector<std::int64_t> slots =
+      slot_entries(entries, rows, lanes, starts.buffer.as<std::int64_t>());
+  const DType column = entries.coordinates.dtype;
+  const IndexArray columns{gather_items(entries.coordinates.buffer, size_of(column), slots),
+                           column};
+  const DType narrow_column = entries.extent <= kNarrowColumns ? DType::UInt16 : DType::Int32;
+
+  auto pattern = std::make_shared<Pattern>(*matrix.pattern());
+  pattern->format.levels[0].kind = LevelKind::Permuted;
+  pattern->format.levels[1].kind = LevelKind::Sliced;
+  pattern->levels = {
+      rows, {entries.extent, std::ssize(slots), starts, convert_indices(columns, narrow_column)}};
+  const DType stored = is_exact_in_float32(matrix) ? DType::Float32 : matrix.dtype();
+  const Buffer values = gather_items(matrix.values(), size_of(matrix.dtype()), slots);
+  return Tensor(pattern, cast_items(values, std::ssize(slots), matrix.dtype(), stored),
+                matrix.fill().cast(stored));
+}
+
+std::vector<ir::Value> read_lanes(const ir::Array& array, const ir::Value& first, int lanes) {
+  const ir::Array slice{array.address(first), array.element, true};
+  std::vector<ir::Value> values;
+  values.reserve(lanes);
+  for (int lane = 0; lane < lanes; ++lane) {
+    values.push_back(slice[lane]);
+  }
+  return values;
+}
+
+ir::Value iterate(ir::Builder& builder, const Arrays& rows, const Arrays& entries,
+                  const ir::Value& slice, int lanes, FunctionRef<void(ir::Value, ir::Value)> step) {
+  const ir::Value lengths =
+      ir::load_input(rows.bounds.address(slice * lanes), {DType::Int32, lanes});
+  const ir::Variable left = builder.variable(lengths, "entries left");
+  builder.for_range(
+      entries.bounds[slice], entries.bounds[slice + 1], lanes,
+      [&](const ir::Value& position) {
+        step(position, left.get() > 0);
+        left.add(-1);
+      },
+      "steps of a slice");
+  return lengths > 0;
+}
+
+}  // namespace fibril::levels::sliced

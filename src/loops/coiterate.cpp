@@ -1,0 +1,308 @@
+#include "loops/coiterate.hpp"
+
+#include <algorithm>
+
+#include "base/arithmetic.hpp"
+#include "loops/access.hpp"
+#include "loops/expression.hpp"
+#include "loops/guard.hpp"
+#include "loops/vector_loop.hpp"
+
+namespace fibril::loops {
+namespace {
+
+using plan::Seek;
+namespace compressed = levels::compressed;
+
+/// A fiber that a loop walks along. Its coordinates are the index plus `shift`.
+struct Walker {
+  const plan::Move* move;
+  levels::Arrays arrays;
+  Value shift;
+  Value end;
+  ir::Variable position;
+
+  [[nodiscard]] levels::Fiber rest() const { return {position.get(), end}; }
+};
+
+/// The coordinates of `index` that this task covers.
+levels::Fiber range_of(Emitter& emitter, int index) {
+  if (index == emitter.nest.split_index) {
+    return {emitter.integer({Argument::Kind::Begin}), emitter.integer({Argument::Kind::End})};
+  }
+  return {0, emitter.extent(index)};
+}
+
+/// Starts on the part of a fiber that lies in the index's range.
+Walker open_walker(Emitter& emitter, const plan::Move& move, int index, const Scope& outside) {
+  const lang::Node& access = *emitter.nest.cursors[move.cursor].access;
+  const int mode = emitter.plan.tensors[access.id].format.levels[move.level].mode;
+  const CursorState& parent = outside.cursors[move.cursor];
+  const levels::Arrays arrays = emitter.arrays(access.id, move.level);
+  levels::Fiber fiber = compressed::fiber(arrays, parent.position,
+                                          parent.present & holds(move.gate, outside.cursors));
+  Value shift = 0;
+  if (access.fits[mode] != lang::Fit::Exact || index == emitter.nest.split_index) {
+    Scope origin{outside.bound, outside.at, outside.cursors};
+    origin.bind(index, 0);
+    shift = evaluate_scalar(emitter, access.operands[mode], origin).parts[0].real;
+    const levels::Fiber range = range_of(emitter, index);
+    fiber.begin = compressed::search(emitter.builder, arrays, fiber, range.begin + shift);
+    fiber.end = compressed::search(emitter.builder, arrays, fiber, range.end + shift);
+  }
+  return {&move, arrays, shift, fiber.end, emitter.builder.variable(fiber.begin, "position")};
+}
+
+class LoopEmitter {
+ public:
+  LoopEmitter(Emitter& emitter, int index, const Expr& body, const Scope& outside, Inside inside)
+      : emitter_(emitter),
+        builder_(emitter.builder),
+        index_(index),
+        name_(emitter.plan.indices[index].name),
+        body_(body),
+        condition_(emitter.condition_of(body)),
+        outside_(outside),
+        inside_(inside) {}
+
+  void run() {
+    const plan::Loop& loop = emitter_.nest.loops.at(index_);
+    for (const plan::Move& move : loop.moves) {
+      if (move.seek <= Seek::Gallop) {
+        (move.seek == Seek::Drive ? drivers_ : followers_)
+            .push_back(open_walker(emitter_, move, index_, outside_));
+      }
+    }
+    const levels::Fiber range = range_of(emitter_, index_);
+    const Value dense = loop.dense_gate ? holds(*loop.dense_gate, outside_.cursors) : false;
+    if (loop.vectorized) {
+      emit_vector_loop(emitter_, index_, range, outside_,
+                       [&](Scope& scope) { enter(scope, true); });
+    } else if (dense.is_true()) {
+      builder_.for_range(
+          range.begin, range.end, 1, [&](const Value& at) { visit_merged(at, peek_all(), false); },
+          name_);
+    } else if (!dense.is_false() || drivers_.size() > 1) {
+      emit_union({range.begin, select(dense, range.end, range.begin)}, !dense.is_false());
+    } else if (std::ranges::any_of(followers_,
+                                   [&](const Walker& follower) { return is_required(follower); })) {
+      emit_intersection();
+    } else {
+      emit_fiber();
+    }
+  }
+
+ private:
+  [[nodiscard]] bool is_required(const Walker& walker) const {
+    return requires_cursor(condition_, walker.move->cursor);
+  }
+
+  static void place(Scope& scope, const Walker& walker, const Value& position,
+                    const Value& present) {
+    CursorState& state = scope.cursors[walker.move->cursor];
+    state = {state.depth + 1, position, present, state.fault};
+  }
+
+  /// With `is_known`, the condition holds unless a cursor has further to descend.
+  void enter(Scope& scope, bool is_known) {
+    const std::vector<CursorState> before = scope.cursors;
+    descend(emitter_, scope);
+    const bool descended =
+        !std::ranges::equal(before, scope.cursors, {}, &CursorState::depth, &CursorState::depth);
+    emit_guard(emitter_, condition_, scope, is_known && !descended, [&](Scope& guarded) {
+      with_tables(emitter_, index_, guarded, [&] {
+        if (!body_->free.is_subset_of(guarded.bound)) {
+          hoist(emitter_, body_, guarded);
+        }
+        inside_(guarded);
+      });
+    });
+  }
+
+  /// Brings a follower up to the coordinate, and returns the coordinate at which it then stands.
+  Value follow(const Walker& follower, const Value& coordinate, Scope& scope) {
+    const auto seek =
+        follower.move->seek == Seek::Gallop ? compressed::gallop_to : compressed::step_to;
+    const Value target = coordinate + follower.shift;
+    const Value position = seek(builder_, follower.arrays, follower.rest(), target);
+    const Value reached = compressed::peek(follower.arrays, {position, follower.end});
+    const Value present = equal(reached, target);
+    follower.position.set(position + convert(present, DType::Int64));
+    place(scope, follower, position, present);
+    return reached;
+  }
+
+  void visit_entry(const Value& position, int copy) {
+    const Walker& driver = drivers_[0];
+    Scope scope = outside_;
+    scope.copy = copy;
+    scope.bind(index_, driver.arrays.coordinates[position] - driver.shift);
+    place(scope, driver, position, true);
+    for (const Walker& follower : followers_) {
+      follow(follower, scope.at[index_], scope);
+    }
+    enter(scope, false);
+  }
+
+  void emit_fiber() {
+    levels::Fiber fiber = drivers_[0].rest();
+    if (const auto found = emitter_.schedule.unrolling.find(index_);
+        found != emitter_.schedule.unrolling.end()) {
+      const int steps = found->second;
+      const Value whole_end = fiber.end - ((fiber.end - fiber.begin) & (steps - 1));
+      builder_.for_range(
+          fiber.begin, whole_end, steps,
+          [&](const Value& first) {
+            for (int step = 0; step < steps; ++step) {
+              visit_entry(first + step, step);
+            }
+          },
+          name_ + ", unrolled");
+      fiber.begin = whole_end;
+    }
+    builder_.for_range(
+        fiber.begin, fiber.end, 1, [&](const Value& position) { visit_entry(position, 0); }, name_);
+  }
+
+  /// Ends as soon as any needed fiber does. Where a follower gallops ahead, so does the driver.
+  void emit_intersection() {
+    const Walker& driver = drivers_[0];
+    builder_.loop(
+        [&] {
+          const Value position = driver.position.get();
+          builder_.break_if(position >= driver.end);
+          Scope scope = outside_;
+          const Value coordinate = driver.arrays.coordinates[position] - driver.shift;
+          scope.bind(index_, coordinate);
+          place(scope, driver, position, true);
+          driver.position.add(1);
+          for (const Walker& follower : followers_) {
+            const Value reached = follow(follower, coordinate, scope);
+            if (is_required(follower)) {
+              builder_.break_if(equal(reached, kMaxInt64));
+            }
+            if (is_required(follower) && follower.move->seek == Seek::Gallop) {
+              const Value target = reached - follower.shift + driver.shift;
+              driver.position.set(
+                  compressed::gallop_to(builder_, driver.arrays, driver.rest(), target));
+            }
+          }
+          enter(scope, false);
+        },
+        name_ + ", an intersection");
+  }
+
+  /// Each driver's next value of the index, or one above all if it has ended.
+  [[nodiscard]] std::vector<Value> peek_all() const {
+    std::vector<Value> heads;
+    for (const Walker& driver : drivers_) {
+      const Value head = compressed::peek(driver.arrays, driver.rest());
+      heads.push_back(
+          driver.shift.is(0) ? head : select(equal(head, kMaxInt64), head, head - driver.shift));
+    }
+    return heads;
+  }
+
+  /// There is no case for each set of fibers that meet: absent ones are read as their fill. So the
+  /// code grows linearly with the operands, and has no branches to mispredict.
+  void visit_merged(const Value& coordinate, const std::vector<Value>& heads, bool is_known) {
+    Scope scope = outside_;
+    scope.bind(index_, coordinate);
+    for (std::size_t at = 0; at < drivers_.size(); ++at) {
+      const bool is_pair =
+          is_known && heads.size() == 2;  // then the test need not wait for the least
+      const Value present = is_pair ? heads[at] <= heads[1 - at] : equal(heads[at], coordinate);
+      place(scope, drivers_[at], drivers_[at].position.get(), present);
+      drivers_[at].position.add(present);
+    }
+    for (const Walker& follower : followers_) {
+      follow(follower, coordinate, scope);
+    }
+    enter(scope, is_known);
+  }
+
+  /// Whether every coordinate of every driver meets the condition.
+  [[nodiscard]] bool is_plain_union() const {
+    return std::ranges::all_of(drivers_, [&](const Walker& driver) {
+      const plan::Condition present{plan::Condition::Form::Present, driver.move->cursor};
+      return condition_.form == plan::Condition::Form::Any &&
+             std::ranges::count(condition_.parts, present) > 0;
+    });
+  }
+
+  void emit_union(const levels::Fiber& range, bool has_range) {
+    const ir::Variable next = builder_.variable(range.begin);
+    builder_.loop(
+        [&] {
+          const std::vector<Value> heads = peek_all();
+          Value least =
+              has_range ? select(next.get() < range.end, next.get(), kMaxInt64) : heads[0];
+          for (const Value& head : std::span(heads).subspan(has_range ? 0 : 1)) {
+            least = min(least, head);
+          }
+          builder_.break_if(equal(least, kMaxInt64));
+          next.add(1);
+          visit_merged(least, heads, !has_range && is_plain_union());
+        },
+        name_ + ", a union");
+  }
+
+  Emitter& emitter_;
+  ir::Builder& builder_;
+  int index_;
+  const std::string& name_;
+  const Expr& body_;
+  plan::Condition condition_;
+  const Scope& outside_;
+  Inside inside_;
+  std::vector<Walker> drivers_;
+  std::vector<Walker> followers_;
+};
+
+void emit_nested(Emitter& emitter, std::span<const int> indices, const Expr& body, Scope& scope,
+                 Inside inside) {
+  if (indices.empty()) {
+    inside(scope);
+    return;
+  }
+  emit_loop(emitter, indices[0], body, scope,
+            [&](Scope& inner) { emit_nested(emitter, indices.subspan(1), body, inner, inside); });
+}
+
+}  // namespace
+
+void emit_loop(Emitter& emitter, int index, const Expr& body, const Scope& outside, Inside inside) {
+  LoopEmitter(emitter, index, body, outside, inside).run();
+}
+
+void emit_loops(Emitter& emitter, std::span<const int> indices, const Expr& body,
+                const Scope& outside, Inside inside) {
+  Scope scope = outside;
+  emit_guard(emitter, emitter.condition_of(body), scope, false, [&](Scope& guarded) {
+    hoist(emitter, body, guarded);
+    emit_nested(emitter, indices, body, guarded, inside);
+  });
+}
+
+void emit_start(Emitter& emitter, Inside inside) {
+  Scope scope{.cursors = std::vector<CursorState>(emitter.nest.cursors.size())};
+  descend(emitter, scope);
+  with_tables(emitter, -1, scope,
+              [&] { emit_loops(emitter, {}, emitter.nest.body, scope, inside); });
+}
+
+Value bound_iterations(Emitter& emitter, int index, const Scope& outside) {
+  const plan::Loop& loop = emitter.nest.loops.at(index);
+  Value count = loop.dense_gate
+                    ? select(holds(*loop.dense_gate, outside.cursors), emitter.extent(index), 0)
+                    : 0;
+  for (const plan::Move& move : loop.moves) {
+    if (move.seek == Seek::Drive) {
+      const levels::Fiber fiber = open_walker(emitter, move, index, outside).rest();
+      count = count + (fiber.end - fiber.begin);
+    }
+  }
+  return count;
+}
+
+}  // namespace fibril::loops

@@ -1,0 +1,21 @@
+#include "loops/lower.hpp"
+
+#include "loops/append.hpp"
+#include "loops/coiterate.hpp"
+#include "loops/store.hpp"
+
+namespace fibril::loops {
+
+Kernel lower(const plan::Plan& plan, const plan::Nest& nest, const Schedule& schedule, Pass pass) {
+  Emitter emitter(plan, nest, schedule);
+  emit_start(emitter, [&](Scope& start) {
+    if (nest.assembly == plan::Assembly::Append) {
+      emit_append(emitter, start, pass);
+    } else {
+      emit_in_place(emitter, start);
+    }
+  });
+  return emitter.finish();
+}
+
+}  // namespace fibril::loops

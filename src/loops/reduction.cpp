@@ -1,0 +1,139 @@
+#include "loops/reduction.hpp"
+
+#include <array>
+
+#include "loops/coiterate.hpp"
+#include "loops/expression.hpp"
+#include "loops/slices.hpp"
+
+namespace fibril::loops {
+namespace {
+
+class Reduction {
+ public:
+  Reduction(Emitter& emitter, const Expr& reduce, const Scope& scope)
+      : emitter_(emitter),
+        builder_(emitter.builder),
+        reduce_(*reduce),
+        body_(reduce->operands[0]),
+        outside_(scope),
+        visited_(builder_.variable(false, "visited")),
+        count_(builder_.variable(0, "count")) {
+    outside_.fault = builder_.variable(0, "fault");
+    if (!scope.varies(reduce->free)) {
+      outside_.lanes.reset();
+    }
+    open_totals();
+  }
+
+  Term run() {
+    Term term;
+    if (const std::optional<Slicing>& slicing = emitter_.schedule.slicing) {
+      term.visited =
+          emit_slice_steps(emitter_, *slicing, outside_, [&](Scope& inner) { add(inner); });
+    } else {
+      emit_loops(emitter_, reduce_.indices, body_, outside_, [&](Scope& inner) { add(inner); });
+      term.visited = emitter_.sparsity.of(body_).support.is_sparse() ? visited_.get() : true;
+    }
+    term.fault = reduce_.can_fail && outside_.fault ? outside_.fault->get() : 0;
+    term.parts = close_totals();
+    return term;
+  }
+
+ private:
+  /// Under an outer vector loop there is a total for each vector. Otherwise several totals break
+  /// the chain of additions, and are combined at the end.
+  void open_totals() {
+    int lanes = outside_.lanes ? outside_.lanes->width : 1;
+    int totals = outside_.lanes ? outside_.lanes->vectors : 1;
+    for (const int index : reduce_.indices) {
+      if (const auto tile = emitter_.schedule.tiles.find(index);
+          tile != emitter_.schedule.tiles.end()) {
+        lanes = tile->second.lanes;
+        totals = tile->second.accumulators;
+      } else if (emitter_.schedule.unrolling.contains(index) && !outside_.lanes) {
+        totals = 2;
+      }
+    }
+    const Number identity = ir::constant_number(identity_of(reduce_.op, reduce_.dtype));
+    for (int total = 0; total < totals; ++total) {
+      totals_.emplace_back(builder_, broadcast(identity, lanes));
+    }
+  }
+
+  void add(Scope& scope) {
+    const Addend addend(emitter_, reduce_.op, body_, scope);
+    const Lanes lanes = scope.lanes.value_or(Lanes());
+    // An outer loop's spare lanes are never stored. This loop's own must add nothing.
+    const bool owns_lanes = !(lanes.varying & lang::IndexSet(reduce_.indices)).empty();
+    for (int vector = 0; vector < lanes.vectors; ++vector) {
+      const ir::NumberVariable& total =
+          totals_[(scope.lanes ? vector : scope.copy) % totals_.size()];
+      const Number old = total.get();
+      total.set(select(owns_lanes ? lanes.mask(vector) : true, addend.added_to(old, vector), old));
+    }
+    report_fault(emitter_, scope, addend.fault());
+    visited_.set(body_->reduces ? visited_.get() | presence(emitter_, body_, scope) : true);
+    count_.add(1);
+  }
+
+  Number combine(Op op, const Number& a, const Number& b) {
+    return ir::apply(builder_, op, a.dtype, std::array{a, b});
+  }
+
+  std::vector<Number> close_totals() {
+    std::vector<Number> totals;
+    totals.reserve(totals_.size());
+    for (const ir::NumberVariable& total : totals_) {
+      totals.push_back(total.get());
+    }
+    if (!outside_.lanes) {
+      for (; totals.size() > 1; totals.pop_back()) {
+        Number& partner = totals[(totals.size() - 2) / 2];
+        partner = combine(reduce_.op, partner, totals.back());
+      }
+      totals[0] = ir::reduce_lanes(builder_, reduce_.op, totals[0]);
+    }
+    if (!emitter_.sparsity.skips_fill(reduce_) && emitter_.sparsity.of(body_).support.is_sparse()) {
+      const Value missing = emitter_.extent(reduce_.indices[0]) - count_.get();
+      const Number fills = repeat_fill(missing);
+      for (Number& total : totals) {
+        total = select(missing > 0, combine(reduce_.op, total, fills), total);
+      }
+    }
+    return totals;
+  }
+
+  /// What the `count` coordinates that the loop passed over would have added.
+  Number repeat_fill(const Value& count) {
+    const Number fill = emitter_.fill(emitter_.sparsity.of(body_).fill);
+    const Number times{DType::Int64, count};
+    if (reduce_.op == Op::Add) {
+      return ir::map_parts(
+          fill, [&](const Value& part) { return part * convert(count, part.type.element); });
+    }
+    if (reduce_.op == Op::Multiply) {
+      const DType wide =
+          is_integer(fill.dtype) ? DType::Int64 : promote(fill.dtype, DType::Float64);
+      return cast(combine(Op::Power, cast(fill, wide), cast(times, wide)), fill.dtype);
+    }
+    return fill;
+  }
+
+  Emitter& emitter_;
+  ir::Builder& builder_;
+  const lang::Node& reduce_;
+  const Expr& body_;
+  Scope outside_;
+  ir::Variable visited_;
+  ir::Variable count_;
+  std::vector<ir::NumberVariable> totals_;
+};
+
+}  // namespace
+
+Term emit_reduction(Emitter& emitter, const Expr& reduce, const Scope& scope) {
+  return Reduction(emitter, reduce, scope).run();
+}
+
+}  // namespace fibril::loops

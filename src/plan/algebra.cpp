@@ -1,0 +1,255 @@
+#include "plan/algebra.hpp"
+
+#include <algorithm>
+
+#include "base/half.hpp"
+
+namespace fibril::plan {
+namespace {
+
+using lang::Kind;
+
+/// Moves a cast to a wider float down to the factors, so that it does not hide a product.
+Expr widen(const Expr& expr, DType dtype) {
+  if (!is_call(expr, Op::Multiply) && !is_reduce(expr, Op::Add)) {
+    return make_cast(expr, dtype);
+  }
+  lang::Node node = *map_operands(expr, [&](const Expr& operand) { return widen(operand, dtype); });
+  node.dtype = dtype;
+  return make(std::move(node));
+}
+
+bool is_widening_cast(const Expr& expr) {
+  if (!is_call(expr, Op::Cast) || !expr->reduces) {
+    return false;
+  }
+  const DType from = expr->operands[0]->dtype;
+  return is_inexact(from) && !is_half(from) && promote(from, expr->dtype) == expr->dtype;
+}
+
+/// `op` over `indices` of `product`, with the same reductions among its factors merged in.
+Expr merge_factors(Op op, std::vector<int> indices, const Expr& product) {
+  const std::optional<Op> times = product_for(op, product->dtype);
+  std::vector<Expr> factors;
+  bool merged = false;
+  for (const Expr& factor : times ? flatten(product, *times) : std::vector{product}) {
+    const bool merges = is_reduce(factor, op) && !factor->can_fail;
+    merged = merged || merges;
+    factors.push_back(merges ? factor->operands[0] : factor);
+    if (merges) {
+      indices.insert(indices.end(), factor->indices.begin(), factor->indices.end());
+    }
+  }
+  return make_reduce(op, std::move(indices),
+                     merged ? make_product(times.value_or(op), factors) : product);
+}
+
+class Arranger {
+ public:
+  Arranger(Draft& draft, const std::map<int, int>& rank, bool factoring)
+      : draft_(draft), rank_(rank), factoring_(factoring) {}
+
+  Expr arrange(const Expr& expr, bool is_top = false) {
+    if (expr->kind == Kind::Reduce) {
+      return arrange_reduce(*expr, is_top && expr->free.empty());
+    }
+    if (factoring_ && is_call(expr, Op::Multiply) && !is_half(expr->dtype)) {
+      std::vector<Expr> factors = flatten(expr, Op::Multiply);
+      for (Expr& factor : factors) {
+        factor = arrange(factor);
+      }
+      return sorted_product(Op::Multiply, std::move(factors));
+    }
+    return expr->reduces ? map_operands(expr, [&](const Expr& operand) { return arrange(operand); })
+                         : expr;
+  }
+
+ private:
+  [[nodiscard]] int depth_of(const Expr& expr) const {
+    int depth = -1;
+    for (const int index : expr->free.items()) {
+      depth = std::max(depth, depth_.contains(index) ? depth_.at(index) : rank_.at(index));
+    }
+    return depth;
+  }
+
+  [[nodiscard]] Expr sorted_product(Op times, std::vector<Expr> factors) const {
+    std::vector<std::pair<int, int>> keys;
+    for (int at = 0; at < std::ssize(factors); ++at) {
+      keys.emplace_back(depth_of(factors[at]), at);
+    }
+    std::ranges::sort(keys);
+    std::vector<Expr> sorted;
+    sorted.reserve(keys.size());
+    for (const auto& [depth, at] : keys) {
+      sorted.push_back(std::move(factors[at]));
+    }
+    return make_product(times, sorted);
+  }
+
+  /// One more loop around `body`. Loops share an accumulator where no fill has to be counted in.
+  Expr wrap(Op op, int index, const Expr& body) {
+    if (!is_reduce(body, op) || !draft_.sparsity.skips_fill(*body)) {
+      return make_reduce(op, {index}, body);
+    }
+    std::vector<int> indices{index};
+    indices.insert(indices.end(), body->indices.begin(), body->indices.end());
+    return make_reduce(op, std::move(indices), body->operands[0]);
+  }
+
+  /// With `keeps_top`, the outermost loop holds every factor, so that threads can share it.
+  Expr arrange_reduce(const lang::Node& node, bool keeps_top) {
+    std::vector<int> indices = node.indices;
+    std::ranges::sort(indices, {}, [&](int index) { return rank_.at(index); });
+    for (const int index : indices) {
+      depth_.emplace(index, static_cast<int>(rank_.size() + depth_.size()));
+    }
+    const std::optional<Op> times = product_for(node.op, node.dtype);
+    const bool factors_out = factoring_ && times && !node.can_fail;
+    const Op product = times.value_or(node.op);
+    std::vector<Expr> factors = factors_out ? flatten(node.operands[0], product) : node.operands;
+    for (Expr& factor : factors) {
+      factor = arrange(factor);
+    }
+    for (std::size_t loop = indices.size(); loop-- > 0;) {
+      const int index = indices[loop];
+      auto inside = std::ranges::stable_partition(factors, [&](const Expr& factor) {
+                      return !factor->free.contains(index);
+                    }).begin();
+      if (inside == factors.end() || (keeps_top && loop == 0) || draft_.extent(index) == 0) {
+        inside = factors.begin();
+      }
+      const Expr reduced = wrap(node.op, index, sorted_product(product, {inside, factors.end()}));
+      factors.erase(inside, factors.end());
+      factors.push_back(reduced);
+    }
+    return sorted_product(product, std::move(factors));
+  }
+
+  Draft& draft_;
+  const std::map<int, int>& rank_;
+  bool factoring_;
+  std::map<int, int> depth_;  // of reduced indices, which lie inside all outer loops
+};
+
+class SplitFinder {
+ public:
+  explicit SplitFinder(Expr top) : top_(std::move(top)) { search(top_, top_->free); }
+
+  std::vector<Split> take() { return std::move(splits_); }
+
+ private:
+  void search(const Expr& expr, const IndexSet& around) {
+    const bool is_repeated = expr->kind == Kind::Call && expr->op != Op::Cast &&
+                             !expr->free.empty() && expr->free != around;
+    if (expr != top_ && !expr->can_fail && (expr->kind == Kind::Reduce || is_repeated)) {
+      splits_.push_back(
+          {expr, [top = top_, expr](const Expr& stored) { return replace(top, expr, stored); }});
+    }
+    if (expr->kind == Kind::Access) {
+      return;
+    }
+    std::vector<Expr> below =
+        is_call(expr, Op::Multiply) ? flatten(expr, Op::Multiply) : expr->operands;
+    if (const std::optional<Op> times = product_for(expr->op, expr->dtype);
+        times && expr->kind == Kind::Reduce) {
+      below = flatten(expr->operands[0], *times);
+      add_eliminations(expr, *times, below);
+    }
+    for (const Expr& operand : below) {
+      search(operand, expr->free | IndexSet(expr->indices));
+    }
+  }
+
+  /// For each reduced index, the factors that use it, reduced over all that only they use.
+  void add_eliminations(const Expr& reduce, Op times, const std::vector<Expr>& factors) {
+    IndexSet covered;
+    for (const int index : reduce->indices) {
+      std::vector<Expr> inside;
+      std::vector<Expr> outside;
+      IndexSet used_outside;
+      std::ptrdiff_t place = 0;
+      for (const Expr& factor : factors) {
+        const bool uses = factor->free.contains(index);
+        place = inside.empty() ? std::ssize(outside) : place;
+        (uses ? inside : outside).push_back(factor);
+        used_outside |= uses ? IndexSet() : factor->free;
+      }
+      if (inside.empty() || outside.empty() || covered.contains(index)) {
+        continue;
+      }
+      const Expr product = make_product(times, inside);
+      const IndexSet own = (IndexSet(reduce->indices) & product->free) - used_outside;
+      if (std::ranges::all_of(inside,
+                              [&](const Expr& factor) { return own.is_subset_of(factor->free); })) {
+        covered |= own;  // the others would give the same piece
+      }
+      const auto rest = [=, top = top_](const Expr& stored) {
+        std::vector<Expr> left = outside;
+        left.insert(left.begin() + place, stored);
+        const std::vector<int> indices = (IndexSet(reduce->indices) - own).items();
+        return replace(top, reduce, make_reduce(reduce->op, indices, make_product(times, left)));
+      };
+      if (!product->can_fail) {
+        splits_.push_back({make_reduce(reduce->op, own.items(), product), rest});
+      }
+    }
+  }
+
+  Expr top_;
+  std::vector<Split> splits_;
+};
+
+}  // namespace
+
+std::optional<Op> product_for(Op op, DType dtype) {
+  if (op == Op::Add) {
+    return Op::Multiply;
+  }
+  if (op == Op::Or) {
+    return Op::And;
+  }
+  // Integers wrap, and halves round too coarsely to be regrouped.
+  const bool is_extreme = (op == Op::Min || op == Op::Max) && is_float(dtype) && !is_half(dtype);
+  return is_extreme ? std::optional(Op::Add) : std::nullopt;
+}
+
+Expr make_product(Op op, const std::vector<Expr>& factors) {
+  Expr product = factors.front();
+  for (const Expr& factor : std::span(factors).subspan(1)) {
+    product = lang::make_call(op, product->dtype, {product, factor}, factor->place);
+  }
+  return product;
+}
+
+Expr merge_reductions(const Expr& expr) {
+  if (!expr->reduces) {
+    return expr;
+  }
+  const Expr widened = is_widening_cast(expr) ? widen(expr->operands[0], expr->dtype) : expr;
+  Expr merged =
+      map_operands(widened, [](const Expr& operand) { return merge_reductions(operand); });
+  if (merged->can_fail) {
+    return merged;
+  }
+  if (merged->kind == Kind::Reduce) {
+    return merge_factors(merged->op, merged->indices, merged->operands[0]);
+  }
+  if (is_call(merged, Op::Multiply) || is_call(merged, Op::And)) {
+    const bool is_logic = merged->op == Op::And;
+    return is_logic && merged->dtype != DType::Bool
+               ? merged
+               : merge_factors(is_logic ? Op::Or : Op::Add, {}, merged);
+  }
+  return merged;
+}
+
+Expr arrange(Draft& draft, const Expr& expr, const std::map<int, int>& rank, bool factoring) {
+  return Arranger(draft, rank, factoring).arrange(expr, true);
+}
+
+std::vector<Split> find_splits(const Expr& expr) {
+  return SplitFinder(expr).take();
+}
+
+}  // namespace fibril::plan

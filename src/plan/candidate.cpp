@@ -1,0 +1,196 @@
+#include "plan/candidate.hpp"
+
+#include <algorithm>
+
+#include "plan/algebra.hpp"
+#include "plan/cost.hpp"
+#include "plan/cursors.hpp"
+
+namespace fibril::plan {
+namespace {
+
+using lang::Kind;
+
+/// A result whose modes are not in order pays this much, so that it is chosen only for a reason.
+constexpr double kPermutedResultPenalty = 1.1;
+
+/// Reduced indices that come before an index of the result become outer loops, which scatter.
+Nest shape_nest(Draft& draft, const Goal& goal, const std::vector<int>& order) {
+  std::map<int, int> rank;
+  for (const int index : order) {
+    rank.emplace(index, static_cast<int>(rank.size()));
+  }
+  const bool factoring = draft.request.fuse != true;
+  const IndexSet kept(goal.indices);
+  int last_kept = -1;
+  for (const int index : goal.indices) {
+    last_kept = std::max(last_kept, rank.at(index));
+  }
+  const Expr& top = goal.expr;
+  IndexSet scattered;
+  for (const int index : top->indices) {
+    if (rank.at(index) < last_kept) {
+      scattered.insert(index);
+    }
+  }
+  Nest nest{.indices = goal.indices};
+  if (!scattered.empty()) {
+    const Expr inner =
+        make_reduce(top->op, (IndexSet(top->indices) - scattered).items(), top->operands[0]);
+    nest.body = arrange(draft, inner, rank, factoring);
+    nest.scatter = top->op;
+  }
+  // A scatter never meets the entries that it passes over, so their fill must not matter.
+  if (scattered.empty() ||
+      !draft.sparsity.skips_fill(*make_reduce(top->op, scattered.items(), nest.body))) {
+    scattered = {};
+    nest.scatter.reset();
+    nest.body = arrange(draft, top, rank, factoring);
+  }
+  std::ranges::copy_if(order, std::back_inserter(nest.outer), [&](int index) {
+    return kept.contains(index) || scattered.contains(index);
+  });
+  return nest;
+}
+
+/// Rewrites a nest's accesses to read copies that suit its loops.
+class Copier {
+ public:
+  Copier(Draft& draft, const Nest& nest) : draft_(draft) {
+    for (const int index : nest.outer) {
+      depth_.emplace(index, static_cast<int>(depth_.size()));
+    }
+    visit(nest.body, [&](const Expr& node) {
+      for (const int index : node->indices) {
+        depth_.emplace(index, static_cast<int>(depth_.size()));
+      }
+    });
+  }
+
+  /// Sparse operands are transposed where a fiber would be needed before its parent is known.
+  Candidate with_sparse_copies(Candidate candidate) {
+    return rewrite(std::move(candidate),
+                   [&](const lang::Node& access) { return sparse_copy(access); });
+  }
+
+  /// Dense operands that are read many times are transposed to run along `index`.
+  Candidate with_dense_copies(Candidate candidate, int index) {
+    return rewrite(std::move(candidate),
+                   [&](const lang::Node& access) { return dense_copy(access, index); });
+  }
+
+ private:
+  Candidate rewrite(Candidate candidate,
+                    FunctionRef<std::optional<Format>(const lang::Node&)> choose) {
+    const auto descend = [&](const auto& self, const Expr& expr) -> Expr {
+      if (expr->kind != Kind::Access) {
+        return map_operands(expr, [&](const Expr& operand) { return self(self, operand); });
+      }
+      const std::optional<Format> format = choose(*expr);
+      if (!format) {
+        return expr;
+      }
+      const Conversion copy = draft_.conversion(expr->id, *format);
+      if (std::ranges::count(candidate.copies, copy.tensor, &Conversion::tensor) == 0) {
+        candidate.copies.push_back(copy);
+      }
+      lang::Node node = *expr;
+      node.id = copy.tensor;
+      return make(std::move(node));
+    };
+    candidate.nest.body = descend(descend, candidate.nest.body);
+    return candidate;
+  }
+
+  [[nodiscard]] int depth_of(const Expr& subscript) const {
+    int depth = -1;
+    for (const int index : subscript->free.items()) {
+      depth = std::max(depth, depth_.at(index));
+    }
+    return depth;
+  }
+
+  [[nodiscard]] std::optional<Format> sparse_copy(const lang::Node& access) const {
+    const Storage& storage = draft_.plan.tensors[access.id];
+    std::vector<int> modes;
+    int deepest = -1;
+    bool follows = true;
+    for (int level = 0; level < storage.format.depth(); ++level) {
+      modes.push_back(storage.format.levels[level].mode);
+      const int depth = depth_of(access.operands[modes.back()]);
+      follows = follows && (!is_compressed(storage, level) || depth >= deepest);
+      deepest = std::max(deepest, depth);
+    }
+    if (follows) {
+      return std::nullopt;
+    }
+    std::ranges::stable_sort(modes, {}, [&](int mode) { return depth_of(access.operands[mode]); });
+    return sparse_format(modes, storage.sizes, storage.entries());
+  }
+
+  [[nodiscard]] std::optional<Format> dense_copy(const lang::Node& access, int index) const {
+    const Storage& storage = draft_.plan.tensors[access.id];
+    const bool is_reread = access.free.items().size() < depth_.size();
+    if (!storage.format.is_dense() || !is_reread || !access.free.contains(index) ||
+        access.can_fail || reads_neighbours(draft_.plan, access, index)) {
+      return std::nullopt;
+    }
+    Format format = storage.format;
+    const auto uses = [&](const LevelFormat& level) {
+      return access.operands[level.mode]->free.contains(index);
+    };
+    std::ranges::stable_sort(format.levels, {}, uses);
+    const bool helps = std::ranges::count_if(format.levels, uses) == 1 &&
+                       coefficient_of(access.operands[format.levels.back().mode], index) == 1;
+    return helps ? std::optional(format) : std::nullopt;
+  }
+
+  Draft& draft_;
+  std::map<int, int> depth_;  // by index: inner loops have larger numbers
+};
+
+Candidate complete(Draft& draft, const Goal& goal, Candidate candidate) {
+  Nest& nest = candidate.nest;
+  nest.cursors = find_cursors(draft.plan, nest.body);
+  candidate.result = choose_result(draft, goal, nest);
+  choose_traversal(draft, nest, candidate.result);
+  const double step = draft.plan.target.step_cycles;
+  candidate.cycles = nest.cycles + step;
+  for (const Conversion& copy : candidate.copies) {
+    candidate.cycles += draft.plan.tensors[copy.source].constant ? 1 : copy.cycles + step / 4;
+  }
+  const Format& format = candidate.result.format;
+  if (goal.format && format != *goal.format) {
+    candidate.cycles += conversion_cycles(candidate.result, *goal.format) + step / 4;
+  } else if (!goal.format && !std::ranges::is_sorted(format.levels, {}, &LevelFormat::mode)) {
+    candidate.cycles *= kPermutedResultPenalty;
+  }
+  return candidate;
+}
+
+}  // namespace
+
+Candidate best_with_order(Draft& draft, const Goal& goal, const std::vector<int>& order) {
+  const Candidate plain{.nest = shape_nest(draft, goal, order)};
+  Copier copier(draft, plain.nest);
+  Candidate best = complete(draft, goal, plain);
+  const auto consider = [&](const Candidate& candidate, const Candidate& base) {
+    if (candidate.copies.size() > base.copies.size()) {
+      Candidate completed = complete(draft, goal, candidate);
+      if (completed.cycles < best.cycles) {
+        best = std::move(completed);
+      }
+    }
+  };
+  const Candidate transposed = copier.with_sparse_copies(plain);
+  consider(transposed, plain);
+  if (!order.empty()) {
+    consider(copier.with_dense_copies(transposed, order.back()), transposed);
+  }
+  if (!goal.indices.empty() && goal.indices.back() != order.back()) {
+    consider(copier.with_dense_copies(transposed, goal.indices.back()), transposed);
+  }
+  return best;
+}
+
+}  // namespace fibril::plan

@@ -1,0 +1,134 @@
+#include "plan/contraction.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "lang/print.hpp"
+#include "lang/specials.hpp"
+#include "plan/algebra.hpp"
+#include "plan/loop_order.hpp"
+
+namespace fibril::plan {
+namespace {
+
+// These trade planning time for the chance of a better contraction order.
+constexpr std::size_t kExhaustiveSplits = 5;
+constexpr int kEffortForExhaustive = 800;
+/// A nest with more loops than this is costed only when nothing has been split from it yet.
+constexpr std::size_t kLoopsWorthCosting = 7;
+
+class RouteSearch {
+ public:
+  explicit RouteSearch(Draft& draft) : draft_(draft) {}
+
+  const Route& best(const Goal& goal, bool is_whole) {
+    const std::string key = describe(goal);
+    if (!known_.contains(key)) {
+      Route route = search(goal, is_whole);
+      known_.emplace(key, std::move(route));
+    }
+    return known_.at(key);
+  }
+
+ private:
+  static std::string describe(const Goal& goal) {
+    const auto tensor = [](int id) { return "t" + std::to_string(id); };
+    const auto index = [](int id) { return "i" + std::to_string(id); };
+    const auto extent = [](int id) { return "n" + std::to_string(id); };
+    return print(goal.expr, lang::Names{tensor, index, extent});
+  }
+
+  Route search(const Goal& goal, bool is_whole) {
+    std::vector<Split> splits = draft_.request.fuse ? std::vector<Split>() : find_splits(goal.expr);
+    if (!draft_.request.order.empty()) {
+      // The user's order is for the nest as written, so products stay whole.
+      std::erase_if(splits, [&](const Split& split) { return !occurs_in(split.piece, goal.expr); });
+    }
+    Route least{.cycles = std::numeric_limits<double>::infinity()};
+    if (is_whole || splits.empty() || loops_of(goal).size() <= kLoopsWorthCosting) {
+      least = single_nest(goal);
+    }
+    if (!splits.empty() &&
+        (splits.size() > kExhaustiveSplits || draft_.effort > kEffortForExhaustive)) {
+      splits = {*std::ranges::min_element(
+          splits, {}, [&](const Split& split) { return size_of(split.piece); })};
+    }
+    for (const Split& split : splits) {
+      Route route = best({split.piece, modes_of(split.piece)}, false);
+      if (route.cycles + draft_.plan.target.step_cycles >= least.cycles) {
+        continue;
+      }
+      Goal remainder = goal;
+      remainder.expr =
+          split.rest(lang::make_access(route.tensor, split.piece->dtype, modes_of(split.piece)));
+      const Route& rest = best(remainder, false);
+      if (route.cycles + rest.cycles < least.cycles) {
+        route.steps.insert(route.steps.end(), rest.steps.begin(), rest.steps.end());
+        least = {std::move(route.steps), rest.tensor, route.cycles + rest.cycles};
+      }
+    }
+    return least;
+  }
+
+  static bool occurs_in(const Expr& piece, const Expr& expr) {
+    bool found = false;
+    visit(expr, [&](const Expr& node) { found = found || node == piece; });
+    return found;
+  }
+
+  /// A quick measure of a piece: the terms that it adds up and the entries that it stores.
+  double size_of(const Expr& piece) {
+    const Expr& terms = piece->kind == lang::Kind::Reduce ? piece->operands[0] : piece;
+    constexpr double kEntryWeight = 4;
+    return draft_.density(terms) * draft_.volume(terms->free.items()) +
+           kEntryWeight * draft_.density(piece) * draft_.volume(piece->free.items());
+  }
+
+  /// A stored piece's modes, in the order in which it mentions them. An index that only dense
+  /// operands have, and along which they run, goes last.
+  [[nodiscard]] std::vector<int> modes_of(const Expr& piece) const {
+    std::vector<int> modes;
+    IndexSet rows;
+    IndexSet others;
+    visit(piece, [&](const Expr& node) {
+      if (node->kind == lang::Kind::Index && piece->free.contains(node->id) &&
+          std::ranges::count(modes, node->id) == 0) {
+        modes.push_back(node->id);
+      }
+      for (int mode = 0; node->kind == lang::Kind::Access && mode < std::ssize(node->operands);
+           ++mode) {
+        (mode == draft_.plan.tensors[node->id].unit_mode ? rows : others) |=
+            node->operands[mode]->free;
+      }
+    });
+    std::ranges::stable_sort(modes, {},
+                             [last = rows - others](int index) { return last.contains(index); });
+    return modes;
+  }
+
+  Route single_nest(const Goal& goal) {
+    Candidate candidate = best_nest(draft_, goal);
+    const Nest& nest = candidate.nest;
+    const lang::Sparsity& sparsity = draft_.sparsity.of(nest.body);
+    lang::TensorType type{.dtype = nest.body->dtype, .fill = sparsity.fill};
+    type.specials = specials_of(goal.expr, draft_.plan.types);
+    candidate.result.name.clear();
+    Route route{{candidate.copies.begin(), candidate.copies.end()},
+                draft_.add_tensor(std::move(candidate.result), type),
+                candidate.cycles};
+    candidate.nest.tensor = route.tensor;
+    route.steps.emplace_back(std::move(candidate.nest));
+    return route;
+  }
+
+  Draft& draft_;
+  std::map<std::string, Route> known_;
+};
+
+}  // namespace
+
+Route best_route(Draft& draft, const Goal& goal) {
+  return RouteSearch(draft).best(goal, true);
+}
+
+}  // namespace fibril::plan

@@ -1,0 +1,283 @@
+#include "plan/cost.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "plan/coiteration.hpp"
+
+namespace fibril::plan {
+namespace {
+
+using lang::Kind;
+using Path = std::vector<const Frame*>;
+
+// Estimated cycles.
+constexpr double kArithmetic = 0.4;
+constexpr double kDivision = 4;
+constexpr double kLibraryCall = 20;
+constexpr double kAccumulate = 1;
+constexpr double kLaneReduction = 6;
+constexpr double kNextValue = 0.4;    // a load or store beside the last one
+constexpr double kCachedValue = 0.8;  // anywhere in a small tensor, or gathered along its rows
+constexpr double kDistantValue = 4;   // in another row of a large tensor
+constexpr double kPrefill = 0.3;
+constexpr double kAppend = 3;
+constexpr double kDenseScatter = 4;
+constexpr double kDenseDrain = 6;
+constexpr double kHashScatter = 20;
+constexpr double kHashDrain = 50;
+constexpr double kDrainStart = 30;
+
+/// Bytes that stay in the second-level cache.
+constexpr double kSmallTensor = 256 * 1024;
+/// The vectors that one step of a vector loop is assumed to hold.
+constexpr double kTileVectors = 8;
+/// What a nest that threads cannot share pays, since the thread count is not the planner's to know.
+constexpr double kSerialPenalty = 1.6;
+/// How often a reduction outside all loops is computed: once per task.
+constexpr double kTasks = 8;
+/// Counting a sparse result's entries repeats this share of the work.
+constexpr double kCountingShare = 0.4;
+
+class Coster {
+ public:
+  Coster(Draft& draft, Nest& nest, const Storage& result)
+      : draft_(draft), plan_(draft.plan), nest_(nest), result_(result) {}
+
+  void run() {
+    const Frame root = outermost_frame(draft_, nest_.cursors);
+    open_loops(nest_.outer, nest_.body, {&root}, [&](const Path& path) {
+      add_expression(nest_.body, path);
+      add_stores(path);
+    });
+    choose_split();
+    nest_.cycles = std::min(cycles_, std::numeric_limits<double>::max() / 1e6);
+  }
+
+ private:
+  void open_loops(std::span<const int> indices, const Expr& body, Path path,
+                  FunctionRef<void(const Path&)> inside) {
+    const Condition condition =
+        condition_of(plan_, nest_.cursors, draft_.sparsity.of(body).support);
+    std::vector<Frame> frames;
+    frames.reserve(indices.size());
+    for (const int index : indices) {
+      Coiteration chosen =
+          choose_coiteration(draft_, nest_.cursors, condition, index, *path.back());
+      if (can_vectorize(index, body, chosen.inside)) {
+        vectorize(chosen, body);
+      }
+      cycles_ += chosen.cycles;
+      nest_.loops[index] = std::move(chosen.loop);
+      path.push_back(&frames.emplace_back(std::move(chosen.inside)));
+    }
+    inside(path);
+  }
+
+  /// Control flow inside the loop must not depend on the index, and its reads should be vectors.
+  [[nodiscard]] bool can_vectorize(int index, const Expr& body, const Frame& inside) const {
+    const bool is_outer = std::ranges::count(nest_.outer, index) > 0;
+    const bool stores_vectors = result_.unit_mode >= 0 && nest_.indices[result_.unit_mode] == index;
+    if (inside.vector_index >= 0 || body->can_fail || draft_.extent(index) < 2 ||
+        (is_outer ? !stores_vectors : counted_.contains(index))) {
+      return false;
+    }
+    for (const Cursor& cursor : nest_.cursors) {
+      for (int level = 0; level < cursor.depth; ++level) {
+        if (subscript_at(plan_, *cursor.access, level)->free.contains(index)) {
+          return false;
+        }
+      }
+    }
+    int vectors = is_outer ? 1 : 0;
+    int gathers = 0;
+    bool gathers_deeper = false;
+    visit(body, [&](const Expr& node) {
+      if (node->kind == Kind::Access && node->free.contains(index)) {
+        const bool neighbours = reads_neighbours(plan_, *node, index);
+        ++(neighbours ? vectors : gathers);
+        gathers_deeper |= !neighbours && !node->free.is_subset_of(inside.bound);
+      }
+    });
+    return !gathers_deeper && gathers <= vectors;
+  }
+
+  void vectorize(Coiteration& chosen, const Expr& body) const {
+    Frame& inside = chosen.inside;
+    const double extent = draft_.extent(inside.index);
+    const double vectors = std::ceil(extent / vector_lanes(plan_.target, body, inside.index));
+    const double tiles = std::ceil(vectors / kTileVectors);
+    chosen.loop.vectorized = true;
+    chosen.cycles *= tiles / extent;
+    inside.count *= tiles / extent;
+    inside.vector_index = inside.index;
+    inside.vectors = vectors / tiles;
+  }
+
+  /// An expression is computed in the innermost loop that it depends on.
+  static std::size_t depth_of(const IndexSet& used, const Path& path) {
+    std::size_t depth = path.size() - 1;
+    while (depth > 0 && !used.contains(path[depth]->index)) {
+      --depth;
+    }
+    return depth;
+  }
+
+  static bool is_vector(const IndexSet& used, const Frame& frame) {
+    return frame.vector_index >= 0 && used.contains(frame.vector_index);
+  }
+
+  static double times(const IndexSet& used, const Frame& frame) {
+    return frame.count * (is_vector(used, frame) ? frame.vectors : 1);
+  }
+
+  [[nodiscard]] double lanes_of(const IndexSet& used, const Frame& frame) const {
+    return is_vector(used, frame) ? vector_lanes(plan_.target, nest_.body, frame.vector_index) : 1;
+  }
+
+  void add_expression(const Expr& expr, const Path& path) {
+    const std::size_t depth = depth_of(expr->free, path);
+    const Frame& frame = *path[depth];
+    if (expr->kind == Kind::Reduce) {
+      add_reduce(*expr, Path(path.begin(), path.begin() + static_cast<std::ptrdiff_t>(depth) + 1));
+      return;
+    }
+    if (expr->kind == Kind::Access) {
+      cycles_ += times(expr->free, frame) * read_cycles(*expr, frame);
+    } else if (expr->kind == Kind::Call) {
+      const bool calls =
+          (is_transcendental(expr->op) && expr->op != Op::Sqrt) || expr->op == Op::Power;
+      const double inline_cycles =
+          is_division(expr->op) || expr->op == Op::Sqrt ? kDivision : kArithmetic;
+      cycles_ += times(expr->free, frame) *
+                 (calls ? kLibraryCall * lanes_of(expr->free, frame) : inline_cycles);
+    }
+    for (const Expr& operand : expr->operands) {
+      add_expression(operand, path);
+    }
+  }
+
+  void add_reduce(const lang::Node& reduce, const Path& path) {
+    if (!draft_.sparsity.skips_fill(reduce)) {
+      counted_ |= IndexSet(reduce.indices);
+    }
+    const double before = cycles_;
+    open_loops(reduce.indices, reduce.operands[0], path, [&](const Path& inner) {
+      const Frame& frame = *inner.back();
+      add_expression(reduce.operands[0], inner);
+      cycles_ += kAccumulate * times(reduce.free | IndexSet(reduce.indices), frame);
+      cycles_ +=
+          frame.vector_index != path.back()->vector_index ? kLaneReduction * path.back()->count : 0;
+    });
+    if (path.size() == 1 && !nest_.outer.empty()) {
+      cycles_ += (kTasks - 1) * (cycles_ - before);
+    }
+  }
+
+  /// Of one load or store in a dense array, as the loop of `frame` moves through it.
+  static double memory_cycles(const Storage& storage, DType dtype, bool along_rows,
+                              const Frame& frame) {
+    if (along_rows) {
+      return frame.is_sparse ? kCachedValue : kNextValue;
+    }
+    const bool is_small = storage.entries() * static_cast<double>(size_of(dtype)) <= kSmallTensor;
+    if (is_small) {
+      return kCachedValue;
+    }
+    // The other vectors of a tile come with the first.
+    return kNextValue + kDistantValue / std::sqrt(frame.vectors);
+  }
+
+  [[nodiscard]] double read_cycles(const lang::Node& access, const Frame& frame) const {
+    const Storage& storage = plan_.tensors[access.id];
+    if (frame.index < 0 || (plan_.types[access.id].sparse && storage.unit_mode < 0)) {
+      return kNextValue;
+    }
+    const bool gathers =
+        is_vector(access.free, frame) && !reads_neighbours(plan_, access, frame.vector_index);
+    return memory_cycles(storage, access.dtype, reads_neighbours(plan_, access, frame.index),
+                         frame) *
+           (gathers ? lanes_of(access.free, frame) : 1);
+  }
+
+  void add_stores(const Path& path) {
+    const Frame& frame = *path.back();
+    const double stores = times(IndexSet(nest_.indices), frame);
+    const double entries = result_.entries();
+    if (nest_.workspace != Workspace::None) {
+      const bool is_dense = nest_.workspace == Workspace::Dense;
+      const double slots = is_dense ? result_.sizes[result_.format.levels.back().mode] : 0;
+      cycles_ += stores * (is_dense ? kDenseScatter : kHashScatter) + slots * kPrefill +
+                 entries * (is_dense ? kDenseDrain : kHashDrain) +
+                 path[nest_.direct_levels]->count * kDrainStart;
+    } else {
+      const bool along_rows =
+          result_.unit_mode < 0 || nest_.indices[result_.unit_mode] == frame.index;
+      cycles_ += stores * memory_cycles(result_, nest_.body->dtype, along_rows, frame) *
+                 (nest_.scatter ? 2 : 1);
+      cycles_ += entries * kPrefill * (nest_.scatter ? 2 : 1);
+    }
+    if (nest_.assembly == Assembly::Append) {
+      const double fibers = is_compressed(result_, 0) ? 0 : result_.levels[0].fanout;
+      cycles_ = (cycles_ + (result_.unit_mode < 0 ? entries : 0) * kAppend + fibers) *
+                (1 + kCountingShare);
+    }
+  }
+
+  void choose_split() {
+    if (!nest_.outer.empty()) {
+      const bool is_shared = nest_.assembly != Assembly::Append || nest_.direct_levels > 0;
+      nest_.split_index = is_shared ? nest_.outer[0] : -1;
+    } else if (nest_.body->kind == Kind::Reduce && draft_.sparsity.skips_fill(*nest_.body)) {
+      nest_.split_index = nest_.body->indices[0];
+    }
+    if (nest_.split_index >= 0 && nest_.loops[nest_.split_index].vectorized &&
+        draft_.extent(nest_.split_index) <= kTileVectors * plan_.target.vector_bytes / 2) {
+      nest_.split_index = -1;
+    }
+    const bool is_serial = nest_.split_index < 0 || draft_.extent(nest_.split_index) < 2;
+    cycles_ *= is_serial && cycles_ > 2 * plan_.target.task_cycles ? kSerialPenalty : 1;
+  }
+
+  Draft& draft_;
+  const Plan& plan_;
+  Nest& nest_;
+  const Storage& result_;
+  IndexSet counted_;  // reduced indices whose loops count the entries that they visit
+  double cycles_ = 0;
+};
+
+}  // namespace
+
+void choose_traversal(Draft& draft, Nest& nest, const Storage& result) {
+  ++draft.effort;
+  Coster(draft, nest, result).run();
+}
+
+int vector_lanes(const Target& target, const Expr& body, int index) {
+  std::size_t widest = 1;
+  const auto measure = [&](const auto& self, const Expr& node) -> void {
+    if (node->kind == Kind::Index || (node != body && !node->free.contains(index))) {
+      return;
+    }
+    widest = std::max(
+        {widest, size_of(real_part_of(node->dtype)), is_float(node->dtype) ? sizeof(float) : 1});
+    for (const Expr& operand : node->kind == Kind::Access ? std::vector<Expr>() : node->operands) {
+      self(self, operand);
+    }
+  };
+  measure(measure, body);
+  return target.vector_bytes / static_cast<int>(widest);
+}
+
+bool reads_neighbours(const Plan& plan, const lang::Node& access, int index) {
+  const int unit = plan.tensors[access.id].unit_mode;
+  for (int mode = 0; mode < std::ssize(access.operands); ++mode) {
+    if (coefficient_of(access.operands[mode], index) != (mode == unit ? 1 : 0)) {
+      return false;
+    }
+  }
+  return unit >= 0;
+}
+
+}  // namespace fibril::plan

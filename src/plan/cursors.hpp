@@ -1,0 +1,30 @@
+#pragma once
+
+#include "lang/sparsity.hpp"
+#include "plan/plan.hpp"
+
+namespace fibril::plan {
+
+/// The subscript of `access` at one level of its tensor.
+const Expr& subscript_at(const Plan& plan, const lang::Node& access, int level);
+
+bool is_compressed(const Storage& storage, int level);
+
+/// The levels down to the last compressed one.
+int sparse_depth(const Format& format);
+
+std::vector<Cursor> find_cursors(const Plan& plan, const Expr& body);
+
+/// The cursor of a sparse access.
+int cursor_of(const Plan& plan, const std::vector<Cursor>& cursors, const lang::Node& access);
+
+/// What must hold for an expression with this support to differ from its fill.
+Condition condition_of(const Plan& plan, const std::vector<Cursor>& cursors,
+                       const lang::Support& support);
+
+/// Whether `condition` cannot hold without `cursor`.
+bool requires_cursor(const Condition& condition, int cursor);
+
+bool mentions(const Condition& condition, int cursor);
+
+}  // namespace fibril::plan

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "lang/sparsity.hpp"
+#include "plan/planner.hpp"
+
+namespace fibril::plan {
+
+/// A plan in the making. Tensors and indices are only added, so those of rejected candidates stay.
+class Draft {
+ public:
+  Draft(Plan start, const Request& wishes)
+      : plan(std::move(start)),
+        request(wishes),
+        sparsity(plan.types, plan.extents, plan.exact_extents) {}
+
+  /// Another index with the same name and extent.
+  int copy_index(int index);
+
+  /// A tensor that the plan makes, with its own pattern unless `storage` names one.
+  int add_tensor(Storage storage, lang::TensorType type);
+
+  /// The tensor that holds `source` in `format`, and the step that makes it.
+  Conversion conversion(int source, const Format& format);
+
+  [[nodiscard]] double extent(int index) const { return static_cast<double>(plan.extents[index]); }
+  [[nodiscard]] double volume(const std::vector<int>& indices) const;
+
+  /// The estimated share of the entries of `expr` that differ from its fill.
+  double density(const Expr& expr);
+
+  Plan plan;
+  const Request& request;
+  lang::SparsityAnalysis sparsity;
+  /// How many loop nests have been costed. The searches narrow as it grows.
+  int effort = 0;
+
+ private:
+  [[nodiscard]] double density(const lang::Support& support) const;
+
+  std::map<std::pair<int, std::string>, Conversion> conversions_;
+};
+
+/// The storage of a tensor with about `entries` entries, spread evenly.
+Storage estimate_storage(const Format& format, const std::vector<double>& sizes, double entries);
+
+/// Compressed levels in the order of `modes`. The first is dense unless it would be mostly empty.
+Format sparse_format(const std::vector<int>& modes, const std::vector<double>& sizes,
+                     double entries);
+
+/// What `conversion` would cost.
+double conversion_cycles(const Storage& source, const Format& format);
+
+}  // namespace fibril::plan

@@ -1,0 +1,180 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "lang/print.hpp"
+#include "plan/cursors.hpp"
+#include "plan/plan.hpp"
+
+namespace fibril::plan {
+namespace {
+
+/// Two digits are all that the estimates have.
+std::string roughly(double count) {
+  constexpr std::array kUnits{"", " thousand", " million", " billion", " trillion"};
+  if (count >= 1e15) {
+    return fmt::format("{:.1e}", count);
+  }
+  std::size_t unit = 0;
+  for (; count >= 995 && unit + 1 < kUnits.size(); ++unit) {
+    count /= 1000;
+  }
+  const double step = count >= 100 ? 10 : 1;
+  return count >= 10 ? fmt::format("{:.0f}{}", std::round(count / step) * step, kUnits[unit])
+                     : fmt::format("{:.2g}{}", count, kUnits[unit]);
+}
+
+class Explainer {
+ public:
+  explicit Explainer(const Plan& plan) : plan_(plan) {}
+
+  std::vector<std::string> run() {
+    std::vector<std::string> steps;
+    for (const Step& step : plan_.steps) {
+      text_ = fmt::format("step {}: ", steps.size() + 1);
+      std::visit([&](const auto& known) { explain(known); }, step);
+      steps.push_back(text_);
+    }
+    return steps;
+  }
+
+ private:
+  [[nodiscard]] std::string tensor_name(int tensor) {
+    for (const Step& step : plan_.steps) {
+      const auto* conversion = std::get_if<Conversion>(&step);
+      if (conversion != nullptr && conversion->tensor == tensor) {
+        return tensor_name(conversion->source) + (conversion->drops_fill ? "" : "'");
+      }
+    }
+    const std::string& name = plan_.tensors[tensor].name;
+    return name.empty()
+               ? fmt::format("temp{}", unnamed_.emplace(tensor, unnamed_.size() + 1).first->second)
+               : name;
+  }
+
+  [[nodiscard]] std::string index_name(int index) const { return plan_.indices[index].name; }
+
+  std::string formula(const Expr& expr) {
+    const auto tensor = [&](int id) { return tensor_name(id); };
+    const auto index = [&](int id) { return index_name(id); };
+    const auto extent = [&](int id) {
+      return index_name(id).starts_with("size(") ? index_name(id)
+                                                 : "extent(" + index_name(id) + ")";
+    };
+    return print(expr, lang::Names{tensor, index, extent});
+  }
+
+  [[nodiscard]] std::string describe_tensor(int tensor) const {
+    const Storage& storage = plan_.tensors[tensor];
+    const lang::TensorType& type = plan_.types[tensor];
+    if (storage.sizes.empty()) {
+      return fmt::format("{} scalar", name_of(type.dtype));
+    }
+    return fmt::format("{}, format {}{}, about {} entries", name_of(type.dtype),
+                       storage.format.to_string(),
+                       type.sparse && !type.fill.is_zero() ? ", fill " + type.fill.to_string() : "",
+                       roughly(storage.entries()));
+  }
+
+  void explain(const Conversion& conversion) {
+    const bool is_constant = plan_.tensors[conversion.source].constant;
+    text_ += fmt::format("{} {} to format {}{}\n", conversion.drops_fill ? "convert" : "copy",
+                         tensor_name(conversion.source),
+                         plan_.tensors[conversion.tensor].format.to_string(),
+                         conversion.drops_fill ? "" : " as " + tensor_name(conversion.tensor));
+    text_ += is_constant ? "  done once, since it is constant\n"
+                         : fmt::format("  estimate: {} cycles\n", roughly(conversion.cycles));
+  }
+
+  void explain(const Nest& nest) {
+    std::vector<int> scattered;
+    std::ranges::copy_if(nest.outer, std::back_inserter(scattered),
+                         [&](int index) { return std::ranges::count(nest.indices, index) == 0; });
+    const auto assignment = [&](int tensor, const Expr& value) {
+      return formula(lang::make_access(tensor, value->dtype, nest.indices)) + " = " +
+             formula(value);
+    };
+    text_ +=
+        assignment(nest.tensor, make_reduce(nest.scatter.value_or(Op::Add), scattered, nest.body)) +
+        "\n";
+    for (const Store& companion : nest.companions) {
+      text_ += "        " + assignment(companion.tensor, companion.value) + ", in the same pass\n";
+    }
+    for (const int operand : operands_of(nest)) {
+      text_ += fmt::format("  reads {}: {}\n", tensor_name(operand), describe_tensor(operand));
+    }
+    int depth = 1;
+    for (const int index : nest.outer) {
+      explain_loop(nest, index, depth++);
+    }
+    explain_reductions(nest, nest.body, depth);
+    for (const Store& companion : nest.companions) {
+      explain_reductions(nest, companion.value, depth);
+    }
+    text_ += fmt::format("  result: {}{}\n  estimate: {} cycles\n", describe_tensor(nest.tensor),
+                         describe_assembly(nest), roughly(nest.cycles));
+  }
+
+  std::string describe_assembly(const Nest& nest) {
+    if (nest.assembly == Assembly::SharedPattern) {
+      return "; shares the pattern of " + tensor_name(nest.cursors[nest.shared_cursor].access->id);
+    }
+    switch (nest.workspace) {
+      case Workspace::Dense: return "; gathered in a dense workspace with a bitmap";
+      case Workspace::Hash: return "; gathered in a hash workspace";
+      default: break;
+    }
+    const std::string appended = nest.assembly == Assembly::Append ? "; appended in order" : "";
+    return appended + (nest.scatter ? "; accumulated in memory" : "");
+  }
+
+  void explain_reductions(const Nest& nest, const Expr& expr, int depth) {
+    for (const int index : expr->indices) {
+      explain_loop(nest, index, depth++);
+    }
+    for (const Expr& operand : expr->operands) {
+      explain_reductions(nest, operand, depth);
+    }
+  }
+
+  void explain_loop(const Nest& nest, int index, int depth) {
+    constexpr std::array kFollowing{"", "merged with {}", "galloping through {}",
+                                    "located in {} through a table",
+                                    "located in {} by binary search"};
+    const Loop& loop = nest.loops.at(index);
+    std::vector<std::string> drivers;
+    std::string rest;
+    if (loop.dense_gate) {
+      drivers.emplace_back("every coordinate");
+    }
+    for (const Move& move : loop.moves) {
+      const std::string access = formula(nest.cursors[move.cursor].access);
+      if (move.seek == Seek::Drive) {
+        drivers.push_back("the entries of " + access);
+      } else {
+        rest += ", " +
+                fmt::format(fmt::runtime(kFollowing[static_cast<std::size_t>(move.seek)]), access);
+      }
+    }
+    text_ += fmt::format("{}for {}: {}{}{}{} (about {} steps)\n",
+                         std::string(2 * static_cast<std::size_t>(depth), ' '), index_name(index),
+                         join(drivers, " and "), rest, loop.vectorized ? ", in vectors" : "",
+                         index == nest.split_index ? ", split over threads" : "",
+                         roughly(loop.iterations));
+  }
+
+  const Plan& plan_;
+  std::string text_;
+  std::map<int, std::size_t> unnamed_;
+};
+
+}  // namespace
+
+std::vector<std::string> explain(const Plan& plan) {
+  return Explainer(plan).run();
+}
+
+}  // namespace fibril::plan

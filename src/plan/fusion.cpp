@@ -1,0 +1,168 @@
+#include "plan/fusion.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+namespace fibril::plan {
+namespace {
+
+using lang::Fit;
+using lang::Kind;
+using lang::Statement;
+
+/// A statement with several readers is computed in each of them, rather than stored, if it has
+/// this many entries per entry of the inputs: its readers probably mask most of it.
+constexpr double kGrowthToRecompute = 4;
+/// Fusion stops where a formula would pass this many nodes or this height.
+constexpr int kMostNodes = 2000;
+constexpr int kMostHeight = 256;
+
+struct Readers {
+  int count = 0;
+  bool all_exact = true;
+  bool any_lookup = false;
+};
+
+int count_nodes(const Expr& expr) {
+  int count = 0;
+  visit(expr, [&](const Expr&) { ++count; });
+  return count;
+}
+
+class Fuser {
+ public:
+  Fuser(Draft& draft, const std::vector<Statement>& statements) : draft_(draft) {
+    for (const int output : draft.request.outputs) {
+      readers_[output];
+    }
+    for (const Statement& statement : std::views::reverse(statements)) {
+      if (readers_.contains(statement.tensor) || statement.body->can_fail) {
+        needed_.insert(needed_.begin(), &statement);
+        visit(statement.body, [&](const Expr& node) { note_read(*node); });
+      }
+    }
+  }
+
+  std::vector<Statement> run() {
+    std::vector<Statement> stored;
+    for (const Statement* source : needed_) {
+      Statement statement{source->tensor, source->indices, expand(source->body, {})};
+      if (should_inline(statement)) {
+        inlined_.emplace(statement.tensor, std::move(statement));
+      } else {
+        stored.push_back(std::move(statement));
+      }
+    }
+    return stored;
+  }
+
+ private:
+  /// What stands for an index, and whether that is a plain index of the same extent.
+  struct Replacement {
+    Expr subscript;
+    bool is_exact = true;
+  };
+  using Replacements = std::map<int, Replacement>;
+
+  void note_read(const lang::Node& node) {
+    if (node.kind == Kind::Access) {
+      Readers& readers = readers_[node.id];
+      ++readers.count;
+      readers.all_exact &= std::ranges::count(node.fits, Fit::Exact) == std::ssize(node.fits);
+      readers.any_lookup |= node.can_fail;
+    }
+    if (node.kind == Kind::Access && node.can_fail) {
+      for (const Expr& subscript : node.operands) {  // a subscript holds no loops of its own
+        visit(subscript, [&](const Expr& inner) {
+          readers_[inner->kind == Kind::Access ? inner->id : -1].any_lookup = true;
+        });
+      }
+    }
+  }
+
+  [[nodiscard]] double input_entries() const {
+    double count = 0;
+    for (const Storage& storage : draft_.plan.tensors) {
+      count += storage.name.empty() ? 0 : storage.entries();
+    }
+    return count;
+  }
+
+  bool should_inline(const Statement& statement) {
+    const Request& request = draft_.request;
+    const Readers readers = readers_[statement.tensor];
+    const Expr& body = statement.body;
+    // A statement's errors are reported whether or not its readers would meet them.
+    if (request.fuse == false || std::ranges::count(request.outputs, statement.tensor) > 0 ||
+        body->can_fail || readers.any_lookup || statement.indices.empty() ||
+        count_nodes(body) * readers.count > kMostNodes || body->height > kMostHeight) {
+      return false;
+    }
+    if (request.fuse == true) {
+      return true;
+    }
+    const double entries = draft_.volume(statement.indices) * draft_.density(body);
+    return readers.all_exact &&
+           (readers.count == 1 || entries > kGrowthToRecompute * input_entries());
+  }
+
+  /// A copy of `expr` with its indices replaced and the inlined statements written out.
+  Expr expand(const Expr& expr, Replacements replacements) {
+    if (expr->kind == Kind::Index) {
+      return replacements.contains(expr->id) ? replacements[expr->id].subscript : expr;
+    }
+    lang::Node node = *expr;
+    for (int& index : node.indices) {
+      const int own = bound_.contains(index) ? draft_.copy_index(index) : index;
+      bound_.insert(own);
+      replacements[std::exchange(index, own)] = {lang::make_index(own)};
+    }
+    for (std::size_t at = 0; at < node.operands.size(); ++at) {
+      for (const int index :
+           node.kind == Kind::Access ? node.operands[at]->free.items() : std::vector<int>()) {
+        if (replacements.contains(index) && !replacements[index].is_exact) {
+          node.fits[at] = std::max(node.fits[at], Fit::Padded);
+        }
+      }
+      node.operands[at] = expand(node.operands[at], replacements);
+    }
+    const bool is_inlined = node.kind == Kind::Access && inlined_.contains(node.id);
+    return is_inlined ? write_out(node) : make(std::move(node));
+  }
+
+  Expr write_out(const lang::Node& access) {
+    const Statement& statement = inlined_.at(access.id);
+    Replacements replacements;
+    Expr inside;
+    const auto require = [&](Op op, const Expr& subscript, const Expr& limit) {
+      const Expr test = lang::make_call(op, DType::Bool, {subscript, limit});
+      inside = inside ? lang::make_call(Op::And, DType::Bool, {inside, test}) : test;
+    };
+    for (std::size_t mode = 0; mode < access.operands.size(); ++mode) {
+      const Expr& subscript = access.operands[mode];
+      replacements[statement.indices[mode]] = {subscript, access.fits[mode] == Fit::Exact};
+      if (access.fits[mode] == Fit::Padded) {
+        require(Op::GreaterEqual, subscript, lang::make_literal(std::int64_t{0}));
+        require(Op::Less, subscript, lang::make_extent(statement.indices[mode]));
+      }
+    }
+    const Expr body = expand(statement.body, replacements);
+    const Expr outside = lang::make_literal(draft_.plan.types[access.id].fill);
+    return inside ? lang::make_call(Op::Where, body->dtype, {inside, body, outside}) : body;
+  }
+
+  Draft& draft_;
+  std::map<int, Readers> readers_;
+  std::vector<const Statement*> needed_;
+  std::map<int, Statement> inlined_;
+  IndexSet bound_;  // the indices that some reduction has taken
+};
+
+}  // namespace
+
+std::vector<Statement> fuse_statements(Draft& draft, const std::vector<Statement>& statements) {
+  return Fuser(draft, statements).run();
+}
+
+}  // namespace fibril::plan

@@ -1,0 +1,152 @@
+#pragma once
+
+// The logical plan: which tensors are stored, in which formats, by which loops.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "lang/check.hpp"
+#include "plan/target.hpp"
+#include "tensor/statistics.hpp"
+
+namespace fibril::plan {
+
+using lang::Expr;
+using lang::IndexSet;
+
+/// How a tensor is stored, and about how large it is. Every level is dense or compressed.
+struct Storage {
+  std::string name;
+  Format format;
+  std::vector<DType> bounds;       ///< by level: the index types that kernels read
+  std::vector<DType> coordinates;  ///< by level
+  std::vector<LevelStatistics> levels;
+  std::vector<double> sizes;  ///< by mode
+  int pattern = -1;           ///< tensors with one number here have the same entries
+  int unit_mode = -1;         ///< the mode along which values are neighbours, if any
+  bool constant = false;
+
+  [[nodiscard]] double entries() const;
+};
+
+struct Index {
+  std::string name;
+  int origin = 0;      ///< an index of the program that has the same extent
+  bool exact = false;  ///< whether the plan holds for its stated extent alone
+};
+
+/// The descent of a sparse access through its tensor's levels. Accesses with the same pattern and
+/// subscripts share one.
+struct Cursor {
+  Expr access;
+  int depth = 0;  ///< the levels that it descends; those below are dense, and read by offset
+  int uses = 0;
+};
+
+/// A monotone formula over which cursors are at a stored entry.
+struct Condition {
+  enum class Form : std::uint8_t { All, Any, Present };
+
+  Form form = Form::All;  ///< `All` of nothing always holds
+  int cursor = -1;
+  std::vector<Condition> parts;
+
+  bool operator==(const Condition&) const = default;
+};
+
+/// How a loop finds its coordinate in a compressed fiber.
+enum class Seek : std::uint8_t {
+  Drive,   ///< the fiber's coordinates are the loop's
+  Step,    ///< a merge: the fiber is walked along
+  Gallop,  ///< walked in doubling steps
+  Table,   ///< the fiber is spread into a table beforehand
+  Search,  ///< a binary search each time
+};
+
+struct Move {
+  int cursor = 0;
+  int level = 0;
+  Seek seek = Seek::Search;
+  Condition gate;       ///< of a driver: its fiber is passed over unless this holds
+  int table_loop = -1;  ///< of a table: the index whose loop fills it, or -1 for the start
+};
+
+struct Loop {
+  std::vector<Move> moves;
+  /// If the loop may have to visit every coordinate: when it does.
+  std::optional<Condition> dense_gate;
+  bool vectorized = false;
+  double runs = 0;        ///< estimated times that the loop is started
+  double iterations = 0;  ///< estimated, over all runs
+};
+
+enum class Assembly : std::uint8_t {
+  Dense,
+  SharedPattern,  ///< only values are written, at the positions of an operand's entries
+  Append,
+};
+
+enum class Workspace : std::uint8_t { None, Dense, Hash };
+
+/// One result of a nest.
+struct Store {
+  int tensor = 0;
+  Expr value;
+};
+
+/// A loop nest that stores `body` at each value of `indices`. Reductions in `body` are inner loops.
+struct Nest {
+  int tensor = 0;
+  std::vector<int> indices;  ///< by mode
+  std::vector<int> outer;    ///< the loops around the store, outermost first
+  /// If `outer` holds reduced indices too: what combines the values that meet in one entry.
+  std::optional<Op> scatter;
+  Expr body;
+  /// More dense results with the same indices, stored in the same pass.
+  std::vector<Store> companions;
+
+  std::vector<Cursor> cursors;
+  std::map<int, Loop> loops;  ///< by index; each has one loop
+  Assembly assembly = Assembly::Dense;
+  int shared_cursor = -1;
+  Workspace workspace = Workspace::None;
+  int direct_levels = 0;  ///< when appending: the levels above the workspace, one per outer loop
+  int split_index = -1;   ///< the loop that threads share, if any
+  double cycles = 0;
+  double useful_entries = 0;  ///< the estimated entries of the result that are not its fill
+};
+
+/// A copy in another format.
+struct Conversion {
+  int source = 0;
+  int tensor = 0;
+  bool drops_fill = false;
+  double cycles = 0;
+};
+
+using Step = std::variant<Nest, Conversion>;
+
+/// Tensors and indices keep the program's numbers, and the planner's own follow them.
+struct Plan {
+  Target target;
+  std::vector<lang::TensorType> types;
+  std::vector<Storage> tensors;
+  std::vector<Index> indices;
+  std::vector<std::int64_t> extents;  ///< bucketed, unless the index is exact
+  bool exact_extents = false;         ///< whether all are exact
+  std::vector<Step> steps;
+  std::vector<int> outputs;
+};
+
+/// The tensor that a step makes, and those that it reads.
+std::vector<int> results_of(const Step& step);
+std::vector<int> operands_of(const Step& step);
+
+/// Each step in words, with its estimates.
+std::vector<std::string> explain(const Plan& plan);
+
+}  // namespace fibril::plan

@@ -1,0 +1,89 @@
+#include "plan/planner.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "plan/algebra.hpp"
+#include "plan/contraction.hpp"
+#include "plan/fusion.hpp"
+
+namespace fibril::plan {
+namespace {
+
+/// Stand-ins for the statements' results, good enough for the estimates that fusion needs.
+void sketch_results(Draft& draft, const lang::Checked& checked) {
+  for (const lang::Statement& statement : checked.statements) {
+    std::vector<double> sizes;
+    sizes.reserve(statement.indices.size());
+    for (const int index : statement.indices) {
+      sizes.push_back(draft.extent(index));
+    }
+    const Format format = Format::uniform(LevelKind::Compressed, static_cast<int>(sizes.size()));
+    const double entries = draft.volume(statement.indices) * draft.density(statement.body);
+    draft.plan.tensors[statement.tensor] = estimate_storage(format, sizes, entries);
+  }
+}
+
+Expr redirect(const Expr& expr, const std::map<int, int>& stored_in) {
+  Expr changed =
+      map_operands(expr, [&](const Expr& operand) { return redirect(operand, stored_in); });
+  if (expr->kind != lang::Kind::Access || !stored_in.contains(expr->id)) {
+    return changed;
+  }
+  lang::Node node = *changed;
+  node.id = stored_in.at(node.id);
+  return make(std::move(node));
+}
+
+/// Adds the steps for one statement, and returns the tensor that holds it.
+int plan_statement(Draft& draft, const lang::Statement& statement, const Goal& goal,
+                   const std::string& name) {
+  Plan& plan = draft.plan;
+  draft.effort = 0;
+  const Route route = best_route(draft, goal);
+  plan.steps.insert(plan.steps.end(), route.steps.begin(), route.steps.end());
+  plan.tensors[route.tensor].name = name;
+  // The language fixes what a read outside the result gives, however it is stored.
+  const lang::TensorType& declared = plan.types[statement.tensor];
+  lang::TensorType& type = plan.types[route.tensor];
+  type.fill = type.sparse ? type.fill : declared.fill;
+  type.value = declared.value;
+  return route.tensor;
+}
+
+/// Two nests may read one transposed copy, which is then made once.
+void drop_repeated_copies(Plan& plan) {
+  std::set<int> made;
+  std::erase_if(plan.steps,
+                [&](const Step& step) { return !made.insert(results_of(step)[0]).second; });
+}
+
+}  // namespace
+
+Plan make_plan(const lang::Program& program, const lang::Checked& checked, const Request& request,
+               Plan start) {
+  Draft draft(std::move(start), request);
+  sketch_results(draft, checked);
+  const int last = std::ranges::max(request.outputs);
+  std::map<int, int> stored_in;
+  for (const lang::Statement& statement : fuse_statements(draft, checked.statements)) {
+    const Goal goal{merge_reductions(redirect(statement.body, stored_in)), statement.indices,
+                    statement.tensor == last ? request.format : std::nullopt,
+                    std::ranges::count(request.outputs, statement.tensor) > 0};
+    int tensor = plan_statement(draft, statement, goal, program.tensors[statement.tensor].name);
+    if (goal.format && draft.plan.tensors[tensor].format != *goal.format) {
+      Conversion conversion = draft.conversion(tensor, *goal.format);
+      conversion.drops_fill = true;
+      draft.plan.steps.emplace_back(conversion);
+      tensor = conversion.tensor;
+    }
+    stored_in[statement.tensor] = tensor;
+  }
+  for (const int output : request.outputs) {
+    draft.plan.outputs.push_back(stored_in.at(output));
+  }
+  drop_repeated_copies(draft.plan);
+  return std::move(draft.plan);
+}
+
+}  // namespace fibril::plan

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "plan/plan.hpp"
+
+namespace fibril::plan {
+
+/// What the user asks of a plan.
+struct Request {
+  std::vector<int> outputs;        ///< tensors
+  std::optional<Format> format;    ///< of the output that is defined last
+  std::vector<std::string> order;  ///< index names, outermost first
+  std::optional<bool> fuse;
+};
+
+/// Completes `start`, which has a target, the inputs' storage and the program's extents.
+Plan make_plan(const lang::Program& program, const lang::Checked& checked, const Request& request,
+               Plan start);
+
+}  // namespace fibril::plan

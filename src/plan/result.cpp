@@ -1,0 +1,195 @@
+#include "plan/result.hpp"
+
+#include <algorithm>
+
+#include "plan/cursors.hpp"
+
+namespace fibril::plan {
+namespace {
+
+/// A reduction's result that is sparse along one mode only is stored dense from this density on,
+/// or while it is no larger than a few times its operands.
+constexpr double kDenseRows = 1.0 / 16;
+constexpr double kCellsPerOperandEntry = 4;
+/// The density from which an intermediate is stored dense.
+constexpr double kDenseIntermediate = 0.25;
+
+class ResultChooser {
+ public:
+  ResultChooser(Draft& draft, const Goal& goal, Nest& nest)
+      : draft_(draft),
+        plan_(draft.plan),
+        goal_(goal),
+        nest_(nest),
+        condition_(condition_of(plan_, nest.cursors, draft.sparsity.of(nest.body).support)),
+        cells_(draft.volume(goal.indices)),
+        entries_(cells_ * draft.density(goal.expr)) {
+    for (const int index : goal.indices) {
+      sizes_.push_back(draft.extent(index));
+    }
+    for (int cursor = 0; cursor < std::ssize(nest.cursors); ++cursor) {
+      for (int level = 0; mentions(condition_, cursor) && level < nest.cursors[cursor].depth;
+           ++level) {
+        sparse_ |= subscript_at(plan_, *nest.cursors[cursor].access, level)->free;
+      }
+    }
+    sparse_ = sparse_ & IndexSet(goal.indices);
+  }
+
+  Storage run() {
+    nest_.useful_entries = entries_;
+    const std::optional<Format>& wanted = goal_.format;
+    if (sparse_.empty() || (wanted && wanted->is_dense())) {
+      return dense_result();
+    }
+    const std::optional<Storage> shared = shared_pattern();
+    if (wanted && (!shared || shared->format != *wanted) && try_append(*wanted)) {
+      return estimate_storage(*wanted, sizes_, entries_);
+    }
+    if (shared) {
+      nest_.assembly = Assembly::SharedPattern;
+      nest_.shared_cursor = condition_.cursor;
+      return *shared;
+    }
+    return !wanted && is_better_dense() ? dense_result() : natural_result();
+  }
+
+ private:
+  [[nodiscard]] Storage dense_result() const {
+    const bool is_wanted = goal_.format && goal_.format->is_dense();
+    const int rank = static_cast<int>(sizes_.size());
+    return estimate_storage(is_wanted ? *goal_.format : Format::uniform(LevelKind::Dense, rank),
+                            sizes_, cells_);
+  }
+
+  [[nodiscard]] int mode_of(int index) const {
+    const auto found = std::ranges::find(goal_.indices, index);
+    return found == goal_.indices.end() ? -1 : static_cast<int>(found - goal_.indices.begin());
+  }
+
+  /// The storage of the one operand whose entries are exactly the result's, if there is one.
+  [[nodiscard]] std::optional<Storage> shared_pattern() const {
+    if (condition_.form != Condition::Form::Present) {
+      return std::nullopt;
+    }
+    const lang::Node& access = *nest_.cursors[condition_.cursor].access;
+    if (access.operands.size() != sizes_.size() || access.free != IndexSet(goal_.indices) ||
+        std::ranges::count(access.fits, lang::Fit::Exact) != std::ssize(sizes_)) {
+      return std::nullopt;
+    }
+    Storage storage = plan_.tensors[access.id];
+    const Format own = storage.format;
+    for (int level = 0; level < own.depth(); ++level) {
+      storage.format.levels[level].mode = mode_of(subscript_at(plan_, access, level)->id);
+    }
+    storage.pattern = storage.format == own ? storage.pattern : -1;
+    storage.unit_mode = storage.unit_mode < 0 ? -1 : storage.format.levels.back().mode;
+    storage.sizes = sizes_;
+    storage.constant = false;
+    return storage;
+  }
+
+  [[nodiscard]] double operand_entries() const {
+    double count = 0;
+    visit(nest_.body, [&](const Expr& node) {
+      if (node->kind == lang::Kind::Access) {
+        const Storage& storage = plan_.tensors[node->id];
+        count += storage.entries() + (storage.levels.empty() ? 0 : storage.levels[0].fanout);
+      }
+    });
+    return count;
+  }
+
+  /// An output that is sparse in two modes stays sparse, since a banded product's density is
+  /// easily overestimated.
+  [[nodiscard]] bool is_better_dense() const {
+    if (sparse_.items().size() == 1 && (goal_.expr->reduces || !goal_.is_output)) {
+      return entries_ >= kDenseRows * cells_ || cells_ <= kCellsPerOperandEntry * operand_entries();
+    }
+    return !goal_.is_output && entries_ >= kDenseIntermediate * cells_;
+  }
+
+  Storage natural_result() {
+    std::vector<int> modes;
+    for (const int index : nest_.outer) {
+      if (mode_of(index) >= 0) {
+        modes.push_back(mode_of(index));
+      }
+    }
+    // The first that the loop order can assemble, from the densest levels down.
+    for (const bool dense_below : {true, false}) {
+      for (const bool dense_above : {true, false}) {
+        Format format = sparse_format(modes, sizes_, entries_);
+        for (int level = format.depth();
+             dense_below && !sparse_.contains(index_at(format, --level));) {
+          format.levels[level].kind = LevelKind::Dense;
+        }
+        format.levels[0].kind = dense_above ? format.levels[0].kind : LevelKind::Compressed;
+        if (try_append(format)) {
+          return estimate_storage(format, sizes_, entries_);
+        }
+      }
+    }
+    return dense_result();
+  }
+
+  [[nodiscard]] int index_at(const Format& format, int level) const {
+    return goal_.indices[format.levels[level].mode];
+  }
+
+  /// Appending needs dense levels only above or below the compressed ones. Those above are
+  /// written in loop order. The rest go through a workspace if a reduced loop comes first.
+  bool try_append(const Format& format) {
+    const int depth = sparse_depth(format);
+    if (depth == 0 || format.has(LevelKind::Coordinate) || format.is_blocked()) {
+      return false;
+    }
+    int direct = 0;
+    while (direct < depth && nest_.outer[direct] == index_at(format, direct)) {
+      ++direct;
+    }
+    for (int level = 1; level <= depth; ++level) {
+      const bool is_dense = format.levels[level - 1].kind == LevelKind::Dense;
+      if (is_dense &&
+          (level > direct || (level > 1 && format.levels[level - 2].kind != LevelKind::Dense))) {
+        return false;
+      }
+    }
+    if (direct < depth && (mode_of(nest_.outer[direct]) >= 0 || depth < format.depth())) {
+      return false;
+    }
+    nest_.assembly = Assembly::Append;
+    nest_.direct_levels = direct;
+    if (direct < depth) {
+      nest_.workspace = direct + 1 == depth && suits_array(sizes_[format.levels.back().mode])
+                            ? Workspace::Dense
+                            : Workspace::Hash;
+    }
+    return true;
+  }
+
+  /// An array must be zeroed, so the work has to be of its order.
+  [[nodiscard]] bool suits_array(double size) const {
+    constexpr double kSlotsPerEntry = 64;
+    return size <= static_cast<double>(plan_.target.longest_array) &&
+           size <= kSlotsPerEntry * (entries_ + operand_entries());
+  }
+
+  Draft& draft_;
+  const Plan& plan_;
+  const Goal& goal_;
+  Nest& nest_;
+  Condition condition_;
+  double cells_;
+  double entries_;
+  std::vector<double> sizes_;
+  IndexSet sparse_;  // the result's indices along which some operand is sparse
+};
+
+}  // namespace
+
+Storage choose_result(Draft& draft, const Goal& goal, Nest& nest) {
+  return ResultChooser(draft, goal, nest).run();
+}
+
+}  // namespace fibril::plan

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+namespace fibril::plan {
+
+/// What the machine can do, and where its limits lie. Tests lower the limits, so that small cases
+/// take the paths of large ones.
+struct Target {
+  int vector_bytes = 32;
+  int vector_registers = 16;
+  /// The longest dimension for which each thread may keep an array: a workspace or a table.
+  std::int64_t longest_array = std::int64_t{1} << 24;
+  /// Estimated cycles that a task must have to be worth handing to a thread.
+  double task_cycles = 24000;
+  /// Estimated cycles that a step costs by being one: its call, and its share of compile time.
+  double step_cycles = 4000;
+  /// Operand entries from which kernels are made for the exact value of a small extent.
+  std::int64_t entries_to_specialize = 4096;
+};
+
+}  // namespace fibril::plan

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "fibril/tensor.hpp"
+
+namespace fibril {
+
+/// A rounded count, within a quarter of `count`. Counts in one bucket share a plan, and a plan sees
+/// nothing finer, so it does not depend on which of them came first. 0 to 3 are exact, and no
+/// bucket straddles a power of two.
+std::int64_t bucket_of(std::int64_t count);
+
+struct LevelStatistics {
+  /// Stored coordinates per fiber, bucketed.
+  double fanout = 1;
+  /// The mean length of the fiber that holds an entry, over the mean length of a fiber: 1 when
+  /// all are alike, and tens for a power law. A power of two, from a sample.
+  double skew = 1;
+};
+
+/// One per level, in time that does not grow with the tensor.
+std::vector<LevelStatistics> statistics_of(const Pattern& pattern);
+
+/// The `skew` of one level.
+double skew_of(const Level& level);
+
+/// The mode of a dense tensor along which its items are neighbours, or -1.
+int unit_stride_mode(const Pattern& pattern);
+
+}  // namespace fibril
