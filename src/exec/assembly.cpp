@@ -52,8 +52,8 @@ class Assembler {
       sizes_[level] = launch_.entries[(launch_.tasks() - 1) * depth_ + level];
     }
     finish_levels();
-    return {std::make_shared<Pattern>(std::move(pattern_)),
-            truncate(values, positions(depth_ - 1) * size_of(type_.dtype)), type_.fill};
+    const Buffer used = truncate(values, positions(depth_ - 1) * size_of(type_.dtype));
+    return {std::make_shared<Pattern>(std::move(pattern_)), used, type_.fill};
   }
 
  private:

@@ -137,8 +137,7 @@ class Chooser {
 
   void gate_by_siblings(Cover& cover, const Condition& all, const Condition& chosen) const {
     for (Source& source : cover) {
-      // Another use of the same cursor may need the entries that the gate would hide.
-      if (source.cursor >= 0 && cursors_[source.cursor].uses > 1) {
+      if (source.cursor >= 0 && !cursors_[source.cursor].is_plain_factor) {
         continue;
       }
       Condition gate{Form::All, -1, {source.gate}};

@@ -25,15 +25,17 @@ int sparse_depth(const Format& format) {
 
 std::vector<Cursor> find_cursors(const Plan& plan, const Expr& body) {
   std::vector<Cursor> cursors;
-  const auto collect = [&](const auto& self, const Expr& node) -> void {
+  const auto collect = [&](const auto& self, const Expr& node, bool chooses) -> void {
     for (const Expr& operand : node->operands) {
-      self(self, operand);  // a lookup's own cursor descends first
+      // A lookup's own cursor descends first.
+      self(self, operand, chooses || (is_call(node, Op::Where) && operand == node->operands[0]));
     }
     if (node->kind != lang::Kind::Access || !plan.types[node->id].sparse) {
       return;
     }
     if (const int known = cursor_of(plan, cursors, *node); known >= 0) {
       ++cursors[known].uses;
+      cursors[known].is_plain_factor = false;
       return;
     }
     const Format& format = plan.tensors[node->id].format;
@@ -41,9 +43,9 @@ std::vector<Cursor> find_cursors(const Plan& plan, const Expr& body) {
     for (int level = depth; level < format.depth(); ++level) {
       depth = node->fits[format.levels[level].mode] >= Fit::Padded ? level + 1 : depth;
     }
-    cursors.push_back({node, depth, 1});
+    cursors.push_back({node, depth, 1, !chooses});
   };
-  collect(collect, body);
+  collect(collect, body, false);
   return cursors;
 }
 

@@ -45,6 +45,9 @@ struct Cursor {
   Expr access;
   int depth = 0;  ///< the levels that it descends; those below are dense, and read by offset
   int uses = 0;
+  /// Whether its entries matter only together with those that the condition pairs it with. Not so
+  /// for one that is used twice, or that chooses a branch of `where`.
+  bool is_plain_factor = true;
 };
 
 /// A monotone formula over which cursors are at a stored entry.

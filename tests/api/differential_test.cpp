@@ -1,0 +1,170 @@
+// Compiled code against the interpreter, on random cases. FIBRIL_FIRST_CASE and FIBRIL_CASES
+// choose which.
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <unistd.h>
+
+#include <csignal>
+#include <list>
+
+#include "api/options.hpp"
+#include "api/random_case.hpp"
+#include "base/cpu.hpp"
+#include "base/pages.hpp"
+#include "base/system.hpp"
+#include "exec/dispatcher.hpp"
+#include "support/tensors.hpp"
+#include "tensor/entries.hpp"
+
+namespace fibril::testing {
+namespace {
+
+struct Outcome {
+  bool is_valid = false;  ///< the language accepts the program
+  std::string fault;      ///< empty if the results are right
+  std::string plan;
+  bool is_mostly_zero = true;
+};
+
+plan::Target target_of(const RandomCase& source) {
+  const VectorUnit& unit = vector_units()[source.vector_unit];
+  plan::Target target{unit.bytes, unit.registers};
+  if (source.acts_large) {
+    target.task_cycles = 4;
+    target.step_cycles = 4;
+    target.entries_to_specialize = source.vector_unit % 2 == 0 ? 0 : 200;
+  }
+  target.longest_array = source.avoids_arrays ? 0 : target.longest_array;
+  return target;
+}
+
+std::vector<Tensor> run_compiled(const RandomCase& source, const Instance& instance,
+                                 std::string& plan) {
+  const lang::Program program = lang::read_program(instance.program);
+  exec::Dispatcher dispatcher(program, api::checks_of(instance.options),
+                              api::request_of(program, instance.options), target_of(source));
+  std::list<Tensor> plain;
+  std::vector<exec::Operand> operands;
+  for (const std::string& name : api::tensor_names(program, program.inputs)) {
+    operands.push_back({&plain.emplace_back(exec::with_plain_levels(instance.operands.at(name))),
+                        std::ranges::count(instance.options.constant, name) > 0});
+  }
+  plan = dispatcher.variant_for(operands)->explain(Stage::Plan);
+  return dispatcher.run(operands);
+}
+
+/// Packing a tensor's entries afresh sorts them, sums duplicates and drops empty fibers.
+bool is_canonical(const Tensor& tensor) {
+  const Tensor repacked = Tensor::from_entries(tensor.to_entries(), tensor.format(), tensor.fill());
+  return same_entries(tensor, repacked) &&
+         std::ranges::equal(tensor.pattern()->levels, repacked.pattern()->levels, {},
+                            &Level::positions, &Level::positions);
+}
+
+std::string compare(const Tensor& result, const Tensor& expected) {
+  if (result.shape() != expected.shape() || result.dtype() != expected.dtype()) {
+    return "the result has the wrong shape or type";
+  }
+  if (!is_canonical(result)) {
+    return "the result is unsorted, or has duplicates or empty fibers";
+  }
+  const Tensor dense = result.to_dense();
+  for (std::int64_t at = 0; at < expected.nnz(); ++at) {
+    const std::size_t offset = at * size_of(expected.dtype());
+    const Scalar got = Scalar::load(dense.dtype(), dense.values().data() + offset);
+    const Scalar right = Scalar::load(dense.dtype(), expected.values().data() + offset);
+    if (!got.same_value(right)) {
+      return fmt::format("entry {} is {}, and should be {}", at, got.to_string(),
+                         right.to_string());
+    }
+  }
+  return "";
+}
+
+void check_results(const RandomCase& source, const Instance& instance,
+                   const std::vector<Tensor>& expected, Outcome& outcome) {
+  const std::vector<Tensor> results = run_compiled(source, instance, outcome.plan);
+  for (std::size_t at = 0; at < results.size() && outcome.fault.empty(); ++at) {
+    outcome.fault = compare(results[at], expected[at]);
+  }
+  const std::optional<std::string>& format = instance.options.format;
+  if (format && results.back().format() != Format::parse(*format, results.back().rank())) {
+    outcome.fault = "the result is not in the format that was asked for";
+  }
+}
+
+Outcome check(const RandomCase& source) {
+  const ScopedThreads threads(source.threads);
+  use_guard_pages(source.guard_pages);
+  Outcome outcome;
+  try {
+    const Instance instance = instantiate(source);
+    const std::vector<Tensor> expected =
+        interpret(instance.program, instance.operands, instance.options);
+    const Tensor& last = expected.back();
+    outcome.is_valid = true;
+    outcome.is_mostly_zero = 2 * drop_fill(last.to_entries(), last.fill()).count <= last.nnz();
+    check_results(source, instance, expected, outcome);
+  } catch (const Error& error) {
+    outcome.fault = outcome.is_valid || error.kind() == ErrorKind::Internal ? error.what() : "";
+  }
+  use_guard_pages(false);
+  return outcome;
+}
+
+RandomCase shrink(const RandomCase& source) {
+  for (const RandomCase& simpler : simplifications(source)) {
+    if (!check(simpler).fault.empty()) {
+      return shrink(simpler);
+    }
+  }
+  return source;
+}
+
+std::uint64_t setting(const char* name, std::uint64_t usual) {
+  const std::optional<std::string> text = environment(name);
+  return text ? std::stoull(*text) : usual;
+}
+
+/// A guard page ends the process, so the case's number is printed on the way out.
+std::string crash_note;
+
+void note_crash(int signal) {
+  std::ignore = ::write(STDERR_FILENO, crash_note.data(), crash_note.size());
+  std::signal(signal, SIG_DFL);
+}
+
+TEST(Differential, CompiledCodeMatchesTheInterpreter) {
+  constexpr int kMostReports = 5;
+  const std::uint64_t first = setting("FIBRIL_FIRST_CASE", 0);
+  const std::uint64_t wanted = setting("FIBRIL_CASES", 1500);
+  std::uint64_t valid = 0;
+  std::uint64_t mostly_zero = 0;
+  std::uint64_t number = first;
+  const auto usual_handler = std::signal(SIGSEGV, note_crash);
+  for (int reports = 0; valid < wanted && reports < kMostReports; ++number) {
+    crash_note = fmt::format("crashed; replay with FIBRIL_FIRST_CASE={} FIBRIL_CASES=1\n", number);
+    const Outcome outcome = check(random_case(number));
+    valid += outcome.is_valid ? 1 : 0;
+    mostly_zero += outcome.is_valid && outcome.is_mostly_zero ? 1 : 0;
+    if (!outcome.fault.empty()) {
+      const RandomCase shrunk = shrink(random_case(number));
+      const Outcome small = check(shrunk);
+      ADD_FAILURE() << small.fault << "\nreplay with FIBRIL_FIRST_CASE=" << number
+                    << " FIBRIL_CASES=1; shrunk:\n"
+                    << describe(shrunk) << small.plan;
+      ++reports;
+    }
+  }
+  std::signal(SIGSEGV, usual_handler);
+  fmt::print("{} cases ran, of numbers {} to {}; {} had mostly zero results\n", valid, first,
+             number - 1, mostly_zero);
+  if (wanted >= 100) {
+    EXPECT_LT(mostly_zero, valid / 2) << "results that are mostly zero would hide faults";
+  }
+}
+
+}  // namespace
+}  // namespace fibril::testing
