@@ -57,6 +57,12 @@ class Arguments {
       tensors_[input] = &held_.emplace_back(to_handle(value)).tensor;
     } catch (const Error& error) {
       throw Error(error.kind(), "operand " + name + ": " + error.what());
+    } catch (const nb::python_error& error) {
+      if (error.matches(nb::module_::import_("fibril._errors").attr("Error"))) {
+        error.value().attr("args") =
+            nb::make_tuple("operand " + name + ": " + nb::str(error.value()).c_str());
+      }
+      throw;
     }
   }
 

@@ -228,8 +228,9 @@ Shape to_shape(nb::handle shape) {
   converted.reserve(nb::len(sizes));
   for (const nb::handle size : nb::borrow<nb::tuple>(sizes)) {
     if (!nb::try_cast(size, converted.emplace_back())) {
-      throw Error(ErrorKind::Type, std::string("a size must be an integer below 2^63, not ") +
-                                       nb::repr(size).c_str());
+      throw Error(
+          PyLong_Check(size.ptr()) ? ErrorKind::Value : ErrorKind::Type,
+          std::string("a size must be an integer below 2^63, not ") + nb::repr(size).c_str());
     }
   }
   return converted;

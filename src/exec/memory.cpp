@@ -42,6 +42,15 @@ void require_room_for_dense(const plan::Plan& plan, const plan::Nest& nest, int 
   }
 }
 
+void refuse_conversion(const plan::Plan& plan, const plan::Conversion& conversion,
+                       const Tensor& source, const Error& cause) {
+  const std::string fitting = source.format().to_string();
+  fail(ErrorKind::Memory, "{} ({}) does not fit in format {}: {}; format '{}' would fit",
+       name_of_result(plan, conversion.tensor), describe_shape(source.shape()),
+       plan.tensors[conversion.tensor].format.to_string(), cause.what(),
+       fitting == "ss" ? "dcsr" : fitting);
+}
+
 void refuse_sparse(const plan::Plan& plan, const plan::Nest& nest, const Shape& shape,
                    double entries, double bytes, bool is_exact) {
   const char* over = is_exact ? "" : "over ";

@@ -9,6 +9,10 @@ namespace fibril::exec {
 void require_room_for_dense(const plan::Plan& plan, const plan::Nest& nest, int tensor,
                             const Shape& shape);
 
+/// Adds to the refusal of a result in the format asked for that it fits as it was computed.
+[[noreturn]] void refuse_conversion(const plan::Plan& plan, const plan::Conversion& conversion,
+                                    const Tensor& source, const Error& cause);
+
 /// Refuses a sparse result of `bytes`, or of more if the count was cut short.
 [[noreturn]] void refuse_sparse(const plan::Plan& plan, const plan::Nest& nest, const Shape& shape,
                                 double entries, double bytes, bool is_exact);

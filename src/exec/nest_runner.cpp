@@ -8,6 +8,7 @@
 #include "exec/memory.hpp"
 #include "exec/partials.hpp"
 #include "exec/partition.hpp"
+#include "plan/cursors.hpp"
 #include "tensor/arrays.hpp"
 #include "tensor/dense.hpp"
 
@@ -20,14 +21,19 @@ constexpr int kTasksPerThread = 8;
 constexpr double kPrivateValueCycles = 2;
 constexpr std::int64_t kPrefillGrain = 1 << 16;
 
-/// An operand's pattern, as the result's: its modes may be in another order.
+/// An operand's first levels as those of a result, whose other levels are dense.
 std::shared_ptr<const Pattern> adopt_pattern(const Tensor& operand, const Format& format,
                                              Shape shape) {
   std::shared_ptr<const Pattern> own = operand.with_own_pattern().pattern();
-  if (own->format == format) {
+  if (own->format == format && own->shape == shape) {
     return own;
   }
-  return std::make_shared<Pattern>(Pattern{std::move(shape), format, own->levels});
+  std::vector<Level> levels(own->levels.begin(), own->levels.begin() + plan::sparse_depth(format));
+  for (const LevelFormat& level : std::span(format.levels).subspan(levels.size())) {
+    levels.push_back(
+        {shape[level.mode], saturating_multiply(levels.back().positions, shape[level.mode])});
+  }
+  return std::make_shared<Pattern>(Pattern{std::move(shape), format, std::move(levels)});
 }
 
 }  // namespace
@@ -70,7 +76,7 @@ bool NestRunner::splits_a_reduction() const {
 
 /// When tasks meet in the same entries, each gets a result of its own, and so there are few.
 int NestRunner::count_tasks() const {
-  if (nest.split_index < 0 || nest.cycles < 2 * plan.target.task_cycles || num_threads() == 1) {
+  if (num_threads() == 1 || nest.split_index < 0 || nest.cycles < 2 * plan.target.task_cycles) {
     return 1;
   }
   const double private_cycles =
@@ -87,8 +93,9 @@ Tensor NestRunner::make_result(const Call& call, int tensor) const {
   Shape shape = result_shape(call);
   if (nest.assembly == plan::Assembly::SharedPattern) {
     const Tensor& operand = *call.tensors[nest.cursors[nest.shared_cursor].access->id];
-    return {adopt_pattern(operand, format, std::move(shape)),
-            Buffer::allocate(operand.nnz(), size_of(type.dtype)), type.fill};
+    const std::shared_ptr<const Pattern> pattern = adopt_pattern(operand, format, std::move(shape));
+    return {pattern, Buffer::allocate(pattern->levels.back().positions, size_of(type.dtype)),
+            type.fill};
   }
   require_room_for_dense(plan, nest, tensor, shape);
   Buffer values = Buffer::allocate(saturating_product(shape), size_of(type.dtype));
@@ -129,6 +136,9 @@ void NestRunner::run(Call& call, std::span<const Tensor* const> outs,
         results[result].emplace(is_given ? *outs[result] : make_result(call, tensor));
     launch.values.push_back(made.values().data());
     count = made.nnz();
+  }
+  if (count == 0) {
+    return;
   }
   if (sliced_ && schedule.slicing) {
     const Tensor*& operand = call.tensors[schedule.slicing->tensor];

@@ -6,6 +6,7 @@
 #include <list>
 #include <utility>
 
+#include "exec/memory.hpp"
 #include "levels/sliced.hpp"
 #include "tensor/convert.hpp"
 #include "tensor/dense.hpp"
@@ -19,7 +20,14 @@ Tensor run_conversion(const plan::Plan& plan, const plan::Conversion& conversion
   if (!conversion.drops_fill) {
     return convert(source, format);
   }
-  return source.with_fill(plan.types[conversion.tensor].fill).as_format(format);
+  try {
+    return source.with_fill(plan.types[conversion.tensor].fill).as_format(format);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Memory) {
+      throw;
+    }
+    refuse_conversion(plan, conversion, source, error);
+  }
 }
 
 /// Kernels are compiled before it is known how many entries a step makes, and so how wide its

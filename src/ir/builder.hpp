@@ -150,6 +150,9 @@ struct Array {
 
   [[nodiscard]] Value address(const Value& index) const;
   [[nodiscard]] Value operator[](const Value& index) const;
+  /// `count` neighbouring items, each by a scalar load. Addresses are made from them one by one,
+  /// which beats the processors' gather instructions.
+  [[nodiscard]] std::vector<Value> read_each(const Value& first, int count) const;
   void set(const Value& index, const Value& value) const;
 };
 

@@ -264,6 +264,16 @@ Value Array::operator[](const Value& index) const {
   return convert(access(opcode, address(index), {element}, true), DType::Int64);
 }
 
+std::vector<Value> Array::read_each(const Value& first, int count) const {
+  const Array run{address(first), element, is_input};
+  std::vector<Value> items;
+  items.reserve(count);
+  for (int at = 0; at < count; ++at) {
+    items.push_back(run[at]);
+  }
+  return items;
+}
+
 void Array::set(const Value& index, const Value& value) const {
   store(address(index), convert(value, element));
 }

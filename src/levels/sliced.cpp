@@ -93,16 +93,6 @@ std::optional<Tensor> pack(const Tensor& matrix, int lanes) {
                 matrix.fill().cast(stored));
 }
 
-std::vector<ir::Value> read_lanes(const ir::Array& array, const ir::Value& first, int lanes) {
-  const ir::Array slice{array.address(first), array.element, true};
-  std::vector<ir::Value> values;
-  values.reserve(lanes);
-  for (int lane = 0; lane < lanes; ++lane) {
-    values.push_back(slice[lane]);
-  }
-  return values;
-}
-
 ir::Value iterate(ir::Builder& builder, const Arrays& rows, const Arrays& entries,
                   const ir::Value& slice, int lanes, FunctionRef<void(ir::Value, ir::Value)> step) {
   const ir::Value lengths =

@@ -10,7 +10,6 @@
 // The last slice repeats its last row, so that every lane is a real row and none needs a mask.
 
 #include <optional>
-#include <vector>
 
 #include "fibril/tensor.hpp"
 #include "levels/level.hpp"
@@ -20,10 +19,6 @@ namespace fibril::levels::sliced {
 /// A CSR or CSC matrix in slices, with 16-bit columns where they fit and float64 values as
 /// float32 where that is exact. None if a few long rows would make it mostly padding.
 std::optional<Tensor> pack(const Tensor& matrix, int lanes);
-
-/// `lanes` neighbouring items of `array`, each by a scalar load: addresses are made from them one
-/// by one, which beats the processors' gather instructions.
-std::vector<ir::Value> read_lanes(const ir::Array& array, const ir::Value& first, int lanes);
 
 /// Calls `step(position, mask)` for each step of a slice. The mask is off in the padding.
 /// Returns the mask of the rows that have entries.

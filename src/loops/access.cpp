@@ -158,9 +158,8 @@ void descend(Emitter& emitter, Scope& scope) {
         break;
       }
       const Coordinate at = coordinate_of(emitter, access, mode, scope);
-      const levels::Location location = locate(emitter, scope, cursor, at);
-      state = {state.depth + 1, location.position, location.found,
-               first_fault(state.fault, at.fault)};
+      advance(emitter, scope, cursor, locate(emitter, scope, cursor, at));
+      state.fault = first_fault(state.fault, at.fault);
     }
   }
 }
@@ -183,8 +182,15 @@ levels::Fiber next_fiber(Emitter& emitter, const Scope& scope, int cursor) {
                            state.position, state.present);
 }
 
-Value value_position(Emitter& emitter, const Expr& access, const Scope& scope) {
-  return address_of(emitter, access, scope).position;
+void advance(Emitter& emitter, Scope& scope, int cursor, const levels::Location& location) {
+  CursorState& state = scope.cursors[cursor];
+  state = {state.depth + 1, location.position, location.found, state.fault};
+  scope.assured.reset();
+  const plan::Nest& nest = emitter.nest;
+  if (cursor == nest.shared_cursor &&
+      state.depth == plan::sparse_depth(emitter.plan.tensors[nest.tensor].format)) {
+    scope.result_position = location.position;
+  }
 }
 
 Term read(Emitter& emitter, const Expr& access, const Scope& scope) {
@@ -193,6 +199,9 @@ Term read(Emitter& emitter, const Expr& access, const Scope& scope) {
     return {{load(emitter, *access, address.position, 1, address.exists)}, address.fault};
   }
   const Lanes& lanes = *scope.lanes;
+  if (lanes.run >= 0 && emitter.plan.types[access->id].sparse) {
+    return {{load(emitter, *access, scope.cursors[lanes.run].position, lanes.width, true)}};
+  }
   const bool neighbours =
       lanes.ramp >= 0 && plan::reads_neighbours(emitter.plan, *access, lanes.ramp);
   return (neighbours ? read_neighbours : read_by_lane)(emitter, access, scope, lanes);

@@ -14,8 +14,8 @@ Value holds(const plan::Condition& condition, const std::vector<CursorState>& cu
 /// The fiber that a cursor enters next.
 levels::Fiber next_fiber(Emitter& emitter, const Scope& scope, int cursor);
 
-/// Where the entry of `access` lies among its tensor's values: in a vector loop, the first lane's.
-Value value_position(Emitter& emitter, const Expr& access, const Scope& scope);
+/// Moves one cursor a level down.
+void advance(Emitter& emitter, Scope& scope, int cursor, const levels::Location& location);
 
 /// Loads `access`, giving the fill where it finds no entry.
 Term read(Emitter& emitter, const Expr& access, const Scope& scope);

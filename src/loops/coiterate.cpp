@@ -1,6 +1,7 @@
 #include "loops/coiterate.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/arithmetic.hpp"
 #include "loops/access.hpp"
@@ -76,14 +77,16 @@ class LoopEmitter {
     const levels::Fiber range = range_of(emitter_, index_);
     const Value dense = loop.dense_gate ? holds(*loop.dense_gate, outside_.cursors) : false;
     if (loop.vectorized) {
-      emit_vector_loop(emitter_, index_, range, outside_,
-                       [&](Scope& scope) { enter(scope, true); });
+      emit_vector_loop(emitter_, index_, range, outside_, [&](Scope& scope) { enter(scope); });
     } else if (dense.is_true()) {
       builder_.for_range(
-          range.begin, range.end, 1, [&](const Value& at) { visit_merged(at, peek_all(), false); },
+          range.begin, range.end, 1, [&](const Value& at) { visit_merged(at, peek_all(0), false); },
           name_);
     } else if (!dense.is_false() || drivers_.size() > 1) {
       emit_union({range.begin, select(dense, range.end, range.begin)}, !dense.is_false());
+    } else if (followers_.size() == 1 && is_required(followers_[0]) &&
+               followers_[0].move->seek == Seek::Step) {
+      emit_pair();
     } else if (std::ranges::any_of(followers_,
                                    [&](const Walker& follower) { return is_required(follower); })) {
       emit_intersection();
@@ -97,26 +100,25 @@ class LoopEmitter {
     return requires_cursor(condition_, walker.move->cursor);
   }
 
-  static void place(Scope& scope, const Walker& walker, const Value& position,
-                    const Value& present) {
-    CursorState& state = scope.cursors[walker.move->cursor];
-    state = {state.depth + 1, position, present, state.fault};
+  void place(Scope& scope, const Walker& walker, const Value& position, const Value& present) {
+    advance(emitter_, scope, walker.move->cursor, {position, present});
   }
 
-  /// With `is_known`, the condition holds unless a cursor has further to descend.
-  void enter(Scope& scope, bool is_known) {
-    const std::vector<CursorState> before = scope.cursors;
+  void enter(Scope& scope) {
     descend(emitter_, scope);
-    const bool descended =
-        !std::ranges::equal(before, scope.cursors, {}, &CursorState::depth, &CursorState::depth);
-    emit_guard(emitter_, condition_, scope, is_known && !descended, [&](Scope& guarded) {
+    const auto run_body = [&](Scope& guarded) {
       with_tables(emitter_, index_, guarded, [&] {
         if (!body_->free.is_subset_of(guarded.bound)) {
           hoist(emitter_, body_, guarded);
         }
         inside_(guarded);
       });
-    });
+    };
+    if (emitter_.schedule.unguarded.contains(index_)) {
+      run_body(scope);
+    } else {
+      emit_guard(emitter_, condition_, scope, run_body);
+    }
   }
 
   /// Brings a follower up to the coordinate, and returns the coordinate at which it then stands.
@@ -132,36 +134,68 @@ class LoopEmitter {
     return reached;
   }
 
-  void visit_entry(const Value& position, int copy) {
+  void visit_entry(const Value& position) {
     const Walker& driver = drivers_[0];
     Scope scope = outside_;
-    scope.copy = copy;
     scope.bind(index_, driver.arrays.coordinates[position] - driver.shift);
     place(scope, driver, position, true);
     for (const Walker& follower : followers_) {
       follow(follower, scope.at[index_], scope);
     }
-    enter(scope, false);
+    enter(scope);
+  }
+
+  /// Neighbouring entries of the fiber, one per lane.
+  void visit_run(const Value& first, int width) {
+    const Walker& driver = drivers_[0];
+    Lanes lanes{.width = width, .run = driver.move->cursor};
+    lanes.varying.insert(index_);
+    for (const Value& coordinate : driver.arrays.coordinates.read_each(first, width)) {
+      lanes.listed[index_].push_back(coordinate - driver.shift);
+    }
+    Scope scope = outside_;
+    scope.bind(index_, lanes.listed[index_][0]);
+    scope.lanes = std::move(lanes);
+    place(scope, driver, first, true);
+    enter(scope);
   }
 
   void emit_fiber() {
     levels::Fiber fiber = drivers_[0].rest();
-    if (const auto found = emitter_.schedule.unrolling.find(index_);
-        found != emitter_.schedule.unrolling.end()) {
-      const int steps = found->second;
-      const Value whole_end = fiber.end - ((fiber.end - fiber.begin) & (steps - 1));
+    if (const auto found = emitter_.schedule.runs.find(index_);
+        found != emitter_.schedule.runs.end()) {
+      const int width = found->second;
+      const Value whole_end = fiber.end - ((fiber.end - fiber.begin) & (width - 1));
       builder_.for_range(
-          fiber.begin, whole_end, steps,
-          [&](const Value& first) {
-            for (int step = 0; step < steps; ++step) {
-              visit_entry(first + step, step);
-            }
-          },
-          name_ + ", unrolled");
+          fiber.begin, whole_end, width, [&](const Value& first) { visit_run(first, width); },
+          name_ + ", in runs");
       fiber.begin = whole_end;
     }
     builder_.for_range(
-        fiber.begin, fiber.end, 1, [&](const Value& position) { visit_entry(position, 0); }, name_);
+        fiber.begin, fiber.end, 1, [&](const Value& position) { visit_entry(position); }, name_);
+  }
+
+  /// The intersection of two fibers of like length. Whichever is behind steps, without a branch.
+  void emit_pair() {
+    const std::array walkers{&drivers_[0], &followers_[0]};
+    builder_.loop(
+        [&] {
+          std::array<Value, 2> heads;
+          for (std::size_t at = 0; at < 2; ++at) {
+            builder_.break_if(walkers[at]->position.get() >= walkers[at]->end);
+            heads[at] =
+                walkers[at]->arrays.coordinates[walkers[at]->position.get()] - walkers[at]->shift;
+          }
+          Scope scope = outside_;
+          scope.bind(index_, heads[0]);
+          for (std::size_t at = 0; at < 2; ++at) {
+            place(scope, *walkers[at], walkers[at]->position.get(),
+                  at == 0 ? true : equal(heads[0], heads[1]));
+            walkers[at]->position.add(heads[at] <= heads[1 - at]);
+          }
+          enter(scope);
+        },
+        name_ + ", an intersection");
   }
 
   /// Ends as soon as any needed fiber does. Where a follower gallops ahead, so does the driver.
@@ -187,16 +221,17 @@ class LoopEmitter {
                   compressed::gallop_to(builder_, driver.arrays, driver.rest(), target));
             }
           }
-          enter(scope, false);
+          enter(scope);
         },
         name_ + ", an intersection");
   }
 
-  /// Each driver's next value of the index, or one above all if it has ended.
-  [[nodiscard]] std::vector<Value> peek_all() const {
+  /// Each driver's value of the index `ahead` entries on, or one above all if it ends before.
+  [[nodiscard]] std::vector<Value> peek_all(int ahead) const {
     std::vector<Value> heads;
     for (const Walker& driver : drivers_) {
-      const Value head = compressed::peek(driver.arrays, driver.rest());
+      const Value head =
+          compressed::peek(driver.arrays, {driver.position.get() + ahead, driver.end});
       heads.push_back(
           driver.shift.is(0) ? head : select(equal(head, kMaxInt64), head, head - driver.shift));
     }
@@ -205,20 +240,21 @@ class LoopEmitter {
 
   /// There is no case for each set of fibers that meet: absent ones are read as their fill. So the
   /// code grows linearly with the operands, and has no branches to mispredict.
-  void visit_merged(const Value& coordinate, const std::vector<Value>& heads, bool is_known) {
+  void visit_merged(const Value& coordinate, const std::vector<Value>& heads, bool is_assured) {
     Scope scope = outside_;
     scope.bind(index_, coordinate);
     for (std::size_t at = 0; at < drivers_.size(); ++at) {
-      const bool is_pair =
-          is_known && heads.size() == 2;  // then the test need not wait for the least
-      const Value present = is_pair ? heads[at] <= heads[1 - at] : equal(heads[at], coordinate);
+      const Value present = equal(heads[at], coordinate);
       place(scope, drivers_[at], drivers_[at].position.get(), present);
       drivers_[at].position.add(present);
     }
     for (const Walker& follower : followers_) {
       follow(follower, coordinate, scope);
     }
-    enter(scope, is_known);
+    if (is_assured) {
+      scope.assured = condition_;
+    }
+    enter(scope);
   }
 
   /// Whether every coordinate of every driver meets the condition.
@@ -230,11 +266,17 @@ class LoopEmitter {
     });
   }
 
+  /// Each fiber is read one entry ahead, which takes its loads out of the chain from step to step.
   void emit_union(const levels::Fiber& range, bool has_range) {
     const ir::Variable next = builder_.variable(range.begin);
+    std::vector<ir::Variable> carried;
+    for (const Value& head : peek_all(0)) {
+      carried.push_back(builder_.variable(head, "head"));
+    }
     builder_.loop(
         [&] {
-          const std::vector<Value> heads = peek_all();
+          std::vector<Value> heads(carried.size());
+          std::ranges::transform(carried, heads.begin(), &ir::Variable::get);
           Value least =
               has_range ? select(next.get() < range.end, next.get(), kMaxInt64) : heads[0];
           for (const Value& head : std::span(heads).subspan(has_range ? 0 : 1)) {
@@ -242,6 +284,10 @@ class LoopEmitter {
           }
           builder_.break_if(equal(least, kMaxInt64));
           next.add(1);
+          const std::vector<Value> following = peek_all(1);
+          for (std::size_t at = 0; at < heads.size(); ++at) {
+            carried[at].set(select(equal(heads[at], least), following[at], heads[at]));
+          }
           visit_merged(least, heads, !has_range && is_plain_union());
         },
         name_ + ", a union");
@@ -278,7 +324,7 @@ void emit_loop(Emitter& emitter, int index, const Expr& body, const Scope& outsi
 void emit_loops(Emitter& emitter, std::span<const int> indices, const Expr& body,
                 const Scope& outside, Inside inside) {
   Scope scope = outside;
-  emit_guard(emitter, emitter.condition_of(body), scope, false, [&](Scope& guarded) {
+  emit_guard(emitter, emitter.condition_of(body), scope, [&](Scope& guarded) {
     hoist(emitter, body, guarded);
     emit_nested(emitter, indices, body, guarded, inside);
   });

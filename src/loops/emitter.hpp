@@ -74,6 +74,8 @@ struct Lanes {
   int ramp = -1;
   /// For other indices, each lane's value.
   std::map<int, std::vector<Value>> listed;
+  /// If the lanes are neighbouring entries of one fiber: its cursor, which is at the first.
+  int run = -1;
   /// Which lanes of the last vector are real, and how many.
   Value tail = true;
   Value tail_count;
@@ -98,7 +100,9 @@ struct Scope {
   std::map<const lang::Node*, Term> known;
   /// Where the enclosing reduction keeps its fault. Outside all of them, a fault ends the kernel.
   std::optional<ir::Variable> fault;
-  int copy = 0;  ///< which step of an unrolled loop this is
+  /// A condition that is known to hold for the cursors as they stand.
+  std::optional<plan::Condition> assured;
+  Value result_position = 0;  ///< where a result that shares a pattern has its entry or block
 
   void bind(int index, const Value& value) {
     bound.insert(index);

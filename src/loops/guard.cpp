@@ -21,20 +21,20 @@ levels::compressed::Table make_table(Emitter& emitter, const plan::Move& move, c
 
 }  // namespace
 
-void emit_guard(Emitter& emitter, const plan::Condition& condition, Scope& scope, bool is_known,
-                Inside inside) {
+void emit_guard(Emitter& emitter, const plan::Condition& condition, Scope& scope, Inside inside) {
   // A lookup that is out of range finds nothing, and must not pass for an unstored entry.
   for (int cursor = 0; cursor < std::ssize(scope.cursors); ++cursor) {
     if (mentions(condition, cursor)) {
       report_fault(emitter, scope, std::exchange(scope.cursors[cursor].fault, 0));
     }
   }
-  emitter.builder.when(is_known ? true : holds(condition, scope.cursors), [&] {
+  emitter.builder.when(scope.assured == condition ? true : holds(condition, scope.cursors), [&] {
     for (int cursor = 0; cursor < std::ssize(scope.cursors); ++cursor) {
       if (requires_cursor(condition, cursor)) {
         scope.cursors[cursor].present = true;
       }
     }
+    scope.assured = condition;
     inside(scope);
   });
 }

@@ -5,9 +5,8 @@
 namespace fibril::loops {
 
 /// Calls `inside` if `condition` holds, with the cursors that it requires known to be present.
-/// With `is_known`, the loop has made sure that it does.
-void emit_guard(Emitter& emitter, const plan::Condition& condition, Scope& scope, bool is_known,
-                Inside inside);
+
+void emit_guard(Emitter& emitter, const plan::Condition& condition, Scope& scope, Inside inside);
 
 /// Calls `inside` with the fibers that the loop over `index` has reached spread into their tables.
 void with_tables(Emitter& emitter, int index, Scope& scope, FunctionRef<void()> inside);

@@ -44,6 +44,7 @@ class Reduction {
   /// Under an outer vector loop there is a total for each vector. Otherwise several totals break
   /// the chain of additions, and are combined at the end.
   void open_totals() {
+    const Number identity = ir::constant_number(identity_of(reduce_.op, reduce_.dtype));
     int lanes = outside_.lanes ? outside_.lanes->width : 1;
     int totals = outside_.lanes ? outside_.lanes->vectors : 1;
     for (const int index : reduce_.indices) {
@@ -51,11 +52,12 @@ class Reduction {
           tile != emitter_.schedule.tiles.end()) {
         lanes = tile->second.lanes;
         totals = tile->second.accumulators;
-      } else if (emitter_.schedule.unrolling.contains(index) && !outside_.lanes) {
-        totals = 2;
+      } else if (emitter_.schedule.runs.contains(index) && !emitter_.schedule.slicing) {
+        lanes = emitter_.schedule.runs.at(index);
+        singles_.emplace(builder_, identity);
       }
     }
-    const Number identity = ir::constant_number(identity_of(reduce_.op, reduce_.dtype));
+
     for (int total = 0; total < totals; ++total) {
       totals_.emplace_back(builder_, broadcast(identity, lanes));
     }
@@ -68,12 +70,13 @@ class Reduction {
     const bool owns_lanes = !(lanes.varying & lang::IndexSet(reduce_.indices)).empty();
     for (int vector = 0; vector < lanes.vectors; ++vector) {
       const ir::NumberVariable& total =
-          totals_[(scope.lanes ? vector : scope.copy) % totals_.size()];
+          singles_ && !scope.lanes ? *singles_ : totals_[vector % totals_.size()];
       const Number old = total.get();
       total.set(select(owns_lanes ? lanes.mask(vector) : true, addend.added_to(old, vector), old));
     }
     report_fault(emitter_, scope, addend.fault());
-    visited_.set(body_->reduces ? visited_.get() | presence(emitter_, body_, scope) : true);
+    const bool may_be_absent = body_->reduces || !scope.assured;
+    visited_.set(may_be_absent ? visited_.get() | presence(emitter_, body_, scope) : true);
     count_.add(1);
   }
 
@@ -93,6 +96,7 @@ class Reduction {
         partner = combine(reduce_.op, partner, totals.back());
       }
       totals[0] = ir::reduce_lanes(builder_, reduce_.op, totals[0]);
+      totals[0] = singles_ ? combine(reduce_.op, totals[0], singles_->get()) : totals[0];
     }
     if (!emitter_.sparsity.skips_fill(reduce_) && emitter_.sparsity.of(body_).support.is_sparse()) {
       const Value missing = emitter_.extent(reduce_.indices[0]) - count_.get();
@@ -128,6 +132,7 @@ class Reduction {
   ir::Variable visited_;
   ir::Variable count_;
   std::vector<ir::NumberVariable> totals_;
+  std::optional<ir::NumberVariable> singles_;  // for the entries after the last whole run
 };
 
 }  // namespace

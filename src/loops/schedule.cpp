@@ -20,8 +20,14 @@ constexpr int kInnermostVectors = 4;
 /// A tile whose extent is not known may have this many, since its tail goes vector by vector.
 constexpr int kOpenEndedVectors = 8;
 constexpr int kMostSliceLanes = 16;
-/// The mean fiber length from which unrolling wins more than its extra loop exit loses.
-constexpr double kFiberToUnroll = 7;
+/// A matrix of this many entries streams from memory, and gains more from prefetches than they
+/// cost.
+constexpr double kEntriesToPrefetch = 1e6;
+/// The mean fiber length from which runs win more than their extra loop exit loses.
+constexpr double kFiberForRuns = 7;
+constexpr int kRunLanes = 4;
+/// Long fibers of like length tend to come from meshes, whose hits and misses a processor predicts.
+constexpr double kPredictableFiber = 16;
 
 class Scheduler {
  public:
@@ -39,14 +45,12 @@ class Scheduler {
       }
     };
     visit(nest_.body, collect);
-    for (const plan::Store& companion : nest_.companions) {
-      visit(companion.value, collect);
-    }
+
     for (const Expr& reduce : reductions) {
       for (const int index : reduce->indices) {
         add_tile(index, reduce->operands[0]);
       }
-      add_unrolling(*reduce);
+      schedule_innermost(*reduce);
     }
     if (reductions.size() == 1) {
       propose_slicing(*reductions[0]);
@@ -114,17 +118,43 @@ class Scheduler {
     return loop.moves.size() == 1 && !loop.dense_gate;
   }
 
-  void add_unrolling(const lang::Node& reduce) {
+  /// Whether computing `body` is a handful of instructions.
+  static bool is_cheap(const Expr& body) {
+    bool cheap = !body->reduces && !body->can_fail;
+    visit(body, [&](const Expr& node) {
+      cheap = cheap &&
+              (node->kind != Kind::Call ||
+               !(is_transcendental(node->op) || is_division(node->op) || node->op == Op::Power));
+    });
+    return cheap;
+  }
+
+  void schedule_innermost(const lang::Node& reduce) {
     const int index = reduce.indices.back();
     const plan::Loop& loop = nest_.loops.at(index);
-    if (!walks_one_fiber(loop) || reduce.operands[0]->reduces || !schedule_.tiles.empty()) {
+    if (!is_cheap(reduce.operands[0]) || !schedule_.tiles.empty() ||
+        !sparsity_.skips_fill(reduce) || loop.dense_gate) {
       return;
     }
-    const plan::Move& move = loop.moves[0];
-    const LevelStatistics& level =
-        plan_.tensors[nest_.cursors[move.cursor].access->id].levels[move.level];
-    if (level.fanout >= kFiberToUnroll && level.skew < 2) {
-      schedule_.unrolling[index] = kAccumulators;
+    const plan::Move& driver = loop.moves[0];
+    const plan::Storage& storage = plan_.tensors[nest_.cursors[driver.cursor].access->id];
+    const LevelStatistics& level = storage.levels[driver.level];
+    const auto is_long_and_regular = [&](double length) {
+      return level.fanout >= length && level.skew < 2;
+    };
+    const plan::Seek seek = loop.moves.back().seek;
+    if (loop.moves.size() == 2 &&
+        (seek == plan::Seek::Step ||
+         (seek == plan::Seek::Table && !is_long_and_regular(kPredictableFiber)))) {
+      schedule_.unguarded.insert(index);
+    }
+    const auto moves_here = [&](const plan::Cursor& cursor) {
+      return cursor.access->free.contains(index);
+    };
+    if (walks_one_fiber(loop) && driver.level + 1 == storage.format.depth() &&
+        std::ranges::count_if(nest_.cursors, moves_here) == 1 &&
+        is_long_and_regular(kFiberForRuns)) {
+      schedule_.runs[index] = kRunLanes;
     }
   }
 
@@ -144,7 +174,8 @@ class Scheduler {
         plan::subscript_at(plan_, access, 1)->id == column &&
         walks_one_fiber(nest_.loops.at(column))) {
       const int lanes = plan::vector_lanes(plan_.target, reduce.operands[0], column);
-      schedule_.slicing = {access.id, column, std::min(lanes, kMostSliceLanes)};
+      schedule_.slicing = {access.id, column, std::min(lanes, kMostSliceLanes),
+                           storage.entries() > kEntriesToPrefetch};
     }
   }
 

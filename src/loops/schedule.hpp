@@ -1,6 +1,6 @@
 #pragma once
 
-// The CPU's choices for one nest of the logical plan: register tiles, unrolling and repacking.
+// The CPU's choices for one nest of the logical plan: register tiles, branches and repacking.
 
 #include <map>
 #include <optional>
@@ -23,13 +23,17 @@ struct Slicing {
   int tensor = 0;
   int column_index = 0;
   int lanes = 1;
+  bool prefetches = false;
   DType columns = DType::Int32;
   DType values = DType::Float64;
 };
 
 struct Schedule {
-  std::map<int, Tile> tiles;     ///< by index
-  std::map<int, int> unrolling;  ///< by index: the steps of a scalar reduction made at once
+  std::map<int, Tile> tiles;  ///< by index
+  /// By index: how many entries of a long fiber are reduced at once, as the lanes of a vector.
+  std::map<int, int> runs;
+  /// Loops whose body is cheaper to compute for nothing than to branch around.
+  plan::IndexSet unguarded;
   std::optional<Slicing> slicing;
   /// The value that the result must hold beforehand, if the loops do not write all of it.
   std::optional<Scalar> prefill;

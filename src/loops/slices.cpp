@@ -7,6 +7,9 @@ namespace {
 
 using Kind = Argument::Kind;
 
+/// In entries: far enough ahead to cover the latency of memory.
+constexpr int kPrefetchDistance = 512;
+
 levels::Arrays sliced_arrays(Emitter& emitter, const Slicing& slicing, int level) {
   return {{emitter.pointer({Kind::Bounds, slicing.tensor, level}),
            level == 0 ? DType::Int32 : DType::Int64, true},
@@ -32,9 +35,8 @@ void emit_slices(Emitter& emitter, const Slicing& slicing, const Scope& outside,
   emitter.builder.for_range(
       emitter.integer({Kind::Begin}), emitter.integer({Kind::End}), 1,
       [&](const Value& slice) {
-        Scope scope = with_listed(
-            outside, emitter.nest.outer[0],
-            levels::sliced::read_lanes(rows, slice * slicing.lanes, slicing.lanes), true);
+        Scope scope = with_listed(outside, emitter.nest.outer[0],
+                                  rows.read_each(slice * slicing.lanes, slicing.lanes), true);
         scope.cursors[0] = {1, slice};
         inside(scope);
       },
@@ -47,12 +49,15 @@ Value emit_slice_steps(Emitter& emitter, const Slicing& slicing, const Scope& ou
   const levels::Arrays entries = sliced_arrays(emitter, slicing, 1);
   const Value values = emitter.pointer({Kind::Values, slicing.tensor});
   const auto step = [&](const Value& position, const Value& mask) {
-    Scope scope =
-        with_listed(outside, slicing.column_index,
-                    levels::sliced::read_lanes(entries.coordinates, position, slicing.lanes), mask);
+    Scope scope = with_listed(outside, slicing.column_index,
+                              entries.coordinates.read_each(position, slicing.lanes), mask);
     const Value address = ir::offset(values, position, size_of(slicing.values));
     scope.known[&access] = {
         {cast(ir::load_number(address, slicing.values, slicing.lanes, true, true), access.dtype)}};
+    if (slicing.prefetches) {
+      ir::prefetch(ir::offset(address, kPrefetchDistance, size_of(slicing.values)));
+      ir::prefetch(entries.coordinates.address(position + kPrefetchDistance));
+    }
     inside(scope);
   };
   return levels::sliced::iterate(emitter.builder, sliced_arrays(emitter, slicing, 0), entries,

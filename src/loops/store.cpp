@@ -1,7 +1,7 @@
 #include "loops/store.hpp"
 
 #include "levels/dense.hpp"
-#include "loops/access.hpp"
+
 #include "loops/coiterate.hpp"
 #include "loops/expression.hpp"
 #include "loops/slices.hpp"
@@ -71,11 +71,10 @@ void store_results(Emitter& emitter, Scope& scope, const Value& position) {
 
 void emit_in_place(Emitter& emitter, Scope& start) {
   const plan::Nest& nest = emitter.nest;
+  const int shared_levels = plan::sparse_depth(emitter.plan.tensors[nest.tensor].format);
   const auto store = [&](Scope& scope) {
     store_results(emitter, scope,
-                  nest.assembly == plan::Assembly::Dense
-                      ? dense_position(emitter, scope, 0, 0)
-                      : value_position(emitter, nest.cursors[nest.shared_cursor].access, scope));
+                  dense_position(emitter, scope, shared_levels, scope.result_position));
   };
   if (const std::optional<Slicing>& slicing = emitter.schedule.slicing) {
     emit_slices(emitter, *slicing, start, store);

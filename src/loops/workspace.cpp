@@ -5,8 +5,10 @@
 namespace fibril::loops {
 namespace {
 
-constexpr int kWordShift = 6;  // 64 bits to a word, and 64 flags to a vector
-constexpr int kWordBits = 1 << kWordShift;
+constexpr int kGroupShift = 6;  // a group of flags is read as the bits of one word
+constexpr int kGroup = 1 << kGroupShift;
+/// Leaves one item of any extent.
+constexpr int kOneItemShift = 63;
 
 ir::Array scratch_array(Emitter& emitter, int index, int shift, const Scalar& initial) {
   const Argument extent{Argument::Kind::Extent, emitter.plan.indices[index].origin};
@@ -19,37 +21,42 @@ DenseWorkspace::DenseWorkspace(Emitter& emitter, int index, const Scalar& identi
     : emitter_(emitter),
       identity_(identity),
       extent_(emitter.extent(index)),
-      values_(scratch_array(emitter, index, 0, identity).pointer),
-      bits_(scratch_array(emitter, index, kWordShift, std::int64_t{0})),
-      word_flags_(scratch_array(emitter, index, kWordShift, std::uint8_t{0})),
-      block_flags_(scratch_array(emitter, index, 2 * kWordShift, std::uint8_t{0})) {}
+      values_(scratch_array(emitter, index, 0, identity).pointer) {
+  for (int tier = 0; tier < kTiers; ++tier) {
+    flags_.push_back(scratch_array(emitter, index, tier * kGroupShift, std::uint8_t{0}));
+  }
+}
 
 Value DenseWorkspace::touch(const Value& coordinate) const {
-  const Value word = coordinate >> kWordShift;
-  bits_.set(word, bits_[word] | (Value(1) << (coordinate & (kWordBits - 1))));
-  word_flags_.set(word, 1);
-  block_flags_.set(word >> kWordShift, 1);
+  for (int tier = 0; tier < kTiers; ++tier) {
+    flags_[tier].set(coordinate >> (tier * kGroupShift), 1);
+  }
   return ir::offset(values_, coordinate, size_of(identity_.dtype()));
 }
 
-/// `bits` must not be zero.
-void DenseWorkspace::for_each_bit(const Value& bits, const Value& first,
-                                  FunctionRef<void(const Value&)> body) const {
-  const ir::Variable rest = emitter_.builder.variable(bits);
-  emitter_.builder.loop(
-      [&] {
-        body(first + unary(ir::Opcode::TrailingZeros, rest.get()));
-        rest.set(rest.get() & (rest.get() - 1));
-        emitter_.builder.break_if(equal(rest.get(), 0));
-      },
-      "set bits");
-}
-
-/// 64 flags as the bits of a word. They are cleared.
-Value DenseWorkspace::take_flags(const ir::Array& flags, const Value& first) const {
-  const Value bytes = ir::load(flags.address(first), {DType::UInt8, kWordBits});
-  store(flags.address(first), Value(Scalar(std::uint8_t{0}), kWordBits));
-  return bitcast(differ(bytes, 0), ir::kInt64);
+/// Clears a group of flags, and takes each coordinate under those that were set.
+void DenseWorkspace::drain_group(int tier, const Value& first,
+                                 FunctionRef<void(const Value&)> take) const {
+  ir::Builder& builder = emitter_.builder;
+  const Value address = flags_[tier].address(first);
+  const ir::Variable rest =
+      builder.variable(bitcast(differ(ir::load(address, {DType::UInt8, kGroup}), 0), ir::kInt64));
+  store(address, Value(Scalar(std::uint8_t{0}), kGroup));
+  // Only a group of the top tier can be empty.
+  builder.when(tier + 1 == kTiers ? differ(rest.get(), 0) : true, [&] {
+    builder.loop(
+        [&] {
+          const Value flag = first + unary(ir::Opcode::TrailingZeros, rest.get());
+          if (tier == 0) {
+            take(flag);
+          } else {
+            drain_group(tier - 1, flag << kGroupShift, take);
+          }
+          rest.set(rest.get() & (rest.get() - 1));
+          builder.break_if(equal(rest.get(), 0));
+        },
+        "set flags");
+  });
 }
 
 void DenseWorkspace::drain(FunctionRef<void(const Drained&)> take) const {
@@ -58,26 +65,15 @@ void DenseWorkspace::drain(FunctionRef<void(const Drained&)> take) const {
     take({{coordinate}, 0, ir::load_number(address, identity_.dtype(), 1, true, false)});
     store_number(address, ir::constant_number(identity_));
   };
-  const auto take_word = [&](const Value& word) {
-    const Value bits = bits_[word];
-    bits_.set(word, 0);
-    for_each_bit(bits, word << kWordShift, take_entry);
-  };
-  const auto take_block = [&](const Value& block) {
-    for_each_bit(take_flags(word_flags_, block << kWordShift), block << kWordShift, take_word);
-  };
   emitter_.builder.for_range(
-      0, (extent_ >> (2 * kWordShift)) + 1, kWordBits,
-      [&](const Value& first) {
-        const Value blocks = take_flags(block_flags_, first);
-        emitter_.builder.when(differ(blocks, 0), [&] { for_each_bit(blocks, first, take_block); });
-      },
+      0, (extent_ >> ((kTiers - 1) * kGroupShift)) + 1, kGroup,
+      [&](const Value& first) { drain_group(kTiers - 1, first, take_entry); },
       "drain the workspace");
 }
 
 StampWorkspace::StampWorkspace(Emitter& emitter, int index)
     : stamps_(scratch_array(emitter, index, 0, std::uint32_t{0})),
-      last_(scratch_array(emitter, index, kWordBits - 1, std::uint32_t{0})),
+      last_(scratch_array(emitter, index, kOneItemShift, std::uint32_t{0})),
       stamp_(emitter.builder.variable(last_[0], "stamp")) {}
 
 void StampWorkspace::start_fiber() const {

@@ -13,8 +13,9 @@ struct Drained {
   Number value;
 };
 
-/// An array of values over one dimension, with a bitmap of those in use. Bytes flag the words of
-/// the bitmap, and more bytes flag those, so a drain costs what the entries do and needs no sort.
+/// An array of values over one dimension, with a map of those in use. Each flag of an upper tier
+/// stands for 64 below, so a drain costs what the entries do and needs no sort. A flag is a byte,
+/// set by a plain store, since setting neighbouring bits would wait on each other.
 class DenseWorkspace {
  public:
   DenseWorkspace(Emitter& emitter, int index, const Scalar& identity);
@@ -24,17 +25,15 @@ class DenseWorkspace {
   void drain(FunctionRef<void(const Drained&)> take) const;
 
  private:
-  void for_each_bit(const Value& bits, const Value& first,
-                    FunctionRef<void(const Value&)> body) const;
-  [[nodiscard]] Value take_flags(const ir::Array& flags, const Value& first) const;
+  static constexpr int kTiers = 3;
+
+  void drain_group(int tier, const Value& first, FunctionRef<void(const Value&)> take) const;
 
   Emitter& emitter_;
   Scalar identity_;
   Value extent_;
   Value values_;
-  ir::Array bits_;
-  ir::Array word_flags_;
-  ir::Array block_flags_;
+  std::vector<ir::Array> flags_;  // by tier, from the entries up
 };
 
 /// Counts distinct coordinates, by stamping each with the number of the fiber that last had it.

@@ -13,11 +13,16 @@ constexpr double kDenseLoopStart = 3;
 constexpr double kSparseLoopStart = 10;  // mostly the mispredicted exit
 constexpr double kIteration = 0.7;
 constexpr double kMergeStep = 4;  // per fiber that is merged
-constexpr double kFollowStep = 5;
+constexpr double kFollowStep = 8;
+constexpr double kSearchStart = 14;
 constexpr double kHalving = 6;
 constexpr double kTableLookup = 2;
 constexpr double kTableEntry = 3;   // to fill and to clear
 constexpr double kTableSlot = 0.2;  // to zero
+
+/// Real patterns are correlated, so at least this share of a loop's coordinates is assumed to pass
+/// its guard, however unlikely independent ones would be to meet.
+constexpr double kLeastPassing = 0.1;
 
 double chance(const Condition& condition, const std::vector<CursorEstimate>& cursors) {
   if (condition.form == Form::Present) {
@@ -59,8 +64,14 @@ class Chooser {
     }
   }
 
-  Coiteration run(const Condition& condition) {
-    const Cover cover = cover_of(condition);
+  /// The covers worth costing. Either fiber of an intersection may drive it.
+  [[nodiscard]] std::vector<Cover> covers_of(const Condition& condition) const {
+    std::vector<Cover> covers =
+        condition.form == Form::All ? covers_by_part(condition) : std::vector<Cover>();
+    return covers.empty() ? std::vector<Cover>(1, cover_of(condition)) : covers;
+  }
+
+  Coiteration run(const Condition& condition, const Cover& cover) {
     const double extent = draft_.extent(index_);
     Loop& loop = result_.loop;
     loop.runs = outside_.count;
@@ -117,22 +128,28 @@ class Chooser {
                  ? Cover{{condition.cursor, {}, at.present * fiber_share(condition.cursor, at)}}
                  : everything;
     }
-    Cover best = condition.form == Form::All ? everything : Cover{};
-    bool has_fiber = false;
+    if (condition.form == Form::All) {
+      const std::vector<Cover> covers = covers_by_part(condition);
+      return covers.empty() ? everything : *std::ranges::min_element(covers, {}, total_share);
+    }
+    Cover united;
     for (const Condition& part : condition.parts) {
+      std::ranges::move(cover_of(part), std::back_inserter(united));
+    }
+    return united;
+  }
+
+  /// For each part of an intersection that has a fiber to iterate, its cover.
+  [[nodiscard]] std::vector<Cover> covers_by_part(const Condition& all) const {
+    std::vector<Cover> covers;
+    for (const Condition& part : all.parts) {
       Cover cover = cover_of(part);
-      if (condition.form == Form::Any) {
-        best.insert(best.end(), cover.begin(), cover.end());
-      } else if (std::ranges::any_of(cover,
-                                     [](const Source& source) { return source.cursor >= 0; })) {
-        gate_by_siblings(cover, condition, part);
-        if (!has_fiber || total_share(cover) < total_share(best)) {
-          best = std::move(cover);
-        }
-        has_fiber = true;
+      if (std::ranges::any_of(cover, [](const Source& source) { return source.cursor >= 0; })) {
+        gate_by_siblings(cover, all, part);
+        covers.push_back(std::move(cover));
       }
     }
-    return best;
+    return covers;
   }
 
   void gate_by_siblings(Cover& cover, const Condition& all, const Condition& chosen) const {
@@ -187,7 +204,7 @@ class Chooser {
     const double size = storage.sizes[storage.format.levels[at.depth].mode];
     const double gap = length * loop.runs / std::max(loop.iterations, 1.0);
     Move move{cursor, at.depth, Seek::Search, {}, at.loop};
-    double least = loop.iterations * kHalving * std::log2(length + 2);
+    double least = loop.iterations * (kSearchStart + kHalving * std::log2(length + 1));
     const auto consider = [&](Seek seek, double cycles) {
       move.seek = cycles < least ? seek : move.seek;
       least = std::min(least, cycles);
@@ -195,8 +212,9 @@ class Chooser {
     if (is_first_level && can_iterate(cursor)) {
       // A skewed pair of fibers is lopsided far more often than the means suggest.
       const double skew = storage.levels[at.depth].skew;
-      consider(Seek::Step, loop.iterations * kFollowStep * (1 + gap * std::sqrt(skew)) / 2);
-      consider(Seek::Gallop, loop.iterations * (kFollowStep + 2 * kHalving * std::log2(gap + 1)));
+      consider(Seek::Step, loop.iterations * kFollowStep * (1 + gap * std::sqrt(skew)));
+      consider(Seek::Gallop,
+               loop.iterations * (2 * kSearchStart + 2 * kHalving * std::log2(gap + 1)));
     }
     if (is_first_level && size <= static_cast<double>(plan_.target.longest_array)) {
       consider(Seek::Table, loop.iterations * kTableLookup + size * kTableSlot +
@@ -235,8 +253,9 @@ class Chooser {
     Frame& inside = result_.inside;
     const double before = chance(condition, outside_.cursors);
     const double passing = before > 0 ? chance(condition, inside.cursors) / before : 0;
-    inside.count =
-        std::min(outside_.count * draft_.extent(index_) * passing, result_.loop.iterations);
+    const double visited = result_.loop.iterations;
+    inside.count = std::max(std::min(outside_.count * draft_.extent(index_) * passing, visited),
+                            kLeastPassing * visited);
     for (int cursor = 0; cursor < std::ssize(cursors_); ++cursor) {
       CursorEstimate& at = inside.cursors[cursor];
       if (requires_cursor(condition, cursor)) {
@@ -245,6 +264,8 @@ class Chooser {
         at.present = std::min(1.0, at.present / passing);
       }
       at.fibers = at.loop == index_ ? inside.count : at.fibers;
+      // A fiber that is walked again for each entry of a sibling tends to be long when that one is.
+      at.by_other |= inside.is_sparse && at.loop >= 0 && at.loop == outside_.index;
     }
   }
 
@@ -260,7 +281,14 @@ class Chooser {
 
 Coiteration choose_coiteration(const Draft& draft, const std::vector<Cursor>& cursors,
                                const Condition& condition, int index, const Frame& outside) {
-  return Chooser(draft, cursors, outside, index).run(condition);
+  Coiteration best;
+  for (const Cover& cover : Chooser(draft, cursors, outside, index).covers_of(condition)) {
+    Coiteration own = Chooser(draft, cursors, outside, index).run(condition, cover);
+    if (best.inside.index < 0 || own.cycles < best.cycles) {
+      best = std::move(own);
+    }
+  }
+  return best;
 }
 
 Frame outermost_frame(const Draft& draft, const std::vector<Cursor>& cursors) {

@@ -21,6 +21,7 @@ constexpr double kNextValue = 0.4;    // a load or store beside the last one
 constexpr double kCachedValue = 0.8;  // anywhere in a small tensor, or gathered along its rows
 constexpr double kDistantValue = 4;   // in another row of a large tensor
 constexpr double kPrefill = 0.3;
+constexpr double kScatter = 1.5;  // an addition that waits on memory
 constexpr double kAppend = 3;
 constexpr double kDenseScatter = 4;
 constexpr double kDenseDrain = 6;
@@ -215,7 +216,8 @@ class Coster {
           result_.unit_mode < 0 || nest_.indices[result_.unit_mode] == frame.index;
       cycles_ += stores * memory_cycles(result_, nest_.body->dtype, along_rows, frame) *
                  (nest_.scatter ? 2 : 1);
-      cycles_ += entries * kPrefill * (nest_.scatter ? 2 : 1);
+      cycles_ +=
+          entries * kPrefill * (nest_.scatter ? 2 : 1) + (nest_.scatter ? stores * kScatter : 0);
     }
     if (nest_.assembly == Assembly::Append) {
       const double fibers = is_compressed(result_, 0) ? 0 : result_.levels[0].fanout;

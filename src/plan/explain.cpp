@@ -111,9 +111,7 @@ class Explainer {
       explain_loop(nest, index, depth++);
     }
     explain_reductions(nest, nest.body, depth);
-    for (const Store& companion : nest.companions) {
-      explain_reductions(nest, companion.value, depth);
-    }
+
     text_ += fmt::format("  result: {}{}\n  estimate: {} cycles\n", describe_tensor(nest.tensor),
                          describe_assembly(nest), roughly(nest.cycles));
   }
@@ -123,7 +121,7 @@ class Explainer {
       return "; shares the pattern of " + tensor_name(nest.cursors[nest.shared_cursor].access->id);
     }
     switch (nest.workspace) {
-      case Workspace::Dense: return "; gathered in a dense workspace with a bitmap";
+      case Workspace::Dense: return "; gathered in a dense workspace";
       case Workspace::Hash: return "; gathered in a hash workspace";
       default: break;
     }

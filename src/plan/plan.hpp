@@ -89,7 +89,7 @@ struct Loop {
 
 enum class Assembly : std::uint8_t {
   Dense,
-  SharedPattern,  ///< only values are written, at the positions of an operand's entries
+  SharedPattern,  ///< the compressed levels are an operand's first ones, so only values are written
   Append,
 };
 
@@ -109,7 +109,7 @@ struct Nest {
   /// If `outer` holds reduced indices too: what combines the values that meet in one entry.
   std::optional<Op> scatter;
   Expr body;
-  /// More dense results with the same indices, stored in the same pass.
+  /// More dense results, stored in the same pass. They have no loops but those of `body`.
   std::vector<Store> companions;
 
   std::vector<Cursor> cursors;

@@ -6,6 +6,7 @@
 #include "plan/algebra.hpp"
 #include "plan/contraction.hpp"
 #include "plan/fusion.hpp"
+#include "plan/passes.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -83,6 +84,9 @@ Plan make_plan(const lang::Program& program, const lang::Checked& checked, const
     draft.plan.outputs.push_back(stored_in.at(output));
   }
   drop_repeated_copies(draft.plan);
+  if (request.outputs.size() > 1 && request.fuse != false) {
+    share_passes(draft.plan);
+  }
   return std::move(draft.plan);
 }
 

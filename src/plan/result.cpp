@@ -39,19 +39,20 @@ class ResultChooser {
   Storage run() {
     nest_.useful_entries = entries_;
     const std::optional<Format>& wanted = goal_.format;
-    if (sparse_.empty() || (wanted && wanted->is_dense())) {
+    if (sparse_.empty() || cells_ == 0 || (wanted && wanted->is_dense())) {
       return dense_result();
     }
     const std::optional<Storage> shared = shared_pattern();
     if (wanted && (!shared || shared->format != *wanted) && try_append(*wanted)) {
       return estimate_storage(*wanted, sizes_, entries_);
     }
-    if (shared) {
+    const bool suits_dense = !wanted && is_better_dense();
+    if (shared && (!suits_dense || shared->pattern >= 0)) {
       nest_.assembly = Assembly::SharedPattern;
       nest_.shared_cursor = condition_.cursor;
       return *shared;
     }
-    return !wanted && is_better_dense() ? dense_result() : natural_result();
+    return suits_dense ? dense_result() : natural_result();
   }
 
  private:
@@ -67,25 +68,40 @@ class ResultChooser {
     return found == goal_.indices.end() ? -1 : static_cast<int>(found - goal_.indices.begin());
   }
 
-  /// The storage of the one operand whose entries are exactly the result's, if there is one.
+  /// The result's storage, if one operand alone says where it has entries and that operand's
+  /// first levels are the result's. Its other indices become dense levels below them.
   [[nodiscard]] std::optional<Storage> shared_pattern() const {
     if (condition_.form != Condition::Form::Present) {
       return std::nullopt;
     }
     const lang::Node& access = *nest_.cursors[condition_.cursor].access;
-    if (access.operands.size() != sizes_.size() || access.free != IndexSet(goal_.indices) ||
-        std::ranges::count(access.fits, lang::Fit::Exact) != std::ssize(sizes_)) {
+    const Storage& source = plan_.tensors[access.id];
+    const int rank = source.format.depth();
+    if (std::ranges::count(access.fits, lang::Fit::Exact) != rank ||
+        std::ssize(access.free.items()) != rank) {
       return std::nullopt;
     }
-    Storage storage = plan_.tensors[access.id];
-    const Format own = storage.format;
-    for (int level = 0; level < own.depth(); ++level) {
-      storage.format.levels[level].mode = mode_of(subscript_at(plan_, access, level)->id);
+    Format format;
+    while (format.depth() < rank && mode_of(subscript_at(plan_, access, format.depth())->id) >= 0) {
+      format.levels.push_back({source.format.levels[format.depth()].kind,
+                               mode_of(subscript_at(plan_, access, format.depth())->id)});
     }
-    storage.pattern = storage.format == own ? storage.pattern : -1;
-    storage.unit_mode = storage.unit_mode < 0 ? -1 : storage.format.levels.back().mode;
-    storage.sizes = sizes_;
-    storage.constant = false;
+    const int shared = sparse_depth(format);
+    if (shared == 0 || (shared < format.depth() && shared < sparse_depth(source.format)) ||
+        std::ssize((access.free & IndexSet(goal_.indices)).items()) != format.depth()) {
+      return std::nullopt;
+    }
+    for (int mode = 0; mode < std::ssize(sizes_); ++mode) {
+      if (!access.free.contains(goal_.indices[mode])) {
+        format.levels.push_back({LevelKind::Dense, mode});
+      }
+    }
+    Storage storage = estimate_storage(format, sizes_, entries_);
+    std::copy_n(source.levels.begin(), shared, storage.levels.begin());
+    std::copy_n(source.bounds.begin(), shared, storage.bounds.begin());
+    std::copy_n(source.coordinates.begin(), shared, storage.coordinates.begin());
+    storage.pattern =
+        format == source.format && access.free == IndexSet(goal_.indices) ? source.pattern : -1;
     return storage;
   }
 
@@ -119,7 +135,7 @@ class ResultChooser {
     // The first that the loop order can assemble, from the densest levels down.
     for (const bool dense_below : {true, false}) {
       for (const bool dense_above : {true, false}) {
-        Format format = sparse_format(modes, sizes_, entries_);
+        Format format = sparse_format(modes, sizes_, std::max(entries_, operand_entries()));
         for (int level = format.depth();
              dense_below && !sparse_.contains(index_at(format, --level));) {
           format.levels[level].kind = LevelKind::Dense;

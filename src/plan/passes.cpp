@@ -1,0 +1,100 @@
+#include "plan/passes.hpp"
+
+#include <algorithm>
+
+namespace fibril::plan {
+namespace {
+
+using lang::Kind;
+
+bool is_exact(const lang::Node& access) {
+  return std::ranges::count(access.fits, lang::Fit::Exact) == std::ssize(access.fits);
+}
+
+/// Whether the nest stores every entry of a dense result, once.
+bool visits_all(const Nest& nest) {
+  return nest.assembly == Assembly::Dense && !nest.scatter && !nest.indices.empty() &&
+         !nest.body->can_fail &&
+         std::ranges::all_of(nest.outer,
+                             [&](int index) { return nest.loops.at(index).moves.empty(); }) &&
+         std::ranges::all_of(nest.cursors,
+                             [](const Cursor& cursor) { return is_exact(*cursor.access); });
+}
+
+class Folder {
+ public:
+  Folder(const Plan& plan, const Nest& host, const Nest& guest)
+      : plan_(plan), host_(host), guest_(guest) {}
+
+  /// The guest's body in the host's indices, or null if it cannot run there.
+  Expr run() {
+    const auto same_extent = [&](int a, int b) {
+      return plan_.indices[a].origin == plan_.indices[b].origin;
+    };
+    const auto same_loop = [&](int own, int other) { return own == host_index(other); };
+    if (!visits_all(host_) || !visits_all(guest_) || !guest_.cursors.empty() ||
+        guest_.body->reduces ||
+        plan_.tensors[host_.tensor].format != plan_.tensors[guest_.tensor].format ||
+        !std::ranges::equal(host_.indices, guest_.indices, same_extent) ||
+        !std::ranges::equal(host_.outer, guest_.outer, same_loop)) {
+      return nullptr;
+    }
+    const Expr body = move(guest_.body);
+    return reads_ahead_ ? nullptr : body;
+  }
+
+ private:
+  [[nodiscard]] int host_index(int index) const {
+    return host_.indices[std::ranges::find(guest_.indices, index) - guest_.indices.begin()];
+  }
+
+  [[nodiscard]] Expr stored_by_host(int tensor) const {
+    const auto companion = std::ranges::find(host_.companions, tensor, &Store::tensor);
+    if (companion != host_.companions.end()) {
+      return companion->value;
+    }
+    return tensor == host_.tensor ? host_.body : nullptr;
+  }
+
+  /// A read of what the host has just computed becomes that value.
+  Expr move(const Expr& expr) {
+    if (expr->kind == Kind::Index) {
+      return lang::make_index(host_index(expr->id));
+    }
+    if (Expr value = expr->kind == Kind::Access ? stored_by_host(expr->id) : nullptr) {
+      const auto index_of = [](const Expr& subscript) { return subscript->id; };
+      reads_ahead_ |=
+          !is_exact(*expr) || !std::ranges::equal(expr->operands, guest_.indices, {}, index_of);
+      return value;
+    }
+    return map_operands(expr, [&](const Expr& operand) { return move(operand); });
+  }
+
+  const Plan& plan_;
+  const Nest& host_;
+  const Nest& guest_;
+  bool reads_ahead_ = false;
+};
+
+}  // namespace
+
+void share_passes(Plan& plan) {
+  // Each result's formula holds those that it reads, so a long chain would grow without bound.
+  constexpr std::size_t kMostCompanions = 7;
+  std::vector<Step> steps;
+  for (Step& step : plan.steps) {
+    Nest* host = steps.empty() ? nullptr : std::get_if<Nest>(&steps.back());
+    const Nest* guest = std::get_if<Nest>(&step);
+    const bool may_fold =
+        host != nullptr && guest != nullptr && host->companions.size() < kMostCompanions;
+    if (const Expr body = may_fold ? Folder(plan, *host, *guest).run() : nullptr) {
+      host->companions.push_back({guest->tensor, body});
+      host->cycles += guest->cycles;
+    } else {
+      steps.push_back(std::move(step));
+    }
+  }
+  plan.steps = std::move(steps);
+}
+
+}  // namespace fibril::plan
