@@ -3,6 +3,7 @@
 # Objects of optional libraries have no types that we could name.
 # ruff: noqa: ANN401
 
+import copyreg
 import importlib
 import sys
 from collections.abc import Sequence
@@ -73,6 +74,14 @@ def _from_array_like(obj: Any) -> _core.Tensor:
     return _core.from_array(array.view(array.dtype.name))
 
 
+def _count_fibers(matrix: Any) -> int:
+    """The rows, columns or block rows that the index pointers bound."""
+    if matrix.ndim == 1:
+        return 1
+    size: int = matrix.shape[1 if matrix.format == "csc" else 0]
+    return size // int(matrix.blocksize[0]) if matrix.format == "bsr" else size
+
+
 def _from_scipy(matrix: Any) -> _core.Tensor:
     """The way for all that cannot be used in place. SciPy's own conversions trust the indices."""
     if matrix.format not in ("csr", "csc", "bsr"):
@@ -80,8 +89,11 @@ def _from_scipy(matrix: Any) -> _core.Tensor:
         layout = "coo" if matrix.format == "coo" else None
         return from_coo(entries.coords, entries.data, entries.shape, layout)
     bounds = _integers(matrix.indptr)
+    fibers = _count_fibers(matrix)
+    if bounds.shape != (fibers + 1,):
+        raise InvalidValue(f"there are {bounds.size} index pointers, and must be {fibers + 1}")
     lengths = np.diff(bounds)
-    if not len(bounds) or bounds[0] != 0 or (lengths < 0).any():
+    if bounds[0] != 0 or (bounds[1:] < bounds[:-1]).any():
         raise InvalidValue("the index pointers must start at 0 and never decrease")
     count = int(bounds[-1])
     if count > min(len(matrix.indices), len(matrix.data)):
@@ -144,10 +156,13 @@ def convert_out(obj: Any) -> _core.Tensor:
 
 
 def _integers(values: Any) -> NDArray[Any]:
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InvalidValue("the coordinates of a mode must be a flat list of integers") from None
     if array.size and array.dtype.kind not in "iu":
         raise InvalidType(f"coordinates must be integers, not {array.dtype}")
-    return np.require(array, np.int32 if array.dtype == np.int32 else np.int64, "CA")
+    return np.require(array, np.int32 if array.dtype == np.int32 else np.int64, ["C", "A"])
 
 
 def from_coo(
@@ -172,6 +187,20 @@ def to_coo(tensor: _core.Tensor) -> tuple[NDArray[np.int64], NDArray[Any]]:
     """Copies of the stored entries."""
     modes, values = tensor._entry_arrays()
     return np.array(modes, np.int64).reshape(len(modes), len(values)), values.copy()
+
+
+def _reduce_tensor(tensor: _core.Tensor) -> tuple[Any, ...]:
+    """How `pickle` and `copy` rebuild a tensor."""
+    if tensor._is_dense:
+        return _rebuild_dense, (tensor.to_numpy(), tensor.format, tensor.fill)
+    return from_coo, (*to_coo(tensor), tensor.shape, tensor.format, tensor.fill)
+
+
+def _rebuild_dense(array: NDArray[Any], format: str, fill: complex) -> _core.Tensor:
+    return _core.tensor(array, format, fill=fill)
+
+
+copyreg.pickle(_core.Tensor, _reduce_tensor)
 
 
 def to_scipy(tensor: _core.Tensor) -> Any:
