@@ -117,6 +117,7 @@ def test_lookup_by_value(run):
     image = np.random.default_rng(0).integers(0, 256, (4, 19), np.uint8)
     curve = whole(256, density=0.7)
     assert_equal(run("o(p,q) = curve(I(p,q))", curve=curve, I=image), curve[image])
+    assert_equal(run("y(i:3) = b(i+n())", n=2), b[2:])
 
 
 def test_an_input_hides_a_function(run):
