@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the product's sources, skipping those that have passed as they are now.
+"""Runs clang-tidy on the build's sources, skipping those that have passed as they are now.
 
 Usage: tidy.py BUILD_FOLDER [PATH...]. The folder must be built, since Ninja's record of the
 headers that each source includes tells when a result is stale.
@@ -15,8 +15,7 @@ from pathlib import Path
 
 TIDY = "clang-tidy-19"
 ROOT = Path(__file__).resolve().parent.parent
-# Tests are left out: GoogleTest's macros make each file take several times as long.
-FOLDERS = ("src", "cli", "python")
+FOLDERS = ("src", "cli", "python", "tests")
 # Outside the checkout, like ccache's, so that checkouts share results.
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fibril-tidy"
 JOBS = 2

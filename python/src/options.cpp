@@ -40,8 +40,9 @@ void read_option(std::string_view name, nb::handle value, Keywords& read) {
     read.returns_tuple = !PyUnicode_Check(value.ptr());
   } else if (name == "constant") {
     options.constant = to_names(value, name);
-  } else if (PyBool_Check(value.ptr())) {
-    options.fuse = value.ptr() == Py_True;
+  } else if (PyBool_Check(value.ptr()) ||
+             value.type().is(nb::module_::import_("numpy").attr("bool_"))) {
+    options.fuse = static_cast<bool>(nb::bool_(value));
   } else {
     throw Error(ErrorKind::Type, "fuse must be True, False or None");
   }

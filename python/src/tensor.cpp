@@ -108,8 +108,18 @@ Handle from_array(nb::handle array, const std::optional<std::string>& dtype) {
   return *handle;
 }
 
-Handle read_file(const std::filesystem::path& path, nb::handle format, nb::handle dtype,
-                 nb::handle shape, nb::handle fill) {
+std::filesystem::path to_path(nb::handle name) {
+  std::filesystem::path path;
+  if (!nb::try_cast(name, path)) {
+    throw Error(ErrorKind::Type,
+                std::string("expected a file's path, and got ") + nb::repr(name).c_str());
+  }
+  return path;
+}
+
+Handle read_file(nb::handle name, nb::handle format, nb::handle dtype, nb::handle shape,
+                 nb::handle fill) {
+  const std::filesystem::path path = to_path(name);
   ReadOptions options;
   options.format = format.is_none() ? options.format : to_string(format, "format");
   options.dtype = dtype.is_none() ? options.dtype : to_dtype(dtype);
@@ -119,7 +129,8 @@ Handle read_file(const std::filesystem::path& path, nb::handle format, nb::handl
   return {read(path, options)};
 }
 
-void write_file(const std::filesystem::path& path, nb::handle object) {
+void write_file(nb::handle name, nb::handle object) {
+  const std::filesystem::path path = to_path(name);
   const Handle handle = to_handle(object);
   const nb::gil_scoped_release released;
   write(path, handle.tensor);

@@ -27,10 +27,11 @@ class Kernel::State {
             bound.is_constant ? exec::with_plain_levels(*given[input]).clone() : *given[input];
       }
     }
-    if (std::ranges::count(given, nullptr) == 0) {
-      std::list<Tensor> converted;
-      dispatcher.variant_for(resolve({}, converted));
-    }
+  }
+
+  std::shared_ptr<const exec::Variant> variant_for(std::span<const Tensor* const> given) {
+    std::list<Tensor> converted;
+    return dispatcher.variant_for(resolve(given, converted));
   }
 
   /// The operands of a call. `converted` keeps those that kernels cannot read as they are.
@@ -117,8 +118,7 @@ std::vector<const Tensor*> Kernel::arrange(const Operands& operands) const {
 }
 
 std::string Kernel::explain(Stage stage, std::span<const Tensor* const> operands) const {
-  std::list<Tensor> converted;
-  return state_->dispatcher.variant_for(state_->resolve(operands, converted))->explain(stage);
+  return state_->variant_for(operands)->explain(stage);
 }
 
 double Kernel::compile_seconds() const {
@@ -126,8 +126,12 @@ double Kernel::compile_seconds() const {
 }
 
 Kernel compile(std::string_view program, const Operands& operands, const Options& options) {
-  return Kernel(std::make_shared<Kernel::State>(
-      lang::read_program(program, api::names_of(operands)), operands, options));
+  auto state = std::make_shared<Kernel::State>(lang::read_program(program, api::names_of(operands)),
+                                               operands, options);
+  if (operands.size() == state->inputs.size()) {
+    state->variant_for({});
+  }
+  return Kernel(std::move(state));
 }
 
 Kernel cached_kernel(std::string_view program, std::span<const std::string_view> names,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/cpu.hpp"
+#include "base/system.hpp"
 #include "exec/out.hpp"
 #include "tensor/convert.hpp"
 #include "tensor/dense.hpp"
@@ -35,7 +36,9 @@ bool is_free(const Tensor& out, DType dtype, std::span<const Operand> operands,
 }  // namespace
 
 plan::Target host_target() {
-  return {vector_unit().bytes, vector_unit().registers};
+  return {.vector_bytes = vector_unit().bytes,
+          .vector_registers = vector_unit().registers,
+          .memory_bytes = static_cast<double>(memory_limit())};
 }
 
 Tensor with_plain_levels(const Tensor& tensor) {

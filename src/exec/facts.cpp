@@ -98,7 +98,8 @@ Key variant_key(const plan::Plan& facts, const lang::Checked& checked) {
   }
   for (const lang::TensorType& type : facts.types) {
     key << type.weak << type.sparse << type.fill << type.value.has_value() << type.value.value_or(0)
-        << type.specials.nan << type.specials.plus_infinity << type.specials.minus_infinity;
+        << type.specials.nan << type.specials.plus_infinity << type.specials.minus_infinity
+        << type.specials.negative;
   }
   for (const plan::Storage& storage : facts.tensors) {
     key << storage.sizes << storage.bounds << storage.coordinates << storage.pattern

@@ -15,6 +15,10 @@ std::string room() {
   return describe_bytes(static_cast<double>(memory_limit()));
 }
 
+const char* compressed_name(std::size_t rank) {
+  return rank == 2 ? "dcsr" : "csf";
+}
+
 /// The format with every level compressed, if the estimate says that it would fit.
 std::string advise(const plan::Plan& plan, const plan::Nest& nest, std::size_t rank) {
   const double bytes = nest.useful_entries *
@@ -23,7 +27,7 @@ std::string advise(const plan::Plan& plan, const plan::Nest& nest, std::size_t r
       !plan.tensors[nest.tensor].format.has(LevelKind::Dense)) {
     return "no format would fit, so mask it or compute it in parts";
   }
-  return fmt::format("format '{}' would fit, at an estimated {}", rank == 2 ? "dcsr" : "csf",
+  return fmt::format("format '{}' would fit, at an estimated {}", compressed_name(rank),
                      describe_bytes(bytes));
 }
 
@@ -44,11 +48,11 @@ void require_room_for_dense(const plan::Plan& plan, const plan::Nest& nest, int 
 
 void refuse_conversion(const plan::Plan& plan, const plan::Conversion& conversion,
                        const Tensor& source, const Error& cause) {
-  const std::string fitting = source.format().to_string();
-  fail(ErrorKind::Memory, "{} ({}) does not fit in format {}: {}; format '{}' would fit",
+  fail(ErrorKind::Memory,
+       "{} ({}, format {}) needs more memory than there is ({}); format '{}' would fit",
        name_of_result(plan, conversion.tensor), describe_shape(source.shape()),
        plan.tensors[conversion.tensor].format.to_string(), cause.what(),
-       fitting == "ss" ? "dcsr" : fitting);
+       compressed_name(source.shape().size()));
 }
 
 void refuse_sparse(const plan::Plan& plan, const plan::Nest& nest, const Shape& shape,

@@ -213,7 +213,10 @@ std::string Variant::explain(Stage stage) const {
     text += fmt::format("{} {}\n{}", comment, heading,
                         runner != nullptr ? explain_code(*runner, loops::Pass::Fill, stage) : "");
   }
-  return text;
+  return stage == Stage::Plan
+             ? text +
+                   "Sizes are rounded, since one plan serves all operands of about these sizes.\n"
+             : text;
 }
 
 }  // namespace fibril::exec

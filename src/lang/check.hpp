@@ -12,11 +12,12 @@
 
 namespace fibril::lang {
 
-/// Which non-finite values something may hold.
+/// Which non-finite values something may hold, and whether its square root might be one.
 struct Specials {
   bool nan = true;
   bool plus_infinity = true;
   bool minus_infinity = true;
+  bool negative = true;
 
   bool operator==(const Specials&) const = default;
 };

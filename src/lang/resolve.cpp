@@ -6,6 +6,7 @@
 #include <array>
 #include <limits>
 #include <map>
+#include <set>
 
 #include "lang/implicit_sums.hpp"
 #include "lang/parser.hpp"
@@ -95,9 +96,25 @@ class Resolver {
       statement.indices.push_back(bind_index(index));
     }
     const Expr body = resolve(assignment.right, Context::Value);
+    refuse_scalars_as_indices(body->free - IndexSet(statement.indices));
+    if (statement.indices.empty()) {
+      scalars_.insert(left.name);
+    }
     statement.body = place_implicit_sums(body, IndexSet(statement.indices), program_);
     statement.tensor = add_tensor(left, static_cast<int>(program_.statements.size()));
     program_.statements.push_back(std::move(statement));
+  }
+
+  /// Whoever writes x(i+n) beside a scalar n does not mean a sum over n.
+  void refuse_scalars_as_indices(const IndexSet& summed) const {
+    for (const int number : summed.items()) {
+      if (const Index& index = program_.indices[number]; scalars_.contains(index.name)) {
+        refuse_at(program_.text, {index.place},
+                  fmt::format("{0} is a scalar, but in a subscript a bare name is an index; for "
+                              "its value, write {0}()",
+                              index.name));
+      }
+    }
   }
 
   [[nodiscard]] int find_tensor(std::string_view name) const {
@@ -217,6 +234,9 @@ class Resolver {
 
   Expr resolve_access(const Syntax& syntax) {
     const int tensor = use_tensor(syntax);
+    if (syntax.operands.empty()) {
+      scalars_.insert(syntax.name);
+    }
     return make({.kind = Kind::Access,
                  .id = tensor,
                  .operands = resolve_operands(syntax, Context::Subscript),
@@ -323,6 +343,7 @@ class Resolver {
   std::span<const std::string_view> operands_;
   Program program_;
   std::string_view defining_;
+  std::set<std::string_view> scalars_;
   std::map<std::string_view, int> named_;  // this statement's indices
   std::map<std::string_view, int> bound_;  // those of the left side and the enclosing reductions
 };

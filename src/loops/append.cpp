@@ -109,7 +109,8 @@ class AppendEmitter {
   bool keeps_all(int level, const Scope& scope) {
     const plan::Loop& loop = nest_.loops.at(index_at(level));
     const plan::Condition condition = emitter_.condition_of(nest_.body);
-    bool keeps = !nest_.body->reduces && loop.moves.size() == (loop.dense_gate ? 0 : 1);
+    bool keeps = !nest_.body->reduces && loop.has_unit_slopes() &&
+                 loop.moves.size() == (loop.dense_gate ? 0 : 1);
     for (int cursor = 0; keeps && cursor < std::ssize(scope.cursors); ++cursor) {
       const int steps = !loop.moves.empty() && loop.moves[0].cursor == cursor ? 1 : 0;
       keeps = !mentions(condition, cursor) ||

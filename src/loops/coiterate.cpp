@@ -15,7 +15,11 @@ namespace {
 using plan::Seek;
 namespace compressed = levels::compressed;
 
-/// A fiber that a loop walks along. Its coordinates are the index plus `shift`.
+Value floor_divide(const Value& value, std::int64_t divisor) {
+  return divisor == 1 ? value : select(value < 0, value - (divisor - 1), value) / divisor;
+}
+
+/// A fiber that a loop walks along. With a unit slope, its coordinates are the index plus `shift`.
 struct Walker {
   const plan::Move* move;
   levels::Arrays arrays;
@@ -24,6 +28,16 @@ struct Walker {
   ir::Variable position;
 
   [[nodiscard]] levels::Fiber rest() const { return {position.get(), end}; }
+
+  [[nodiscard]] Value coordinate_at(const Value& index) const {
+    return floor_divide(index * move->slope.stride + shift, move->slope.divisor);
+  }
+
+  /// The least index whose coordinate is not below this one.
+  [[nodiscard]] Value index_at(const Value& coordinate) const {
+    return floor_divide(coordinate * move->slope.divisor - shift + (move->slope.stride - 1),
+                        move->slope.stride);
+  }
 };
 
 /// The coordinates of `index` that this task covers.
@@ -42,16 +56,24 @@ Walker open_walker(Emitter& emitter, const plan::Move& move, int index, const Sc
   const levels::Arrays arrays = emitter.arrays(access.id, move.level);
   levels::Fiber fiber = compressed::fiber(arrays, parent.position,
                                           parent.present & holds(move.gate, outside.cursors));
-  Value shift = 0;
+  if (parent.end) {
+    fiber.end = arrays.bounds[*parent.end];
+  }
+  Walker walker{&move, arrays, 0};
   if (access.fits[mode] != lang::Fit::Exact || index == emitter.nest.split_index) {
     Scope origin{outside.bound, outside.at, outside.cursors};
     origin.bind(index, 0);
-    shift = evaluate_scalar(emitter, access.operands[mode], origin).parts[0].real;
+    walker.shift =
+        evaluate_scalar(emitter, plan::numerator_of(access.operands[mode]), origin).parts[0].real;
     const levels::Fiber range = range_of(emitter, index);
-    fiber.begin = compressed::search(emitter.builder, arrays, fiber, range.begin + shift);
-    fiber.end = compressed::search(emitter.builder, arrays, fiber, range.end + shift);
+    fiber.begin =
+        compressed::search(emitter.builder, arrays, fiber, walker.coordinate_at(range.begin));
+    fiber.end =
+        compressed::search(emitter.builder, arrays, fiber, walker.coordinate_at(range.end - 1) + 1);
   }
-  return {&move, arrays, shift, fiber.end, emitter.builder.variable(fiber.begin, "position")};
+  walker.end = fiber.end;
+  walker.position = emitter.builder.variable(fiber.begin, "position");
+  return walker;
 }
 
 class LoopEmitter {
@@ -76,8 +98,12 @@ class LoopEmitter {
     }
     const levels::Fiber range = range_of(emitter_, index_);
     const Value dense = loop.dense_gate ? holds(*loop.dense_gate, outside_.cursors) : false;
-    if (loop.vectorized) {
+    if (emitter_.schedule.collapsed.contains(index_)) {
+      emit_collapsed(drivers_.empty() ? range : drivers_[0].rest());
+    } else if (loop.vectorized) {
       emit_vector_loop(emitter_, index_, range, outside_, [&](Scope& scope) { enter(scope); });
+    } else if (!loop.has_unit_slopes()) {
+      emit_leaps(range, dense);
     } else if (dense.is_true()) {
       builder_.for_range(
           range.begin, range.end, 1, [&](const Value& at) { visit_merged(at, peek_all(0), false); },
@@ -119,6 +145,14 @@ class LoopEmitter {
     } else {
       emit_guard(emitter_, condition_, scope, run_body);
     }
+  }
+
+  void emit_collapsed(const levels::Fiber& positions) {
+    Scope scope = outside_;
+    scope.bind(index_, 0);
+    advance(emitter_, scope, 0, {positions.begin, true});
+    scope.cursors[0].end = positions.end;
+    inside_(scope);
   }
 
   /// Brings a follower up to the coordinate, and returns the coordinate at which it then stands.
@@ -257,6 +291,39 @@ class LoopEmitter {
     enter(scope);
   }
 
+  /// The general union, for strided and divided subscripts: an entry may be met by no value of the
+  /// index or by several, so each step leaps to the next value that may meet one.
+  void emit_leaps(const levels::Fiber& range, const Value& dense) {
+    const ir::Variable next = builder_.variable(range.begin);
+    const auto seek = [&](const Walker& driver, const Value& index) {
+      driver.position.set(
+          compressed::step_to(builder_, driver.arrays, driver.rest(), driver.coordinate_at(index)));
+      return compressed::peek(driver.arrays, driver.rest());
+    };
+    builder_.loop(
+        [&] {
+          Value least = select(dense, next.get(), range.end);
+          for (const Walker& driver : drivers_) {
+            const Value head = seek(driver, next.get());
+            least = min(least, select(equal(head, kMaxInt64), range.end,
+                                      max(driver.index_at(head), next.get())));
+          }
+          builder_.break_if(least >= range.end);
+          next.set(least + 1);
+          Scope scope = outside_;
+          scope.bind(index_, least);
+          for (const Walker& driver : drivers_) {
+            const Value present = equal(seek(driver, least), driver.coordinate_at(least));
+            place(scope, driver, driver.position.get(), present);
+          }
+          for (const Walker& follower : followers_) {
+            follow(follower, least, scope);
+          }
+          enter(scope);
+        },
+        name_ + ", in leaps");
+  }
+
   /// Whether every coordinate of every driver meets the condition.
   [[nodiscard]] bool is_plain_union() const {
     return std::ranges::all_of(drivers_, [&](const Walker& driver) {
@@ -345,7 +412,7 @@ Value bound_iterations(Emitter& emitter, int index, const Scope& outside) {
   for (const plan::Move& move : loop.moves) {
     if (move.seek == Seek::Drive) {
       const levels::Fiber fiber = open_walker(emitter, move, index, outside).rest();
-      count = count + (fiber.end - fiber.begin);
+      count = count + (fiber.end - fiber.begin) * move.slope.divisor;
     }
   }
   return count;

@@ -89,6 +89,8 @@ struct CursorState {
   Value present = true;
   Value fault = 0;                                 ///< of a lookup in its subscripts
   std::optional<levels::compressed::Table> table;  ///< that holds the next level's fiber
+  /// After a collapsed loop: the cursor stands for all positions from its own up to this one.
+  std::optional<Value> end;
 };
 
 /// What is known at one place in a kernel. An inner scope starts as a copy of the outer.

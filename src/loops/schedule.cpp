@@ -55,6 +55,7 @@ class Scheduler {
     if (reductions.size() == 1) {
       propose_slicing(*reductions[0]);
     }
+    collapse_loops();
     choose_prefill();
     return std::move(schedule_);
   }
@@ -115,7 +116,7 @@ class Scheduler {
   }
 
   [[nodiscard]] static bool walks_one_fiber(const plan::Loop& loop) {
-    return loop.moves.size() == 1 && !loop.dense_gate;
+    return loop.moves.size() == 1 && !loop.dense_gate && loop.has_unit_slopes();
   }
 
   /// Whether computing `body` is a handful of instructions.
@@ -176,6 +177,36 @@ class Scheduler {
       const int lanes = plan::vector_lanes(plan_.target, reduce.operands[0], column);
       schedule_.slicing = {access.id, column, std::min(lanes, kMostSliceLanes),
                            storage.entries() > kEntriesToPrefetch};
+    }
+  }
+
+  /// Whether `expr` depends on `index` in any way but through the sparse levels of its accesses.
+  [[nodiscard]] bool needs_coordinate(const Expr& expr, int index) const {
+    if (expr->kind == Kind::Access && plan_.types[expr->id].sparse) {
+      return false;
+    }
+    return (expr->kind == Kind::Index && expr->id == index) ||
+           std::ranges::any_of(expr->operands, [&](const Expr& operand) {
+             return needs_coordinate(operand, index);
+           });
+  }
+
+  void collapse_loops() {
+    if (nest_.assembly != plan::Assembly::SharedPattern || nest_.cursors.size() != 1) {
+      return;
+    }
+    const lang::Node& access = *nest_.cursors[0].access;
+    const auto runs_over = [&](int level) {
+      return plan::subscript_at(plan_, access, level)->id == nest_.outer[level];
+    };
+    for (int level = 0; level + 1 < plan::sparse_depth(plan_.tensors[nest_.tensor].format);
+         ++level) {
+      if (!runs_over(level) || !runs_over(level + 1) ||
+          !plan::is_compressed(plan_.tensors[access.id], level + 1) ||
+          needs_coordinate(nest_.body, nest_.outer[level])) {
+        return;
+      }
+      schedule_.collapsed.insert(nest_.outer[level]);
     }
   }
 

@@ -32,6 +32,9 @@ struct Schedule {
   std::map<int, Tile> tiles;  ///< by index
   /// By index: how many entries of a long fiber are reduced at once, as the lanes of a vector.
   std::map<int, int> runs;
+  /// Outer loops whose coordinates nothing needs. They do not loop: the next one runs through all
+  /// the fibers below at once.
+  plan::IndexSet collapsed;
   /// Loops whose body is cheaper to compute for nothing than to branch around.
   plan::IndexSet unguarded;
   std::optional<Slicing> slicing;

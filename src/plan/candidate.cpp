@@ -13,6 +13,8 @@ using lang::Kind;
 
 /// A result whose modes are not in order pays this much, so that it is chosen only for a reason.
 constexpr double kPermutedResultPenalty = 1.1;
+/// Any slow plan beats one that would be refused for lack of memory.
+constexpr double kNoRoomPenalty = 1e4;
 
 /// Reduced indices that come before an index of the result become outer loops, which scatter.
 Nest shape_nest(Draft& draft, const Goal& goal, const std::vector<int>& order) {
@@ -165,6 +167,8 @@ Candidate complete(Draft& draft, const Goal& goal, Candidate candidate) {
   } else if (!goal.format && !std::ranges::is_sorted(format.levels, {}, &LevelFormat::mode)) {
     candidate.cycles *= kPermutedResultPenalty;
   }
+  const double bytes = candidate.result.entries() * static_cast<double>(size_of(nest.body->dtype));
+  candidate.cycles *= bytes > draft.plan.target.memory_bytes ? kNoRoomPenalty : 1;
   return candidate;
 }
 

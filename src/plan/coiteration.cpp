@@ -101,9 +101,15 @@ class Chooser {
       return false;
     }
     const Expr& subscript = subscript_at(plan_, access, level);
-    return subscript->free.is_subset_of(result_.inside.bound) &&
-           coefficient_of(subscript, index_) == 1 &&
+    return subscript->free.is_subset_of(result_.inside.bound) && slope_of(subscript, index_) &&
            access.fits[storage_of(cursor).format.levels[level].mode] != lang::Fit::Lookup;
+  }
+
+  /// Of a cursor that can iterate.
+  [[nodiscard]] Slope slope(int cursor) const {
+    const Expr& subscript =
+        subscript_at(plan_, *cursors_[cursor].access, outside_.cursors[cursor].depth);
+    return slope_of(subscript, index_).value_or(Slope());
   }
 
   [[nodiscard]] double fiber_length(int cursor, const CursorEstimate& at) const {
@@ -179,8 +185,8 @@ class Chooser {
       if (source.cursor < 0) {
         dense.parts.push_back(source.gate);
       } else if (!has_move(source.cursor)) {
-        loop.moves.push_back(
-            {source.cursor, outside_.cursors[source.cursor].depth, Seek::Drive, source.gate});
+        loop.moves.push_back({source.cursor, outside_.cursors[source.cursor].depth, Seek::Drive,
+                              source.gate, -1, slope(source.cursor)});
       }
     }
     if (loop.moves.empty()) {
@@ -190,7 +196,7 @@ class Chooser {
       loop.dense_gate = std::move(dense);
     }
     const auto drivers = static_cast<double>(loop.moves.size());
-    const bool merges = drivers + (loop.dense_gate ? 1 : 0) > 1;
+    const bool merges = drivers + (loop.dense_gate ? 1 : 0) > 1 || !loop.has_unit_slopes();
     result_.inside.is_sparse = !loop.dense_gate;
     result_.cycles += loop.runs * (drivers > 0 ? kSparseLoopStart : kDenseLoopStart) +
                       loop.iterations * (merges ? kMergeStep * drivers : kIteration);
@@ -209,10 +215,8 @@ class Chooser {
       move.seek = cycles < least ? seek : move.seek;
       least = std::min(least, cycles);
     };
-    if (is_first_level && can_iterate(cursor)) {
-      // A skewed pair of fibers is lopsided far more often than the means suggest.
-      const double skew = storage.levels[at.depth].skew;
-      consider(Seek::Step, loop.iterations * kFollowStep * (1 + gap * std::sqrt(skew)));
+    if (is_first_level && can_iterate(cursor) && slope(cursor).is_unit()) {
+      consider(Seek::Step, loop.iterations * kFollowStep * (1 + gap));
       consider(Seek::Gallop,
                loop.iterations * (2 * kSearchStart + 2 * kHalving * std::log2(gap + 1)));
     }

@@ -7,6 +7,7 @@
 #include "lang/specials.hpp"
 #include "plan/algebra.hpp"
 #include "plan/loop_order.hpp"
+#include "plan/rewrites.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -128,7 +129,14 @@ class RouteSearch {
 }  // namespace
 
 Route best_route(Draft& draft, const Goal& goal) {
-  return RouteSearch(draft).best(goal, true);
+  RouteSearch search(draft);
+  const Route& as_written = search.best(goal, true);
+  const bool is_free = !draft.request.fuse && draft.request.order.empty();
+  Goal rewritten = goal;
+  rewritten.expr = is_free ? expose_sparsity(draft, goal.expr) : goal.expr;
+  draft.effort = 0;
+  const Route& other = search.best(rewritten, true);
+  return other.cycles * draft.plan.target.gain_to_rewrite < as_written.cycles ? other : as_written;
 }
 
 }  // namespace fibril::plan

@@ -11,6 +11,17 @@ const Expr& subscript_at(const Plan& plan, const lang::Node& access, int level) 
   return access.operands[plan.tensors[access.id].format.levels[level].mode];
 }
 
+const Expr& numerator_of(const Expr& subscript) {
+  return is_call(subscript, Op::FloorDivide) ? subscript->operands[0] : subscript;
+}
+
+std::optional<Slope> slope_of(const Expr& subscript, int index) {
+  const std::int64_t stride = coefficient_of(numerator_of(subscript), index).value_or(0);
+  const bool divides = is_call(subscript, Op::FloorDivide);
+  const Slope slope{stride, divides ? subscript->operands[1]->value.as_integer() : 1};
+  return slope.stride > 0 && slope.divisor > 0 ? std::optional(slope) : std::nullopt;
+}
+
 bool is_compressed(const Storage& storage, int level) {
   return storage.format.levels[level].kind == LevelKind::Compressed;
 }

@@ -8,6 +8,12 @@ namespace fibril::plan {
 /// The subscript of `access` at one level of its tensor.
 const Expr& subscript_at(const Plan& plan, const lang::Node& access, int level);
 
+/// How an affine subscript rises with `index`, if it does.
+std::optional<Slope> slope_of(const Expr& subscript, int index);
+
+/// The part of such a subscript above its divisor.
+const Expr& numerator_of(const Expr& subscript);
+
 bool is_compressed(const Storage& storage, int level);
 
 /// The levels down to the last compressed one.

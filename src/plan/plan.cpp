@@ -1,5 +1,6 @@
 #include "plan/plan.hpp"
 
+#include <algorithm>
 #include <set>
 
 namespace fibril::plan {
@@ -10,6 +11,10 @@ double Storage::entries() const {
     count *= level.fanout;
   }
   return count;
+}
+
+bool Loop::has_unit_slopes() const {
+  return std::ranges::all_of(moves, [](const Move& move) { return move.slope.is_unit(); });
 }
 
 std::vector<int> results_of(const Step& step) {

@@ -70,12 +70,21 @@ enum class Seek : std::uint8_t {
   Search,  ///< a binary search each time
 };
 
+/// A subscript that rises with an index i, as (stride * i + shift) // divisor.
+struct Slope {
+  std::int64_t stride = 1;
+  std::int64_t divisor = 1;
+
+  [[nodiscard]] bool is_unit() const { return stride == 1 && divisor == 1; }
+};
+
 struct Move {
   int cursor = 0;
   int level = 0;
   Seek seek = Seek::Search;
   Condition gate;       ///< of a driver: its fiber is passed over unless this holds
   int table_loop = -1;  ///< of a table: the index whose loop fills it, or -1 for the start
+  Slope slope;          ///< of a driver
 };
 
 struct Loop {
@@ -85,6 +94,9 @@ struct Loop {
   bool vectorized = false;
   double runs = 0;        ///< estimated times that the loop is started
   double iterations = 0;  ///< estimated, over all runs
+
+  /// Whether each entry of each driver is one value of the index.
+  [[nodiscard]] bool has_unit_slopes() const;
 };
 
 enum class Assembly : std::uint8_t {

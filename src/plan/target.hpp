@@ -15,6 +15,10 @@ struct Target {
   double task_cycles = 24000;
   /// Estimated cycles that a step costs by being one: its call, and its share of compile time.
   double step_cycles = 4000;
+  /// How many times cheaper a rewritten formula must be, since it may round differently.
+  double gain_to_rewrite = 4;
+  /// A result of more bytes cannot be stored.
+  double memory_bytes = 1e18;
   /// Operand entries from which kernels are made for the exact value of a small extent.
   std::int64_t entries_to_specialize = 4096;
 };

@@ -161,7 +161,7 @@ Scalar Tensor::at(std::span<const std::int64_t> coordinates) const {
 
 Scalar Tensor::item() const {
   if (saturating_product(shape()) != 1) {
-    fail(ErrorKind::Type, "only a tensor with one entry is a number, and this one is {}",
+    fail(ErrorKind::Type, "only a tensor with one entry is a number, and this one has the shape {}",
          describe_shape(shape()));
   }
   return at(Shape(shape().size(), 0));

@@ -9,12 +9,14 @@
 #include <csignal>
 #include <list>
 
+#include "api/exactness.hpp"
 #include "api/options.hpp"
 #include "api/random_case.hpp"
 #include "base/cpu.hpp"
 #include "base/pages.hpp"
 #include "base/system.hpp"
 #include "exec/dispatcher.hpp"
+#include "lang/interpreter.hpp"
 #include "support/tensors.hpp"
 #include "tensor/entries.hpp"
 
@@ -22,7 +24,7 @@ namespace fibril::testing {
 namespace {
 
 struct Outcome {
-  bool is_valid = false;  ///< the language accepts the program
+  bool is_valid = false;  ///< the language accepts the program, and its values are exact
   std::string fault;      ///< empty if the results are right
   std::string plan;
   bool is_mostly_zero = true;
@@ -34,6 +36,7 @@ plan::Target target_of(const RandomCase& source) {
   if (source.acts_large) {
     target.task_cycles = 4;
     target.step_cycles = 4;
+    target.gain_to_rewrite = 0.1;
     target.entries_to_specialize = source.vector_unit % 2 == 0 ? 0 : 200;
   }
   target.longest_array = source.avoids_arrays ? 0 : target.longest_array;
@@ -95,18 +98,44 @@ void check_results(const RandomCase& source, const Instance& instance,
   }
 }
 
+/// The interpreter's results, or none if some order of evaluation could round them.
+std::vector<Tensor> exact_results(const Instance& instance) {
+  const lang::Program program = lang::read_program(instance.program);
+  const std::vector<const Tensor*> inputs =
+      api::arrange(api::tensor_names(program, program.inputs), instance.operands);
+  if (std::ranges::count(inputs, nullptr) > 0) {
+    return {};  // shrinking has removed a statement that another reads
+  }
+  const lang::Checked checked = lang::check(program, inputs, api::checks_of(instance.options));
+  const std::vector<Tensor> statements = lang::interpret(program, checked, inputs);
+  std::vector<const Tensor*> tensors;
+  tensors.reserve(program.tensors.size());
+  for (const lang::Symbol& symbol : program.tensors) {
+    tensors.push_back(symbol.statement < 0 ? &instance.operands.at(symbol.name)
+                                           : &statements[symbol.statement]);
+  }
+  std::vector<Tensor> results;
+  for (const int output : is_exact(checked, tensors)
+                              ? api::request_of(program, instance.options).outputs
+                              : std::vector<int>()) {
+    results.push_back(*tensors[output]);
+  }
+  return results;
+}
+
 Outcome check(const RandomCase& source) {
   const ScopedThreads threads(source.threads);
   use_guard_pages(source.guard_pages);
   Outcome outcome;
   try {
     const Instance instance = instantiate(source);
-    const std::vector<Tensor> expected =
-        interpret(instance.program, instance.operands, instance.options);
-    const Tensor& last = expected.back();
-    outcome.is_valid = true;
-    outcome.is_mostly_zero = 2 * drop_fill(last.to_entries(), last.fill()).count <= last.nnz();
-    check_results(source, instance, expected, outcome);
+    const std::vector<Tensor> expected = exact_results(instance);
+    outcome.is_valid = !expected.empty();
+    if (outcome.is_valid) {
+      const Tensor& last = expected.back();
+      outcome.is_mostly_zero = 2 * drop_fill(last.to_entries(), last.fill()).count <= last.nnz();
+      check_results(source, instance, expected, outcome);
+    }
   } catch (const Error& error) {
     outcome.fault = outcome.is_valid || error.kind() == ErrorKind::Internal ? error.what() : "";
   }

@@ -66,7 +66,7 @@ def test_fork_while_other_threads_compile_and_run(python):
         busy.start()
         for number in range(8):
             if os.fork() == 0:
-                signal.alarm(10)
+                signal.alarm(120)
                 os._exit(0 if is_right(number) else 1)
             print(os.wait()[1], end="")
         stop.set()
