@@ -26,6 +26,7 @@ constexpr double kEntriesToPrefetch = 1e6;
 /// The mean fiber length from which runs win more than their extra loop exit loses.
 constexpr double kFiberForRuns = 7;
 constexpr int kRunLanes = 4;
+constexpr double kTermsPerFlagGroup = 12;
 /// Long fibers of like length tend to come from meshes, whose hits and misses a processor predicts.
 constexpr double kPredictableFiber = 16;
 
@@ -56,6 +57,7 @@ class Scheduler {
       propose_slicing(*reductions[0]);
     }
     collapse_loops();
+    choose_flag_tiers();
     choose_prefill();
     return std::move(schedule_);
   }
@@ -207,6 +209,21 @@ class Scheduler {
         return;
       }
       schedule_.collapsed.insert(nest_.outer[level]);
+    }
+  }
+
+  /// A drain reads the whole top tier, 64 flags at a time, which must stay well below the terms.
+  void choose_flag_tiers() {
+    if (nest_.workspace != plan::Workspace::Dense) {
+      return;
+    }
+    const plan::Storage& result = plan_.tensors[nest_.tensor];
+    const double drains = std::max(nest_.loops.at(nest_.outer[nest_.direct_levels]).runs, 1.0);
+    const double terms = nest_.loops.at(nest_.outer.back()).iterations / drains;
+    const double most_groups = std::max(terms / kTermsPerFlagGroup, 1.0);
+    for (double groups = result.sizes[result.format.levels.back().mode] / 64; groups > most_groups;
+         groups /= 64) {
+      ++schedule_.flag_tiers;
     }
   }
 

@@ -38,6 +38,8 @@ struct Schedule {
   /// Loops whose body is cheaper to compute for nothing than to branch around.
   plan::IndexSet unguarded;
   std::optional<Slicing> slicing;
+  int flag_tiers =
+      1;  ///< of a dense workspace: each costs a store per term, and shortens the drain
   /// The value that the result must hold beforehand, if the loops do not write all of it.
   std::optional<Scalar> prefill;
 };

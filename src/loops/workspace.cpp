@@ -19,16 +19,17 @@ ir::Array scratch_array(Emitter& emitter, int index, int shift, const Scalar& in
 
 DenseWorkspace::DenseWorkspace(Emitter& emitter, int index, const Scalar& identity)
     : emitter_(emitter),
+      tiers_(emitter.schedule.flag_tiers),
       identity_(identity),
       extent_(emitter.extent(index)),
       values_(scratch_array(emitter, index, 0, identity).pointer) {
-  for (int tier = 0; tier < kTiers; ++tier) {
+  for (int tier = 0; tier < tiers_; ++tier) {
     flags_.push_back(scratch_array(emitter, index, tier * kGroupShift, std::uint8_t{0}));
   }
 }
 
 Value DenseWorkspace::touch(const Value& coordinate) const {
-  for (int tier = 0; tier < kTiers; ++tier) {
+  for (int tier = 0; tier < tiers_; ++tier) {
     flags_[tier].set(coordinate >> (tier * kGroupShift), 1);
   }
   return ir::offset(values_, coordinate, size_of(identity_.dtype()));
@@ -43,7 +44,7 @@ void DenseWorkspace::drain_group(int tier, const Value& first,
       builder.variable(bitcast(differ(ir::load(address, {DType::UInt8, kGroup}), 0), ir::kInt64));
   store(address, Value(Scalar(std::uint8_t{0}), kGroup));
   // Only a group of the top tier can be empty.
-  builder.when(tier + 1 == kTiers ? differ(rest.get(), 0) : true, [&] {
+  builder.when(tier + 1 == tiers_ ? differ(rest.get(), 0) : true, [&] {
     builder.loop(
         [&] {
           const Value flag = first + unary(ir::Opcode::TrailingZeros, rest.get());
@@ -66,8 +67,8 @@ void DenseWorkspace::drain(FunctionRef<void(const Drained&)> take) const {
     store_number(address, ir::constant_number(identity_));
   };
   emitter_.builder.for_range(
-      0, (extent_ >> ((kTiers - 1) * kGroupShift)) + 1, kGroup,
-      [&](const Value& first) { drain_group(kTiers - 1, first, take_entry); },
+      0, (extent_ >> ((tiers_ - 1) * kGroupShift)) + 1, kGroup,
+      [&](const Value& first) { drain_group(tiers_ - 1, first, take_entry); },
       "drain the workspace");
 }
 

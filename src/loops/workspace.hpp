@@ -25,11 +25,10 @@ class DenseWorkspace {
   void drain(FunctionRef<void(const Drained&)> take) const;
 
  private:
-  static constexpr int kTiers = 3;
-
   void drain_group(int tier, const Value& first, FunctionRef<void(const Value&)> take) const;
 
   Emitter& emitter_;
+  int tiers_;
   Scalar identity_;
   Value extent_;
   Value values_;

@@ -23,6 +23,7 @@ struct Frame {
   bool is_sparse = false;  ///< whether its coordinates come from fibers
   int vector_index = -1;   ///< this loop or one around it, if vectorised
   double vectors = 1;      ///< how many a step of that loop holds
+  double tiles = 1;        ///< how many steps it has
 };
 
 struct Coiteration {

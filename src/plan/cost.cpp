@@ -113,6 +113,7 @@ class Coster {
     inside.count *= tiles / extent;
     inside.vector_index = inside.index;
     inside.vectors = vectors / tiles;
+    inside.tiles = tiles;
   }
 
   /// An expression is computed in the innermost loop that it depends on.
@@ -178,15 +179,14 @@ class Coster {
   /// Of one load or store in a dense array, as the loop of `frame` moves through it.
   static double memory_cycles(const Storage& storage, DType dtype, bool along_rows,
                               const Frame& frame) {
-    if (along_rows) {
+    const bool is_vector_loop = frame.index == frame.vector_index;
+    if (along_rows && !is_vector_loop) {
       return frame.is_sparse ? kCachedValue : kNextValue;
     }
+    // One jump to a new row serves all the vectors of a tile, and all the tiles that follow it.
     const bool is_small = storage.entries() * static_cast<double>(size_of(dtype)) <= kSmallTensor;
-    if (is_small) {
-      return kCachedValue;
-    }
-    // The other vectors of a tile come with the first.
-    return kNextValue + kDistantValue / std::sqrt(frame.vectors);
+    const double jump = is_small ? kCachedValue - kNextValue : kDistantValue;
+    return kNextValue + jump / std::sqrt(frame.vectors * (along_rows ? frame.tiles : 1));
   }
 
   [[nodiscard]] double read_cycles(const lang::Node& access, const Frame& frame) const {

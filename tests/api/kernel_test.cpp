@@ -67,6 +67,15 @@ TEST(Planner, MultipliesByTheVectorFirst) {
                         {.fuse = true}));
 }
 
+TEST(Planner, KeepsARowOfTheResultInRegisters) {
+  for (const std::int64_t columns : {8, 17, 64}) {
+    const Operands operands{{"A", sparse(5000, 10, 1)}, {"B", dense({5000, columns})}};
+    EXPECT_FALSE(plan_says("accumulated in memory", "C(i,k) = A(i,j) * B(j,k)", operands));
+    EXPECT_FALSE(plan_says("accumulated in memory", "C(i,k) = A(j,i) * B(j,k)", operands,
+                           {.constant = {"A"}}));
+  }
+}
+
 TEST(Planner, TransposesAnOperandThatIsStoredTheWrongWay) {
   EXPECT_TRUE(plan_says("copy B to format ds", "C(i,k) = A(i,j) * B(j,k)",
                         {{"A", sparse(5000, 10, 1)}, {"B", sparse(5000, 10, 2).as_format("csc")}}));
