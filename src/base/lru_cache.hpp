@@ -9,6 +9,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/fork_guard.hpp"
+
 namespace fibril {
 
 /// A thread-safe map that forgets its least recently used values. Those still held stay alive.
@@ -19,6 +21,7 @@ class LruCache {
 
   /// Null if there is none.
   std::shared_ptr<Value> find(std::string_view key) {
+    const ForkGuard guard;
     const std::lock_guard lock(mutex_);
     if (!items_.empty() && items_.front().first == key) {
       return items_.front().second;
@@ -33,6 +36,7 @@ class LruCache {
 
   void put(std::string_view key, std::shared_ptr<Value> value) {
     Items evicted;  // destroyed after the lock is released
+    const ForkGuard guard;
     const std::lock_guard lock(mutex_);
     const auto found = index_.find(key);
     if (found != index_.end()) {
@@ -45,6 +49,7 @@ class LruCache {
   }
 
   void clear() {
+    const ForkGuard guard;
     const std::lock_guard lock(mutex_);
     index_.clear();
     items_.clear();

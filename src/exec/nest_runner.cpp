@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/fork_guard.hpp"
 #include "base/thread_pool.hpp"
 #include "exec/assembly.hpp"
 #include "exec/memory.hpp"
@@ -41,6 +42,7 @@ std::shared_ptr<const Pattern> adopt_pattern(const Tensor& operand, const Format
 const CompiledKernel& NestRunner::kernel(loops::Pass pass) const {
   const auto number = static_cast<std::size_t>(pass);
   if (!is_compiled_[number].load(std::memory_order_acquire)) {
+    const ForkGuard guard;
     const std::lock_guard lock(mutex_);
     if (!is_compiled_[number]) {
       const Stopwatch stopwatch(compile_seconds_);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/fork_guard.hpp"
 #include "base/function_ref.hpp"
 #include "fibril/tensor.hpp"
 
@@ -16,6 +17,7 @@ class Repacked {
   /// The copy under `name`, made by `make` the first time. `make` may decline.
   const std::optional<Tensor>& get(const std::string& name,
                                    FunctionRef<std::optional<Tensor>()> make) {
+    const ForkGuard guard;
     const std::lock_guard lock(mutex_);
     const auto found = copies_.find(name);
     return found != copies_.end() ? found->second : copies_.emplace(name, make()).first->second;

@@ -1,6 +1,7 @@
 #include "ir/dead_code.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace fibril::ir {
@@ -43,14 +44,14 @@ class Liveness {
   }
 
   void mark(const Block& block, bool loop_is_needed) {
-    for (auto at = block.rbegin(); at != block.rend(); ++at) {
-      if (!is_needed(*at, loop_is_needed)) {
+    for (const Instruction& instruction : std::views::reverse(block)) {
+      if (!is_needed(instruction, loop_is_needed)) {
         continue;
       }
-      for (const Block& inner : at->blocks) {
-        mark(inner, loop_is_needed || at->opcode == Opcode::Loop);
+      for (const Block& inner : instruction.blocks) {
+        mark(inner, loop_is_needed || instruction.opcode == Opcode::Loop);
       }
-      for (const Value& operand : at->operands) {
+      for (const Value& operand : instruction.operands) {
         if (!operand.is_constant() && !live_[operand.id]) {
           live_[operand.id] = true;
           changed_ = true;

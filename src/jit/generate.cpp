@@ -12,6 +12,7 @@
 #include <set>
 
 #include "base/fail.hpp"
+#include "base/fork_guard.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "jit/optimize.hpp"
@@ -63,6 +64,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine() {
 }  // namespace
 
 std::string generate(const ir::Function& function, Output output) {
+  const ForkGuard guard;  // LLVM has locks of its own
   thread_local const std::unique_ptr<llvm::TargetMachine> machine = make_machine();
   llvm::LLVMContext context;
   llvm::Module module("fibril", context);

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "base/fail.hpp"
+#include "base/fork_guard.hpp"
 #include "jit/generate.hpp"
 #include "jit/runtime.hpp"
 
@@ -45,6 +46,7 @@ class Linker {
   }
 
   std::shared_ptr<const Code> link(std::string_view object) {
+    const ForkGuard guard;
     const std::lock_guard lock(mutex_);
     orc::JITDylib& library = session_.createBareJITDylib(std::to_string(libraries_++));
     const std::shared_ptr<void> memory(&library,
@@ -57,6 +59,7 @@ class Linker {
 
  private:
   void release(orc::JITDylib& library) {
+    const ForkGuard guard;
     const std::lock_guard lock(mutex_);
     llvm::consumeError(session_.removeJITDylib(library));
   }

@@ -119,6 +119,12 @@ void visit(const Expr& expr, FunctionRef<void(const Expr&)> see) {
   }
 }
 
+int count_nodes(const Expr& expr) {
+  int count = 0;
+  visit(expr, [&](const Expr&) { ++count; });
+  return count;
+}
+
 std::vector<Expr> flatten(const Expr& expr, Op op) {
   if (!is_call(expr, op)) {
     return {expr};

@@ -83,6 +83,9 @@ Expr replace(const Expr& expr, const Expr& old, const Expr& replacement);
 /// Calls `see` on every node, parents first.
 void visit(const Expr& expr, FunctionRef<void(const Expr&)> see);
 
+/// A node that several parents share counts once for each.
+int count_nodes(const Expr& expr);
+
 /// The leaves of a chain of `op` calls, left to right.
 std::vector<Expr> flatten(const Expr& expr, Op op);
 

@@ -110,6 +110,13 @@ class ExtentSolver {
         ask_for_extent(index, program_.indices[index].place, "nothing gives index {} an extent");
       }
     }
+    for (const Read& read : reads_) {
+      const std::optional<Interval> range = interval_of(read.subscript, extents_);
+      if (!range || range->high == kMaxInt64) {
+        refuse_at(program_.text, {read.subscript->place},
+                  "this subscript can pass 2^63; give its indices smaller extents");
+      }
+    }
   }
 
  private:

@@ -125,9 +125,9 @@ class Scheduler {
   static bool is_cheap(const Expr& body) {
     bool cheap = !body->reduces && !body->can_fail;
     visit(body, [&](const Expr& node) {
-      cheap = cheap &&
-              (node->kind != Kind::Call ||
-               !(is_transcendental(node->op) || is_division(node->op) || node->op == Op::Power));
+      const bool is_slow =
+          is_transcendental(node->op) || is_division(node->op) || node->op == Op::Power;
+      cheap = cheap && (node->kind != Kind::Call || !is_slow);
     });
     return cheap;
   }

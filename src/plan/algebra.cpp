@@ -46,14 +46,14 @@ Expr merge_factors(Op op, std::vector<int> indices, const Expr& product) {
 
 class Arranger {
  public:
-  Arranger(Draft& draft, const std::map<int, int>& rank, bool factoring)
-      : draft_(draft), rank_(rank), factoring_(factoring) {}
+  Arranger(Draft& draft, const std::map<int, int>& rank)
+      : draft_(draft), rank_(rank), factoring_(draft.request.fuse != true) {}
 
-  Expr arrange(const Expr& expr, bool is_top = false) {
+  Expr arrange(const Expr& expr, bool is_top = false, bool is_reduced = false) {
     if (expr->kind == Kind::Reduce) {
       return arrange_reduce(*expr, is_top && expr->free.empty());
     }
-    if (factoring_ && is_call(expr, Op::Multiply) && !is_half(expr->dtype)) {
+    if (factoring_ && is_reduced && is_call(expr, Op::Multiply) && !is_half(expr->dtype)) {
       std::vector<Expr> factors = flatten(expr, Op::Multiply);
       for (Expr& factor : factors) {
         factor = arrange(factor);
@@ -75,6 +75,7 @@ class Arranger {
 
   [[nodiscard]] Expr sorted_product(Op times, std::vector<Expr> factors) const {
     std::vector<std::pair<int, int>> keys;
+    keys.reserve(factors.size());
     for (int at = 0; at < std::ssize(factors); ++at) {
       keys.emplace_back(depth_of(factors[at]), at);
     }
@@ -244,8 +245,8 @@ Expr merge_reductions(const Expr& expr) {
   return merged;
 }
 
-Expr arrange(Draft& draft, const Expr& expr, const std::map<int, int>& rank, bool factoring) {
-  return Arranger(draft, rank, factoring).arrange(expr, true);
+Expr arrange(Draft& draft, const Expr& expr, const std::map<int, int>& rank, bool is_reduced) {
+  return Arranger(draft, rank).arrange(expr, true, is_reduced);
 }
 
 std::vector<Split> find_splits(const Expr& expr) {

@@ -19,10 +19,11 @@ Expr make_product(Op op, const std::vector<Expr>& factors);
 /// that the way a formula was bracketed no longer matters. Each index must have one reduction.
 Expr merge_reductions(const Expr& expr);
 
-/// Gives `expr` its loops. `rank` orders all indices, outermost first. Each factor leaves the
-/// reductions that it does not depend on, and products start with the factors that change least.
-/// With `factoring` off, only the loops are ordered.
-Expr arrange(Draft& draft, const Expr& expr, const std::map<int, int>& rank, bool factoring);
+/// Gives `expr` its loops. `rank` orders all indices, outermost first. Unless the request is for
+/// one unfactored nest, each factor leaves the reductions that it does not depend on, and products
+/// under a reduction start with the factors that change least. Other products keep their order.
+/// `is_reduced` says that `expr` itself is under one.
+Expr arrange(Draft& draft, const Expr& expr, const std::map<int, int>& rank, bool is_reduced);
 
 /// A piece of a formula that could be stored first, and the formula that then remains.
 struct Split {

@@ -22,7 +22,7 @@ Nest shape_nest(Draft& draft, const Goal& goal, const std::vector<int>& order) {
   for (const int index : order) {
     rank.emplace(index, static_cast<int>(rank.size()));
   }
-  const bool factoring = draft.request.fuse != true;
+
   const IndexSet kept(goal.indices);
   int last_kept = -1;
   for (const int index : goal.indices) {
@@ -39,7 +39,7 @@ Nest shape_nest(Draft& draft, const Goal& goal, const std::vector<int>& order) {
   if (!scattered.empty()) {
     const Expr inner =
         make_reduce(top->op, (IndexSet(top->indices) - scattered).items(), top->operands[0]);
-    nest.body = arrange(draft, inner, rank, factoring);
+    nest.body = arrange(draft, inner, rank, true);
     nest.scatter = top->op;
   }
   // A scatter never meets the entries that it passes over, so their fill must not matter.
@@ -47,7 +47,7 @@ Nest shape_nest(Draft& draft, const Goal& goal, const std::vector<int>& order) {
       !draft.sparsity.skips_fill(*make_reduce(top->op, scattered.items(), nest.body))) {
     scattered = {};
     nest.scatter.reset();
-    nest.body = arrange(draft, top, rank, factoring);
+    nest.body = arrange(draft, top, rank, false);
   }
   std::ranges::copy_if(order, std::back_inserter(nest.outer), [&](int index) {
     return kept.contains(index) || scattered.contains(index);

@@ -42,8 +42,8 @@ int Draft::copy_index(int index) {
     fail(ErrorKind::Value, "fusing this program needs over {} loops; use fuse=False",
          IndexSet::kCapacity);
   }
-  plan.indices.push_back(Index(plan.indices[index]));
-  plan.extents.push_back(std::int64_t{plan.extents[index]});
+  plan.indices.push_back(plan.indices[index]);
+  plan.extents.push_back(plan.extents[index]);
   return static_cast<int>(plan.indices.size()) - 1;
 }
 

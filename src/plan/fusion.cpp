@@ -24,12 +24,6 @@ struct Readers {
   bool any_lookup = false;
 };
 
-int count_nodes(const Expr& expr) {
-  int count = 0;
-  visit(expr, [&](const Expr&) { ++count; });
-  return count;
-}
-
 class Fuser {
  public:
   Fuser(Draft& draft, const std::vector<Statement>& statements) : draft_(draft) {

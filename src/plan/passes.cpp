@@ -7,6 +7,9 @@ namespace {
 
 using lang::Kind;
 
+/// A result's formula holds those that it reads, once per read, so a chain grows exponentially.
+constexpr int kMostNodes = 2000;
+
 bool is_exact(const lang::Node& access) {
   return std::ranges::count(access.fits, lang::Fit::Exact) == std::ssize(access.fits);
 }
@@ -40,7 +43,7 @@ class Folder {
       return nullptr;
     }
     const Expr body = move(guest_.body);
-    return reads_ahead_ ? nullptr : body;
+    return reads_ahead_ || count_nodes(body) > kMostNodes ? nullptr : body;
   }
 
  private:
@@ -79,7 +82,7 @@ class Folder {
 }  // namespace
 
 void share_passes(Plan& plan) {
-  // Each result's formula holds those that it reads, so a long chain would grow without bound.
+  // More streams than this defeat the processor's prefetchers.
   constexpr std::size_t kMostCompanions = 7;
   std::vector<Step> steps;
   for (Step& step : plan.steps) {

@@ -69,7 +69,7 @@ class Rewriter {
       return reduce;
     }
     ++rewrites_;
-    const Expr whole = *sum;
+    const Expr whole = std::move(*sum);
     std::vector<Expr> terms;
     for (const Expr& term : whole->operands) {
       *sum = term;

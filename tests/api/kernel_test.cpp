@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "fibril/fibril.hpp"
@@ -45,6 +46,12 @@ TEST(Kernel, NeitherPlansNorCompilesAgainForOtherValues) {
   const double seconds = kernel.compile_seconds();
   kernel({{"a", Tensor::number(2.0)}, {"b", Tensor::number(3.0)}, {"x", dense({3000})}});
   EXPECT_EQ(kernel.compile_seconds(), seconds);
+}
+
+TEST(Kernel, MultipliesInTheOrderWrittenOutsideReductions) {
+  const Tensor y = compute("y(i) = x(i) * t * t",
+                           {{"x", Tensor::full({2}, 0x1p-900)}, {"t", Tensor::number(0x1p600)}});
+  EXPECT_EQ(dense_values(y), std::vector<double>(2, 0x1p300));
 }
 
 TEST(Kernel, SmallSizesShareCode) {
@@ -110,6 +117,21 @@ TEST(Planner, RepacksAConstantMatrixUnlessItWouldBeMostlyPadding) {
   const Tensor arrow = compute("A(i:500,j:500) = float64(index(j) == 0)", {}, {.format = "csc"});
   EXPECT_FALSE(
       plan_says("slices", program, {{"A", arrow}, {"x", dense({500})}}, {.constant = {"A"}}));
+}
+
+TEST(Planner, DoesNotExpandAChainOfResultsWithoutBound) {
+  std::string program = "t0(i) = x(i)";
+  Options options{.outputs = {"t0"}};
+  for (int step = 1; step <= 12; ++step) {
+    program += fmt::format("; t{}(i) = t{}(i)", step, step - 1);
+    for (int read = 1; read < 16; ++read) {
+      program += fmt::format(" + t{}(i)", step - 1);
+    }
+    options.outputs.push_back(fmt::format("t{}", step));
+  }
+  const std::vector<Tensor> results =
+      compile(program, {{"x", Tensor::full({3}, 1.0)}}, options).run({});
+  EXPECT_EQ(dense_values(results.back()), std::vector<double>(3, 0x1p48));
 }
 
 TEST(Planner, StoresSeveralResultsInOnePass) {

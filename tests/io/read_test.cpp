@@ -110,10 +110,11 @@ TEST_F(Read, ALongShuffledFileIsTheSameOnAnyThreads) {
     text += entry % 1000 == 0 ? "\r\n% a comment\r\n" : "\r\n";
     expected[column * kOrder + row] = expected[row * kOrder + column] += std::stod(value);
   }
+  const std::string damaged = text + "x\n" + text;
   for (const int count : {1, 3}) {
     const testing::ScopedThreads threads(count);
     EXPECT_EQ(dense_values(read(put("a.mtx", text))), expected);
-    EXPECT_TRUE(refuses_file("a.mtx", text + "x\n" + text, "line 100103: 'x' is not a coordinate"));
+    EXPECT_TRUE(refuses_file("a.mtx", damaged, "line 100103: 'x' is not a coordinate"));
   }
 }
 

@@ -21,6 +21,7 @@ Shape result_shape(std::string_view text, const std::vector<Shape>& shapes) {
   std::vector<Tensor> tensors;
   std::vector<const Tensor*> operands;
   tensors.reserve(shapes.size());
+  operands.reserve(shapes.size());
   for (const Shape& shape : shapes) {
     operands.push_back(&tensors.emplace_back(Tensor::full(shape, 1.0)));
   }
@@ -70,6 +71,8 @@ TEST(Extents, FollowTheReads) {
   EXPECT_EQ(result_shape("o(y:2*size(a,0)+1) = a(y-1)", {{5}}), Shape{11});
   EXPECT_TRUE(
       refuses(ErrorKind::Value, "falls below 0", [] { result_shape("d(i) = x(i-1)", {{4}}); }));
+  EXPECT_TRUE(refuses(ErrorKind::Value, "can pass 2^63",
+                      [] { result_shape("y(i:2**62) = x(4*i)", {{4}}); }));
 }
 
 }  // namespace

@@ -84,8 +84,7 @@ std::vector<double> expected_values(const Sample& sample, double fill) {
 }
 
 void expect_sorted_fibers(const Tensor& tensor) {
-  for (std::size_t depth = 0; depth < tensor.pattern()->levels.size(); ++depth) {
-    const Level& level = tensor.pattern()->levels[depth];
+  for (const Level& level : tensor.pattern()->levels) {
     for (std::int64_t fiber = 0; fiber + 1 < level.bounds.size(); ++fiber) {
       for (std::int64_t at = level.bounds[fiber] + 1; at < level.bounds[fiber + 1]; ++at) {
         ASSERT_LT(level.coordinates[at - 1], level.coordinates[at]);
