@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/text.hpp"
 #include "lang/print.hpp"
 #include "lang/specials.hpp"
 #include "plan/algebra.hpp"
@@ -36,7 +37,8 @@ class RouteSearch {
     const auto tensor = [](int id) { return "t" + std::to_string(id); };
     const auto index = [](int id) { return "i" + std::to_string(id); };
     const auto extent = [](int id) { return "n" + std::to_string(id); };
-    return print(goal.expr, lang::Names{tensor, index, extent});
+    return join(goal.indices, ",", index) + (goal.is_output ? " output " : " = ") +
+           print(goal.expr, lang::Names{tensor, index, extent});
   }
 
   Route search(const Goal& goal, bool is_whole) {

@@ -165,6 +165,15 @@ void note_crash(int signal) {
   std::signal(signal, SIG_DFL);
 }
 
+/// The search reaches one piece along two routes, which number its modes differently.
+TEST(Differential, APieceIsStoredInTheModeOrderThatItsReaderExpects) {
+  for (const std::uint64_t number : {35280, 139101}) {
+    const Outcome outcome = check(random_case(number));
+    EXPECT_TRUE(outcome.is_valid);
+    EXPECT_EQ(outcome.fault, "");
+  }
+}
+
 TEST(Differential, CompiledCodeMatchesTheInterpreter) {
   constexpr int kMostReports = 5;
   const std::uint64_t first = setting("FIBRIL_FIRST_CASE", 0);
