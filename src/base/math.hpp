@@ -1,7 +1,7 @@
 #pragma once
 
-// Functions of the language that the standard library lacks. The interpreter and generated code
-// both call these, so they cannot disagree.
+// Functions of the language that the standard library lacks, for the interpreter and for generated
+// code that calls them.
 
 #include <cmath>
 #include <complex>

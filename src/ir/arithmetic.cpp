@@ -6,6 +6,7 @@
 
 #include "base/fail.hpp"
 #include "base/half.hpp"
+#include "ir/functions.hpp"
 #include "ir/number.hpp"
 
 namespace fibril::ir {
@@ -121,6 +122,10 @@ Value apply_to_reals(Builder& builder, Op op, const Value& a, const Value& b) {
   }
   if (op == Op::Power && b.is(2)) {
     return a * a;
+  }
+  if (is_transcendental(op) && !calls_library(op, a.type.element)) {
+    // An instruction needs a builder, which a constant does not have.
+    return emit_activation(op, a.is_constant() ? builder.variable(a).get() : a);
   }
   return call_each_lane(builder, op, name_of(a.type.element),
                         info_of(op).arity == 1 ? std::vector{a} : std::vector{a, b});

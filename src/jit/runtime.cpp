@@ -25,15 +25,14 @@ void add_real_functions(Functions& functions) {
   const auto name = [](Op op) {
     return fmt::format("{} {}", info_of(op).spelling, name_of(dtype_of<Real>()));
   };
-  add(functions, name(Op::Exp), +[](Real x) { return std::exp(x); });
+
   add(functions, name(Op::Log), +[](Real x) { return std::log(x); });
-  add(functions, name(Op::Tanh), +[](Real x) { return std::tanh(x); });
+
   add(functions, name(Op::Sin), +[](Real x) { return std::sin(x); });
   add(functions, name(Op::Cos), +[](Real x) { return std::cos(x); });
   add(functions, name(Op::Erf), +[](Real x) { return std::erf(x); });
   add(functions, name(Op::Power), +[](Real a, Real b) { return std::pow(a, b); });
-  add(functions, name(Op::Sigmoid), &math::sigmoid<Real>);
-  add(functions, name(Op::Gelu), &math::gelu<Real>);
+
   add(functions, name(Op::FloorDivide), &math::floor_quotient<Real>);
   add(functions, name(Op::Modulo), &math::floor_modulo<Real>);
   const std::string suffix = sizeof(Real) == 4 ? "f" : "";
@@ -78,6 +77,7 @@ std::vector<RuntimeFunction> runtime_functions() {
   add_complex_functions<Op::Divide, Op::Power, Op::Abs, Op::Sqrt, Op::Exp, Op::Log, Op::Tanh,
                         Op::Sigmoid, Op::Sin, Op::Cos>(functions);
   add_half_conversions(functions);
+  add(functions, "gelu float64", &math::gelu<double>);
   add(functions, "** uint64", &math::whole_power<std::uint64_t>);
   add(functions, "memset", &std::memset);
   add(functions, "memcpy", &std::memcpy);

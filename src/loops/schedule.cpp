@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/arithmetic.hpp"
+#include "ir/functions.hpp"
 #include "plan/cost.hpp"
 #include "plan/cursors.hpp"
 
@@ -78,8 +79,7 @@ class Scheduler {
     visit(body, [&](const Expr& node) {
       const bool gathers =
           node->kind == Kind::Access && !plan::reads_neighbours(plan_, *node, index);
-      const bool calls =
-          node->kind == Kind::Call && (is_transcendental(node->op) || node->op == Op::Power);
+      const bool calls = node->kind == Kind::Call && ir::calls_library(node->op, node->dtype);
       found = found || (node->free.contains(index) && (gathers || calls));
     });
     return found;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/functions.hpp"
 #include "plan/coiteration.hpp"
 
 namespace fibril::plan {
@@ -14,6 +15,7 @@ using Path = std::vector<const Frame*>;
 // Estimated cycles.
 constexpr double kArithmetic = 0.4;
 constexpr double kDivision = 4;
+constexpr double kActivation = 10;
 constexpr double kLibraryCall = 20;
 constexpr double kAccumulate = 1;
 constexpr double kLaneReduction = 6;
@@ -147,16 +149,21 @@ class Coster {
     if (expr->kind == Kind::Access) {
       cycles_ += times(expr->free, frame) * read_cycles(*expr, frame);
     } else if (expr->kind == Kind::Call) {
-      const bool calls =
-          (is_transcendental(expr->op) && expr->op != Op::Sqrt) || expr->op == Op::Power;
-      const double inline_cycles =
-          is_division(expr->op) || expr->op == Op::Sqrt ? kDivision : kArithmetic;
-      cycles_ += times(expr->free, frame) *
-                 (calls ? kLibraryCall * lanes_of(expr->free, frame) : inline_cycles);
+      cycles_ += times(expr->free, frame) * call_cycles(*expr, frame);
     }
     for (const Expr& operand : expr->operands) {
       add_expression(operand, path);
     }
+  }
+
+  [[nodiscard]] double call_cycles(const lang::Node& call, const Frame& frame) const {
+    if (ir::calls_library(call.op, call.dtype)) {
+      return kLibraryCall * lanes_of(call.free, frame);
+    }
+    if (is_division(call.op) || call.op == Op::Sqrt) {
+      return kDivision;
+    }
+    return is_transcendental(call.op) ? kActivation : kArithmetic;
   }
 
   void add_reduce(const lang::Node& reduce, const Path& path) {
