@@ -11,6 +11,7 @@ class Job:
 
     call: Callable[[], Any]
     export: Callable[[Any], Any] = lambda result: result
+    units: float = 1  # The work in one call. A race reports the time for each unit.
 
 
 # Does a contender's untimed preparation. Of several jobs, all are checked and the fastest is kept.

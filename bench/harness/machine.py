@@ -10,7 +10,7 @@ import numpy as np
 import threadpoolctl
 
 from bench.harness import native, timing
-from bench.harness.job import DeclinedError
+from bench.harness.job import DeclinedError, Job
 
 COPY_BYTES = 128 << 20  # Beyond the last-level cache.
 FMA_STEPS = 1 << 20
@@ -27,6 +27,15 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
+def multiply_add(threads: int) -> Job:
+    """Runs at the FMA peak. Its units are float32 operations."""
+    function = native.library("limits").multiply_add
+    function.restype = ctypes.c_double
+    seed, total = ctypes.c_float(0.5), ctypes.byref(ctypes.c_float())
+    call = functools.partial(function, threads, FMA_STEPS, seed, total)
+    return Job(call, units=call())
+
+
 @functools.cache
 def limits(threads: int) -> Limits | None:
     """None where there is no C compiler."""
@@ -34,16 +43,14 @@ def limits(threads: int) -> Limits | None:
         library = native.library("limits")
     except DeclinedError:
         return None
-    library.multiply_add.restype = ctypes.c_double
     source, target = (native.pointer(np.ones(COPY_BYTES, np.uint8)) for _ in range(2))
-    seed, total = ctypes.c_float(0.5), ctypes.byref(ctypes.c_float())
+    peak = multiply_add(threads)
     calls = {
         "copy": lambda: library.copy(threads, ctypes.c_size_t(COPY_BYTES), source, target),
-        "fma": lambda: library.multiply_add(threads, FMA_STEPS, seed, total),
+        "fma": peak.call,
     }
-    flops = calls["fma"]()
     seconds = timing.interleave(calls, budget=0.2)
-    return Limits(2 * COPY_BYTES / seconds["copy"], flops / seconds["fma"])
+    return Limits(2 * COPY_BYTES / seconds["copy"], peak.units / seconds["fma"])
 
 
 def describe_blas() -> str:
@@ -52,8 +59,7 @@ def describe_blas() -> str:
         for pool in threadpoolctl.threadpool_info()
         if pool["user_api"] == "blas"
     }
-    forced = "; forced by OPENBLAS_CORETYPE" if "OPENBLAS_CORETYPE" in os.environ else ""
-    return ", ".join(sorted(found)) + forced
+    return ", ".join(sorted(found))
 
 
 def describe(thread_counts: list[int]) -> dict[str, str]:

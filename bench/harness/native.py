@@ -36,7 +36,7 @@ def feature_flags() -> list[str]:
 def compile_shared(name: str, output: Path, *flags: str) -> None:
     compiler = shlex.split(os.environ.get("CC", "cc"))
     source = SOURCES / f"{name}.c"
-    command = [*compiler, "-O3", "-shared", "-fPIC", *flags, str(source), "-o", str(output)]
+    command = [*compiler, "-O3", "-shared", "-fPIC", str(source), *flags, "-o", str(output)]
     try:
         subprocess.run(command, check=True, capture_output=True, text=True)
     except FileNotFoundError:
@@ -46,12 +46,17 @@ def compile_shared(name: str, output: Path, *flags: str) -> None:
 
 
 @functools.cache
-def library(name: str) -> ctypes.CDLL:
+def library(name: str, *flags: str) -> ctypes.CDLL:
     """Builds bench/c/NAME.c for this processor, with OpenMP."""
     with tempfile.TemporaryDirectory(prefix="fibril-bench-") as folder:
         output = Path(folder) / f"{name}.so"
-        compile_shared(name, output, "-fopenmp", "-ffp-contract=fast", *feature_flags())
+        compile_shared(name, output, "-fopenmp", "-ffp-contract=fast", *feature_flags(), *flags)
         return ctypes.CDLL(str(output))
+
+
+def address(array: np.ndarray) -> object:
+    """For timed code: quicker than `pointer`, but only for writable C-contiguous arrays."""
+    return ctypes.byref(ctypes.c_char.from_buffer(array))
 
 
 def pointer(array: np.ndarray) -> ctypes.c_void_p:

@@ -58,6 +58,7 @@ class Race:
         comparisons: Sequence[Comparison],
         show_limits: bool = False,
         own: Sequence[str] = (),
+        time_format: Format = as_time,
     ) -> None:
         """`own` names the peers that are Fibril too, so that their errors fail the run."""
         self.own = own
@@ -67,7 +68,7 @@ class Race:
         self.ours = [comparison.ours for comparison in comparisons]
         references = [comparison.against for comparison in comparisons if comparison.against]
         columns: dict[str, Format] = {"threads": str}
-        columns |= dict.fromkeys([*self.ours, *references, *peers], as_time)
+        columns |= dict.fromkeys([*self.ours, *references, *peers], time_format)
         columns |= {"fastest": str} if peers else {}
         columns |= {comparison.label: as_ratio for comparison in comparisons}
         columns |= {"of copy": as_percent, "of FMA": as_percent} if show_limits else {}
@@ -110,7 +111,7 @@ class Race:
         waited = timing.seconds_spent_waiting() - waited_before
         if waited > MAX_WAITING_SHARE * (time.perf_counter() - start):
             self.table.note(case, f"UNRELIABLE at threads={threads.count()}: the cores were busy")
-        return seconds
+        return {contender: seconds[contender] / job.units for contender, job in jobs.items()}
 
     def without_hopeless(
         self, case: str, setups: Mapping[str, Setup], seconds: Mapping[str, float], growth: float

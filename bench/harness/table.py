@@ -18,6 +18,11 @@ def as_time(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
+def as_rate(seconds_per_operation: float) -> str:
+    """In 10^9 operations a second."""
+    return f"{1e-9 / seconds_per_operation:.1f}"
+
+
 def as_size(size: float) -> str:
     return f"{size / 1e6:.1f} MB"
 

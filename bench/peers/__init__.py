@@ -9,7 +9,7 @@ import importlib
 from collections.abc import Iterable
 from types import ModuleType
 
-from bench.harness.job import Setup, explain_error
+from bench.harness.job import DeclinedError, Setup, explain_error
 
 
 @functools.cache
@@ -17,7 +17,7 @@ def load(name: str) -> ModuleType | str:
     """The peer's module, or why it cannot be used."""
     try:
         return importlib.import_module(f"{__name__}.{name}")
-    except (ImportError, OSError) as error:
+    except (ImportError, OSError, DeclinedError) as error:
         return f"MISSING, so skipped ({explain_error(error)})"
 
 

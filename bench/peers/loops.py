@@ -31,7 +31,7 @@ def allocating(call: functools.partial[int], shape: tuple[int, ...], dtype: type
     """Passes a new array as the last argument."""
     # Only dense rows gain from alignment, which costs microseconds to arrange.
     values = generate.empty(shape, dtype) if len(shape) > 1 else np.empty(shape, dtype)
-    call(ctypes.byref(ctypes.c_char.from_buffer(values)))
+    call(native.address(values))
     return values
 
 
