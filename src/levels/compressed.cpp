@@ -64,6 +64,24 @@ Value search(ir::Builder& builder, const Arrays& level, const Fiber& rest, const
   return low.get();
 }
 
+Location locate_in_block(ir::Builder& builder, const Arrays& level, const ir::Variable& block,
+                         const Value& end, const Value& target, int lanes) {
+  builder.loop(
+      [&] {
+        builder.break_if(block.get() + lanes >= end);
+        builder.break_if(level.coordinates[block.get() + lanes] > target);
+        block.add(lanes);
+      },
+      "next block");
+  const ir::Type type{level.coordinates.element, lanes};
+  const Value real = builder.ramp(type) < convert(end - block.get(), type.element);
+  const Value matches = real & equal(load_input(level.coordinates.address(block.get()), type, real),
+                                     convert(target, type.element));
+  const Value bits =
+      convert(bitcast(matches, {lanes == 8 ? DType::UInt8 : DType::UInt16}), DType::Int64);
+  return {block.get() + unary(ir::Opcode::TrailingZeros, bits), differ(bits, 0)};
+}
+
 void Table::enter(ir::Builder& builder) const {
   builder.for_range(
       fiber_.begin, fiber_.end, 1,

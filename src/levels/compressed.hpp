@@ -25,6 +25,12 @@ ir::Value gallop_to(ir::Builder& builder, const Arrays& level, const Fiber& rest
 ir::Value search(ir::Builder& builder, const Arrays& level, const Fiber& rest,
                  const ir::Value& target);
 
+/// Finds rising targets by comparing each with a vector of 8 or 16 coordinates. `block` is where
+/// that vector starts in a fiber that ends at `end`. It seldom moves, so one search need not wait
+/// for the last. The target must fit in the coordinates' type.
+Location locate_in_block(ir::Builder& builder, const Arrays& level, const ir::Variable& block,
+                         const ir::Value& end, const ir::Value& target, int lanes);
+
 /// A zeroed int32 array over the level's extent, which locates in one load while it holds a fiber.
 class Table {
  public:

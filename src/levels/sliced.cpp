@@ -33,20 +33,23 @@ Level sort_rows(const Level& entries, std::int64_t rows, int lanes) {
   return level;
 }
 
-/// For each slot, the entry that it holds. Padding repeats a neighbour, whose column is in cache.
-std::vector<std::int64_t> slot_entries(const Level& entries, const Level& rows, int lanes,
-                                       std::span<std::int64_t> starts) {
-  std::vector<std::int64_t> slots;
+/// The entries' items in the order of the slots. Padding repeats a neighbour, whose column is in
+/// cache.
+template <class Item, class Read>
+Buffer lay_out(const Level& entries, const Level& rows, int lanes, std::int64_t slots,
+               const Read& read) {
+  Buffer buffer = Buffer::allocate(slots, sizeof(Item));
+  Item* next = buffer.as<Item>().data();
   for (std::int64_t first = 0; first < rows.positions; first += lanes) {
     for (std::int64_t step = 0; step < rows.bounds[first]; ++step) {
-      for (std::int64_t lane = first; lane < first + lanes; ++lane) {
-        slots.push_back(step < rows.bounds[lane] ? entries.bounds[rows.coordinates[lane]] + step
-                                                 : slots.back());
+      for (std::int64_t lane = first; lane < first + lanes; ++lane, ++next) {
+        *next = step < rows.bounds[lane]
+                    ? static_cast<Item>(read(entries.bounds[rows.coordinates[lane]] + step))
+                    : next[-1];
       }
     }
-    starts[first / lanes + 1] = std::ssize(slots);
   }
-  return slots;
+  return buffer;
 }
 
 bool is_exact_in_float32(const Tensor& matrix) {
@@ -67,30 +70,35 @@ std::optional<Tensor> pack(const Tensor& matrix, int lanes) {
     return std::nullopt;
   }
   const Level rows = sort_rows(entries, row_count, lanes);
-  double slot_count = 0;
+  const IndexArray starts = zeroed_indices(rows.positions / lanes + 1, DType::Int64);
+  std::int64_t slots = 0;
   for (std::int64_t first = 0; first < rows.positions; first += lanes) {
-    slot_count += static_cast<double>(lanes * rows.bounds[first]);
+    slots += lanes * rows.bounds[first];
+    starts.buffer.as<std::int64_t>()[first / lanes + 1] = slots;
   }
-  if (slot_count > kMostSlotsPerEntry * static_cast<double>(entries.positions)) {
+  if (static_cast<double>(slots) > kMostSlotsPerEntry * static_cast<double>(entries.positions)) {
     return std::nullopt;
   }
-  const IndexArray starts = zeroed_indices(rows.positions / lanes + 1, DType::Int64);
-  const std::vector<std::int64_t> slots =
-      slot_entries(entries, rows, lanes, starts.buffer.as<std::int64_t>());
-  const DType column = entries.coordinates.dtype;
-  const IndexArray columns{gather_items(entries.coordinates.buffer, size_of(column), slots),
-                           column};
-  const DType narrow_column = entries.extent <= kNarrowColumns ? DType::UInt16 : DType::Int32;
-
+  const auto column = [&](std::int64_t entry) { return entries.coordinates[entry]; };
+  const IndexArray columns =
+      entries.extent <= kNarrowColumns
+          ? IndexArray{lay_out<std::uint16_t>(entries, rows, lanes, slots, column), DType::UInt16}
+          : IndexArray{lay_out<std::int32_t>(entries, rows, lanes, slots, column), DType::Int32};
   auto pattern = std::make_shared<Pattern>(*matrix.pattern());
   pattern->format.levels[0].kind = LevelKind::Permuted;
   pattern->format.levels[1].kind = LevelKind::Sliced;
-  pattern->levels = {
-      rows, {entries.extent, std::ssize(slots), starts, convert_indices(columns, narrow_column)}};
-  const DType stored = is_exact_in_float32(matrix) ? DType::Float32 : matrix.dtype();
-  const Buffer values = gather_items(matrix.values(), size_of(matrix.dtype()), slots);
-  return Tensor(pattern, cast_items(values, std::ssize(slots), matrix.dtype(), stored),
-                matrix.fill().cast(stored));
+  pattern->levels = {rows, {entries.extent, slots, starts, columns}};
+  if (is_exact_in_float32(matrix)) {
+    const auto value = [&](std::int64_t entry) { return matrix.values().as<double>()[entry]; };
+    return Tensor(pattern, lay_out<float>(entries, rows, lanes, slots, value),
+                  matrix.fill().cast(DType::Float32));
+  }
+  Buffer values;
+  visit_item(size_of(matrix.dtype()), [&]<class Item>(Item) {
+    values = lay_out<Item>(entries, rows, lanes, slots,
+                           [&](std::int64_t entry) { return matrix.values().as<Item>()[entry]; });
+  });
+  return Tensor(pattern, values, matrix.fill());
 }
 
 ir::Value iterate(ir::Builder& builder, const Arrays& rows, const Arrays& entries,

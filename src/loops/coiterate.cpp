@@ -112,7 +112,15 @@ class LoopEmitter {
       emit_union({range.begin, select(dense, range.end, range.begin)}, !dense.is_false());
     } else if (followers_.size() == 1 && is_required(followers_[0]) &&
                followers_[0].move->seek == Seek::Step) {
-      emit_pair();
+      const auto is_plain = [](const Walker& walker) {
+        return walker.shift.is(0) && walker.arrays.coordinates.element == DType::Int32;
+      };
+      if (emitter_.plan.target.compares_blocks() && is_plain(drivers_[0]) &&
+          is_plain(followers_[0])) {
+        emit_block_pair(emitter_.plan.target.vector_bytes / static_cast<int>(sizeof(std::int32_t)));
+      } else {
+        emit_pair();
+      }
     } else if (std::ranges::any_of(followers_,
                                    [&](const Walker& follower) { return is_required(follower); })) {
       emit_intersection();
@@ -209,7 +217,26 @@ class LoopEmitter {
         fiber.begin, fiber.end, 1, [&](const Value& position) { visit_entry(position); }, name_);
   }
 
-  /// The intersection of two fibers of like length. Whichever is behind steps, without a branch.
+  /// The intersection of two fibers, with each coordinate of one compared with a vector of the
+  /// other's.
+  void emit_block_pair(int lanes) {
+    const Walker& driver = drivers_[0];
+    const Walker& follower = followers_[0];
+    builder_.for_range(
+        driver.position.get(), driver.end, 1,
+        [&](const Value& position) {
+          Scope scope = outside_;
+          scope.bind(index_, driver.arrays.coordinates[position]);
+          place(scope, driver, position, true);
+          advance(emitter_, scope, follower.move->cursor,
+                  compressed::locate_in_block(builder_, follower.arrays, follower.position,
+                                              follower.end, scope.at[index_], lanes));
+          enter(scope);
+        },
+        name_ + ", an intersection by blocks");
+  }
+
+  /// The same without vectors. Whichever is behind steps, without a branch.
   void emit_pair() {
     const std::array walkers{&drivers_[0], &followers_[0]};
     builder_.loop(

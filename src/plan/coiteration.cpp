@@ -14,6 +14,7 @@ constexpr double kSparseLoopStart = 10;  // mostly the mispredicted exit
 constexpr double kIteration = 0.7;
 constexpr double kMergeStep = 4;  // per fiber that is merged
 constexpr double kFollowStep = 8;
+constexpr double kBlockCompare = 4;
 constexpr double kSearchStart = 14;
 constexpr double kHalving = 6;
 constexpr double kTableLookup = 2;
@@ -216,7 +217,10 @@ class Chooser {
       least = std::min(least, cycles);
     };
     if (is_first_level && can_iterate(cursor) && slope(cursor).is_unit()) {
-      consider(Seek::Step, loop.iterations * kFollowStep * (1 + gap));
+      const bool by_blocks = plan_.target.compares_blocks() && loop.moves.size() == 1 &&
+                             !loop.dense_gate && storage.coordinates[at.depth] == DType::Int32;
+      consider(Seek::Step,
+               loop.iterations * (by_blocks ? kBlockCompare + gap : kFollowStep * (1 + gap)));
       consider(Seek::Gallop,
                loop.iterations * (2 * kSearchStart + 2 * kHalving * std::log2(gap + 1)));
     }

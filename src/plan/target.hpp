@@ -21,6 +21,10 @@ struct Target {
   double memory_bytes = 1e18;
   /// Operand entries from which kernels are made for the exact value of a small extent.
   std::int64_t entries_to_specialize = 4096;
+
+  /// Whether two fibers are intersected a vector of coordinates at a time, which needs masked
+  /// loads.
+  [[nodiscard]] bool compares_blocks() const { return vector_bytes >= 32; }
 };
 
 }  // namespace fibril::plan
