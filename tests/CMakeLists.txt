@@ -17,5 +17,8 @@ fibril_test(tensor)
 fibril_test(io)
 fibril_test(lang)
 fibril_test(jit)
+# With Arm's code generator, so that its code can be read on any machine.
+fibril_llvm_config(llvm_arm --link-static --libfiles aarch64codegen)
+fibril_test(brgemm ${llvm_arm} fibril_llvm)
 fibril_test(scan)
 fibril_test(api)

@@ -1,4 +1,3 @@
 #pragma once
 
-/// Marks what the shared library exports. All else, LLVM included, is hidden.
-#define FIBRIL_API __attribute__((visibility("default")))
+#include "fibril/common.h"  // FIBRIL_API

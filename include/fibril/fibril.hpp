@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "fibril/brgemm.hpp"
 #include "fibril/error.hpp"
 #include "fibril/io.hpp"
 #include "fibril/kernel.hpp"

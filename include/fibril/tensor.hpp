@@ -68,7 +68,7 @@ struct Entries {
   Buffer values;
 };
 
-/// A matrix in the three arrays of CSR or CSC.
+/// A matrix in the three arrays of CSR, CSC or BSR.
 struct CompressedArrays {
   Shape shape;
   bool by_columns = false;
@@ -76,6 +76,7 @@ struct CompressedArrays {
   IndexArray coordinates;
   DType dtype = DType::Float64;
   Buffer values;
+  Shape block;  ///< of BSR: a block's rows and columns, which divide the shape
 };
 
 /// A fibertree of values. Copies share their storage.

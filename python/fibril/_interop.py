@@ -142,7 +142,7 @@ def convert(obj: Any) -> _core.Tensor:
     return _from_array_like(obj)
 
 
-def convert_out(obj: Any) -> _core.Tensor:
+def convert_out(obj: Any, name: str) -> _core.Tensor:
     """A tensor over the memory of `obj`."""
     is_torch = _is_instance(obj, "torch", "Tensor") and str(obj.layout) == "torch.strided"
     if is_torch and not (obj.is_conj() or obj.is_neg()):
@@ -150,8 +150,8 @@ def convert_out(obj: Any) -> _core.Tensor:
     if isinstance(obj, np.ndarray) and obj.dtype.name == "bfloat16" and obj.flags.aligned:
         return _from_array_like(obj)
     raise InvalidType(
-        f"cannot write to this {type(obj).__name__}; out must be a Tensor, or an aligned array "
-        "of numbers in native byte order"
+        f"cannot write to this {type(obj).__name__}; {name} must be a Tensor, or an aligned "
+        "array of numbers in native byte order"
     )
 
 

@@ -70,17 +70,6 @@ class Arguments {
   std::vector<const Tensor*> tensors_;
 };
 
-/// A tensor over the caller's own memory, never over a converted copy.
-Tensor to_out(nb::handle object) {
-  std::optional<Handle> handle =
-      nb::isinstance<Handle>(object) ? nb::cast<Handle>(object) : view_array(object);
-  handle = handle ? handle : nb::cast<Handle>(interop("convert_out", object));
-  if (!handle->writable) {
-    throw Error(ErrorKind::Value, "out is read-only");
-  }
-  return handle->tensor;
-}
-
 nb::object wrap_results(std::vector<Tensor> results, bool as_tuple) {
   if (!as_tuple) {
     return nb::cast(Handle{std::move(results[0])});

@@ -65,7 +65,7 @@ bool is_plain_array(nb::handle object) {
   return object.type().is(type);
 }
 
-/// 0 for CSR, 1 for CSC, and -1 for anything else.
+/// 0 for CSR and BSR, 1 for CSC, and -1 for anything else.
 int compressed_axis(nb::handle object) {
   static const nb::handle format_name = interned("format");
   const nb::object format = nb::getattr(object, format_name, nb::none());
@@ -73,8 +73,8 @@ int compressed_axis(nb::handle object) {
     return -1;
   }
   const std::string_view name = nb::borrow<nb::str>(format).c_str();
-  if (name == "csr" || name == "csc") {
-    return name == "csr" ? 0 : 1;
+  if (name == "csr" || name == "csc" || name == "bsr") {
+    return name == "csc" ? 1 : 0;
   }
   return -1;
 }
@@ -92,6 +92,19 @@ std::optional<IndexArray> try_view_vector(nb::handle array, bool* writable = nul
   return IndexArray{{view.buf, static_cast<std::size_t>(view.len), std::move(loan)}, *dtype};
 }
 
+/// The values of a BSR matrix, which are a stack of blocks.
+std::optional<IndexArray> try_view_blocks(nb::handle array, bool& writable, Shape& block) {
+  auto loan = std::make_shared<Loan>(array);
+  const std::optional<DType> dtype = loan->dtype();
+  const Py_buffer& view = loan->view();
+  if (!dtype || view.ndim != 3 || PyBuffer_IsContiguous(&view, 'C') == 0) {
+    return std::nullopt;
+  }
+  writable = view.readonly == 0;
+  block = {view.shape[1], view.shape[2]};
+  return IndexArray{{view.buf, static_cast<std::size_t>(view.len), std::move(loan)}, *dtype};
+}
+
 std::optional<Handle> view_compressed(nb::handle matrix, int axis) {
   static const std::array names{interned("indptr"), interned("indices"), interned("data"),
                                 interned("shape")};
@@ -100,13 +113,18 @@ std::optional<Handle> view_compressed(nb::handle matrix, int axis) {
   std::optional<IndexArray> bounds = try_view_vector(part(0));
   std::optional<IndexArray> coordinates = try_view_vector(part(1));
   std::optional<IndexArray> values = try_view_vector(part(2), &writable);
+  Shape block;
+  if (!values) {
+    values = try_view_blocks(part(2), writable, block);
+  }
   const auto is_index = [](DType dtype) { return dtype == DType::Int32 || dtype == DType::Int64; };
   if (!bounds || !coordinates || !values || !is_index(bounds->dtype) ||
       !is_index(coordinates->dtype)) {
     return std::nullopt;
   }
   const CompressedArrays arrays{to_shape(part(3)),       axis == 1,     std::move(*bounds),
-                                std::move(*coordinates), values->dtype, std::move(values->buffer)};
+                                std::move(*coordinates), values->dtype, std::move(values->buffer),
+                                std::move(block)};
   if (arrays.shape.size() != 2) {
     return std::nullopt;
   }
@@ -174,6 +192,16 @@ Handle to_handle(nb::handle object) {
     handle = view_compressed(object, axis);
   }
   return handle ? std::move(*handle) : nb::cast<Handle>(interop("convert", object));
+}
+
+Tensor to_out(nb::handle object, const char* name) {
+  std::optional<Handle> handle =
+      nb::isinstance<Handle>(object) ? nb::cast<Handle>(object) : view_array(object);
+  handle = handle ? handle : nb::cast<Handle>(interop("convert_out", object, name));
+  if (!handle->writable) {
+    throw Error(ErrorKind::Value, std::string(name) + " is read-only");
+  }
+  return handle->tensor;
 }
 
 Scalar to_scalar(nb::handle number) {

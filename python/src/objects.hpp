@@ -26,7 +26,10 @@ nb::object interop(const char* function, Arguments&&... arguments) {
 /// An operand, used in place where it can be. A Python number is weak.
 Handle to_handle(nb::handle object);
 
-/// Whether `object` is a SciPy CSR or CSC matrix, whose arrays may change between calls.
+/// A tensor over the caller's own memory, never over a converted copy.
+Tensor to_out(nb::handle object, const char* name = "out");
+
+/// Whether `object` is a SciPy CSR, CSC or BSR matrix, whose arrays may change between calls.
 bool is_compressed_matrix(nb::handle object);
 
 /// A dense tensor over a NumPy array, if its type, byte order and alignment allow.
@@ -47,5 +50,6 @@ nb::object export_array(const Buffer& buffer, DType dtype, const Shape& shape, c
 
 void bind_tensor(nb::module_& module);
 void bind_kernel(nb::module_& module);
+void bind_brgemm(nb::module_& module);
 
 }  // namespace fibril::python

@@ -24,14 +24,9 @@ class Kernel::State {
                                          std::ranges::count(options.constant, inputs[input]) > 0);
       if (given[input] != nullptr) {
         bound.tensor =
-            bound.is_constant ? exec::with_plain_levels(*given[input]).clone() : *given[input];
+            bound.is_constant ? exec::as_operand(*given[input], true).clone() : *given[input];
       }
     }
-  }
-
-  std::shared_ptr<const exec::Variant> variant_for(std::span<const Tensor* const> given) {
-    std::list<Tensor> converted;
-    return dispatcher.variant_for(resolve(given, converted));
   }
 
   /// The operands of a call. `converted` keeps those that kernels cannot read as they are.
@@ -50,8 +45,8 @@ class Kernel::State {
         api::refuse_missing(dispatcher.program(), input);
       }
       const Tensor* tensor = is_given ? given[input] : &*bound;
-      if (tensor->pattern()->compressed || tensor->format().depth() != tensor->rank()) {
-        tensor = &converted.emplace_back(exec::with_plain_levels(*tensor));
+      if (tensor->pattern()->compressed) {
+        tensor = &converted.emplace_back(exec::as_operand(*tensor, false));
       }
       operands.push_back({tensor, !is_given && bound_[input].is_constant});
     }
@@ -118,7 +113,8 @@ std::vector<const Tensor*> Kernel::arrange(const Operands& operands) const {
 }
 
 std::string Kernel::explain(Stage stage, std::span<const Tensor* const> operands) const {
-  return state_->variant_for(operands)->explain(stage);
+  std::list<Tensor> converted;
+  return state_->dispatcher.explain(state_->resolve(operands, converted), stage);
 }
 
 double Kernel::compile_seconds() const {
@@ -129,7 +125,8 @@ Kernel compile(std::string_view program, const Operands& operands, const Options
   auto state = std::make_shared<Kernel::State>(lang::read_program(program, api::names_of(operands)),
                                                operands, options);
   if (operands.size() == state->inputs.size()) {
-    state->variant_for({});
+    std::list<Tensor> converted;
+    state->dispatcher.prepare(state->resolve({}, converted));
   }
   return Kernel(std::move(state));
 }

@@ -4,22 +4,28 @@
 
 #include "base/fail.hpp"
 #include "base/system.hpp"
+#include "base/text.hpp"
 
 namespace fibril {
 namespace {
 
-constexpr std::array<VectorUnit, 4> kUnits{{
-    {"baseline", 16, 16},
+constexpr std::array<VectorUnit, 6> kUnits{{
+    {"baseline", 16, 16, true},
     {"neon", 16, 32},
-    {"avx2", 32, 16},
-    {"avx512", 64, 32},
+    {"avx2", 32, 16, true},
+    {"avx512", 64, 32, true},
+    {"avx512-vnni", 64, 32, true, true},
+    {"avx512-bf16", 64, 32, true, true, true},
 }};
 
 std::string_view detect_unit() {
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq")) {
-    return "avx512";
+    if (!__builtin_cpu_supports("avx512vnni")) {
+      return "avx512";
+    }
+    return __builtin_cpu_supports("avx512bf16") ? "avx512-bf16" : "avx512-vnni";
   }
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? "avx2" : "baseline";
 #elif defined(__aarch64__)
@@ -36,7 +42,8 @@ const VectorUnit& default_unit() {
       return unit;
     }
   }
-  fail(ErrorKind::Value, "FIBRIL_VECTOR_UNIT is '{}'; use baseline, neon, avx2 or avx512", name);
+  fail(ErrorKind::Value, "FIBRIL_VECTOR_UNIT is '{}'; use one of {}", name,
+       join(kUnits, ", ", [](const VectorUnit& unit) { return std::string(unit.name); }));
 }
 
 }  // namespace

@@ -10,6 +10,10 @@ struct VectorUnit {
   std::string_view name;
   int bytes;      ///< of one register
   int registers;  ///< how many there are
+  // Which short dot products add into a 32-bit lane in one instruction.
+  bool dots_int16 = false;
+  bool dots_bytes = false;
+  bool dots_bfloat = false;
 };
 
 std::span<const VectorUnit> vector_units();

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -102,6 +103,12 @@ int available_processors() {
 std::int64_t memory_limit() {
   static const std::int64_t limit = find_memory_limit();
   return limit;
+}
+
+std::int64_t level2_cache_bytes() {
+  constexpr std::int64_t kUsual = 512 * 1024;
+  static const std::int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return reported > 0 ? std::clamp(reported, kUsual / 2, 4 * kUsual) : kUsual;
 }
 
 std::string describe_bytes(double bytes) {

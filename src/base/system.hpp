@@ -16,6 +16,9 @@ int available_processors();
 /// the cgroup limit and the address-space limit.
 std::int64_t memory_limit();
 
+/// The size of one core's second-level cache, or a usual one where the system does not say.
+std::int64_t level2_cache_bytes();
+
 /// A size such as `1.5 GiB`.
 std::string describe_bytes(double bytes);
 

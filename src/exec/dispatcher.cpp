@@ -5,7 +5,7 @@
 #include "base/cpu.hpp"
 #include "base/system.hpp"
 #include "exec/out.hpp"
-#include "tensor/convert.hpp"
+
 #include "tensor/dense.hpp"
 
 namespace fibril::exec {
@@ -36,16 +36,16 @@ bool is_free(const Tensor& out, DType dtype, std::span<const Operand> operands,
 }  // namespace
 
 plan::Target host_target() {
-  return {.vector_bytes = vector_unit().bytes,
-          .vector_registers = vector_unit().registers,
+  return {.unit = vector_unit(),
+          .cache_bytes = level2_cache_bytes(),
           .memory_bytes = static_cast<double>(memory_limit())};
 }
 
-Tensor with_plain_levels(const Tensor& tensor) {
+Tensor as_operand(const Tensor& tensor, bool is_constant) {
   if (tensor.pattern()->compressed) {
     return {tensor.pattern()->compressed, tensor.values(), tensor.fill()};
   }
-  return tensor.format().is_blocked() ? convert(tensor, Format::parse("csr", 2)) : tensor;
+  return is_constant && tensor.format().is_blocked() ? blocks_to_rows(tensor) : tensor;
 }
 
 Dispatcher::Dispatcher(lang::Program program, lang::CheckOptions checks, plan::Request request,
@@ -87,8 +87,10 @@ std::shared_ptr<const Dispatcher::Binding> Dispatcher::bind(std::span<const Oper
   return binding;
 }
 
-std::shared_ptr<const Variant> Dispatcher::variant_for(std::span<const Operand> operands) {
-  return bind(operands)->variant;
+std::string Dispatcher::explain(std::span<const Operand> operands, Stage stage) {
+  const std::shared_ptr<const Binding> binding = bind(operands);
+  return binding->variant->explain(
+      make_call(binding->checked, operands, binding->variant->plan().tensors.size()), stage);
 }
 
 std::vector<Tensor> Dispatcher::run(std::span<const Operand> operands,

@@ -10,8 +10,9 @@ namespace fibril::exec {
 /// This processor, with the default limits.
 plan::Target host_target();
 
-/// `tensor` in dense and compressed levels, which is all that kernels read.
-Tensor with_plain_levels(const Tensor& tensor);
+/// `tensor` as kernels take it: COO in compressed levels, and a constant BSR as CSR, whose blocks
+/// the planner finds again where they help.
+Tensor as_operand(const Tensor& tensor, bool is_constant);
 
 /// One program with its options: finds or makes the variant that suits each call, and runs it.
 class Dispatcher {
@@ -22,13 +23,15 @@ class Dispatcher {
   [[nodiscard]] const lang::Program& program() const { return program_; }
   [[nodiscard]] double compile_seconds() const { return compile_seconds_; }
 
-  /// Operands follow the program's inputs, and have plain levels. One marked constant must be
+  /// Operands follow the program's inputs, and come from `as_operand`. One marked constant must be
   /// the same in every call. `outs` is empty, or has a tensor or null for each output.
   std::vector<Tensor> run(std::span<const Operand> operands,
                           std::span<const Tensor* const> outs = {});
 
   /// Checks and plans, without running.
-  std::shared_ptr<const Variant> variant_for(std::span<const Operand> operands);
+  void prepare(std::span<const Operand> operands) { bind(operands); }
+
+  std::string explain(std::span<const Operand> operands, Stage stage);
 
  private:
   /// What all calls with one signature share.

@@ -1,5 +1,7 @@
 #include "exec/facts.hpp"
 
+#include "tensor/arrays.hpp"
+
 #include <algorithm>
 
 namespace fibril::exec {
@@ -19,6 +21,17 @@ int first_with_pattern(std::span<const Operand> operands, int input) {
   return input;
 }
 
+/// BSR, as the CSR in which loops would read it.
+void describe_blocked(const Pattern& pattern, plan::Storage& storage) {
+  const BlockSides sides = sides_of(pattern.format);
+  const DType index = index_dtype_for(std::max(pattern.shape[1], pattern.levels.back().positions));
+  storage.format = Format::parse("csr", 2);
+  storage.bounds = storage.coordinates = {index, index};
+  storage.unit_mode = -1;
+  storage.blocks = {sides, true,
+                    pattern.shape[0] % sides[0] == 0 && pattern.shape[1] % sides[1] == 0};
+}
+
 plan::Storage storage_of(const Operand& operand) {
   const Pattern& pattern = *operand.tensor->pattern();
   plan::Storage storage{
@@ -35,12 +48,21 @@ plan::Storage storage_of(const Operand& operand) {
   } else if (pattern.format.levels.back().kind == LevelKind::Dense) {
     storage.unit_mode = pattern.format.levels.back().mode;
   }
+  if (pattern.format.is_blocked()) {
+    describe_blocked(pattern, storage);
+  } else if (const std::optional<BlockSides> sides =
+                 operand.is_constant ? find_blocks(pattern) : std::nullopt) {
+    storage.blocks = {*sides};
+  }
   return storage;
 }
 
 void add_format(Key& key, const Format& format) {
   for (const LevelFormat& level : format.levels) {
     key << level.kind << static_cast<std::uint8_t>(level.mode);
+  }
+  if (format.depth() == 4) {
+    key << format.levels[0].scale << format.levels[1].scale;
   }
 }
 
@@ -104,7 +126,8 @@ Key variant_key(const plan::Plan& facts, const lang::Checked& checked) {
   for (const plan::Storage& storage : facts.tensors) {
     key << storage.sizes << storage.bounds << storage.coordinates << storage.pattern
         << storage.unit_mode << storage.constant;
-    add_format(key, storage.format);
+    add_format(key, storage.stored_format());
+    key << (storage.blocks && storage.blocks->divide_shape);
     for (const LevelStatistics& level : storage.levels) {
       key << level.fanout << level.skew;
     }

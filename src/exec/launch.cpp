@@ -62,7 +62,7 @@ class Worker {
     for (std::size_t at = 0; at < slots_.size(); ++at) {
       set_task_slot(kernel_.arguments[at], task, slots_[at].word);
     }
-    const std::int64_t status = compiled_.code->entry<Slot*>()(slots_.data());
+    const std::int64_t status = compiled_.code->entry<Slot*, void*>()(slots_.data(), nullptr);
     is_spoiled_ = status != 0;
     if (status > 0) {
       throw describe_failure(call_.program, *kernel_.failures[status - 1]);
@@ -117,6 +117,16 @@ class Worker {
 };
 
 }  // namespace
+
+std::vector<Slot> shared_slots(const loops::Kernel& kernel, const Call& call) {
+  const Launch none;
+  std::vector<Slot> slots;
+  slots.reserve(kernel.arguments.size());
+  for (const Argument& argument : kernel.arguments) {
+    slots.push_back(shared_slot(argument, kernel, call, none));
+  }
+  return slots;
+}
 
 bool run_tasks(const CompiledKernel& compiled, const Call& call, Launch& launch) {
   if (launch.tasks() == 1) {

@@ -48,32 +48,6 @@ std::string repacked_name(const plan::Storage& storage) {
   return storage.name + " as " + storage.format.to_string();
 }
 
-std::string explain_schedule(const NestRunner& runner) {
-  std::string text;
-  for (const auto& [index, tile] : runner.schedule.tiles) {
-    text += fmt::format("  on this processor: {} goes {} at a time, as {} x {} lanes\n",
-                        runner.plan.indices[index].name, tile.lanes * tile.vectors, tile.vectors,
-                        tile.lanes);
-  }
-  if (const std::optional<loops::Slicing>& slicing = runner.schedule.slicing) {
-    text += fmt::format(
-        "  on this processor: {} is repacked once in slices of {} rows, with {} columns and {} "
-        "values\n",
-        runner.plan.tensors[slicing->tensor].name, slicing->lanes, name_of(slicing->columns),
-        name_of(slicing->values));
-  }
-  return text;
-}
-
-std::string explain_code(const NestRunner& runner, loops::Pass pass, Stage stage) {
-  const ir::Function function =
-      loops::lower(runner.plan, runner.nest, runner.schedule, pass).function;
-  if (stage == Stage::Loops) {
-    return ir::print(function);
-  }
-  return stage == Stage::Llvm ? jit::llvm_text(function) : jit::assembly_text(function);
-}
-
 }  // namespace
 
 Variant::Variant(plan::Plan plan, Call call, Repacked& repacked,
@@ -106,6 +80,10 @@ void Variant::prepare(Step& step, Call& call, Repacked& repacked,
     return;
   }
   const plan::Nest& nest = std::get<plan::Nest>(*step.step);
+  if (nest.product) {
+    step.product = std::make_unique<ProductRunner>(plan_, nest, call, repacked, compile_seconds);
+    return;
+  }
   loops::Schedule schedule = loops::make_schedule(plan_, nest);
   std::optional<Tensor> sliced;
   if (std::optional<loops::Slicing>& slicing = schedule.slicing) {
@@ -139,26 +117,34 @@ void Variant::find_last_uses() {
   }
 }
 
+/// A run that may fail must leave the caller's tensors as they were.
+const Tensor* Variant::target_of(int tensor, std::span<const Tensor* const> outs) const {
+  const auto output = std::ranges::find(plan_.outputs, tensor);
+  const Tensor* out = outs.empty() || can_fail_ || output == plan_.outputs.end()
+                          ? nullptr
+                          : outs[output - plan_.outputs.begin()];
+  return out != nullptr && out->format() == plan_.tensors[tensor].format &&
+                 is_contiguous(*out->pattern())
+             ? out
+             : nullptr;
+}
+
 void Variant::run_nest(const Step& step, Call& call, std::span<const Tensor* const> outs,
                        std::span<std::optional<Tensor>> results) const {
   std::list<std::pair<Tensor, std::pair<int, const Tensor*>>> widened;
   for (const int operand : step.operands) {
     const plan::Storage& storage = plan_.tensors[operand];
-    if (const Tensor* own = call.tensors[operand]; !has_planned_widths(*own, storage)) {
-      widened.emplace_back(with_index_dtypes(*own, storage.bounds, storage.coordinates),
+    if (const Tensor* own = call.tensors[operand];
+        storage.is_blocked() || !has_planned_widths(*own, storage)) {
+      widened.emplace_back(with_index_dtypes(storage.is_blocked() ? blocks_to_rows(*own) : *own,
+                                             storage.bounds, storage.coordinates),
                            std::pair(operand, own));
       call.tensors[operand] = &widened.back().first;
     }
   }
-  // A run that may fail must leave the caller's tensors as they were.
-  std::vector<const Tensor*> targets(outs.empty() || can_fail_ ? 0 : step.results.size());
+  std::vector<const Tensor*> targets(outs.empty() ? 0 : step.results.size());
   for (std::size_t result = 0; result < targets.size(); ++result) {
-    const auto output = std::ranges::find(plan_.outputs, step.results[result]);
-    const Tensor* out =
-        output == plan_.outputs.end() ? nullptr : outs[output - plan_.outputs.begin()];
-    const bool suits = out != nullptr && out->format() == plan_.tensors[*output].format &&
-                       is_contiguous(*out->pattern());
-    targets[result] = suits ? out : nullptr;
+    targets[result] = target_of(step.results[result], outs);
   }
   step.runner->run(call, targets, results);
   for (const auto& [copy, original] : widened) {
@@ -173,6 +159,8 @@ std::vector<Tensor> Variant::run(Call& call, std::span<const Tensor* const> outs
         std::span(made).subspan(step.first_place, step.results.size());
     if (step.runner) {
       run_nest(step, call, outs, results);
+    } else if (step.product) {
+      results[0] = step.product->run(call, target_of(step.results[0], outs));
     } else if (step.constant) {
       results[0] = step.constant;
     } else {
@@ -193,30 +181,6 @@ std::vector<Tensor> Variant::run(Call& call, std::span<const Tensor* const> outs
     outputs.push_back(*call.tensors[output]);
   }
   return outputs;
-}
-
-std::string Variant::explain(Stage stage) const {
-  const std::vector<std::string> descriptions = plan::explain(plan_);
-  std::string text;
-  for (std::size_t number = 0; number < steps_.size(); ++number) {
-    const NestRunner* runner = steps_[number].runner.get();
-    if (stage == Stage::Plan) {
-      text += descriptions[number] + (runner != nullptr ? explain_schedule(*runner) : "");
-      continue;
-    }
-    const std::string heading = descriptions[number].substr(0, descriptions[number].find('\n'));
-    const char* comment = stage == Stage::Assembly ? "#" : ";";
-    if (runner != nullptr && runner->nest.assembly == plan::Assembly::Append) {
-      text += fmt::format("{} {} (counting)\n{}", comment, heading,
-                          explain_code(*runner, loops::Pass::Count, stage));
-    }
-    text += fmt::format("{} {}\n{}", comment, heading,
-                        runner != nullptr ? explain_code(*runner, loops::Pass::Fill, stage) : "");
-  }
-  return stage == Stage::Plan
-             ? text +
-                   "Sizes are rounded, since one plan serves all operands of about these sizes.\n"
-             : text;
 }
 
 }  // namespace fibril::exec

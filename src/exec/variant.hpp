@@ -1,7 +1,7 @@
 #pragma once
 
 #include "exec/nest_runner.hpp"
-#include "exec/repacked.hpp"
+#include "exec/product_runner.hpp"
 #include "fibril/kernel.hpp"
 
 namespace fibril::exec {
@@ -18,7 +18,7 @@ class Variant {
   /// shape and type that overlaps no operand; that tensor is used if its layout suits.
   [[nodiscard]] std::vector<Tensor> run(Call& call, std::span<const Tensor* const> outs) const;
 
-  [[nodiscard]] std::string explain(Stage stage) const;
+  [[nodiscard]] std::string explain(Call call, Stage stage) const;
 
  private:
   struct Step {
@@ -28,12 +28,14 @@ class Variant {
     std::vector<std::size_t> last_uses;  ///< the places of the results that nothing later reads
     std::size_t first_place = 0;         ///< of its results, among those of all steps
     std::unique_ptr<NestRunner> runner;
+    std::unique_ptr<ProductRunner> product;
     std::optional<Tensor> constant;  ///< a conversion that was done once
   };
 
   void prepare(Step& step, Call& call, Repacked& repacked,
                std::atomic<double>& compile_seconds) const;
   void find_last_uses();
+  [[nodiscard]] const Tensor* target_of(int tensor, std::span<const Tensor* const> outs) const;
   void run_nest(const Step& step, Call& call, std::span<const Tensor* const> outs,
                 std::span<std::optional<Tensor>> results) const;
 

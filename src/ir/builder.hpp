@@ -126,6 +126,8 @@ inline Value max(const Value& a, const Value& b) {
 
 Value select(const Value& condition, Value chosen, Value otherwise);
 Value multiply_add(Value a, Value b, Value addend);
+/// One of the `Dot` operations, on vectors of one length.
+Value dot_add(Opcode opcode, const Value& a, const Value& b, const Value& addend);
 Value convert(const Value& value, DType element);
 Value bitcast(const Value& value, Type type);
 Value broadcast(const Value& value, int lanes);

@@ -71,6 +71,11 @@ enum class Opcode : std::uint8_t {
   LessEqual,
   Select,
   MultiplyAdd,  ///< fused where the processor can
+  // Each int32 lane of the first two operands holds several items. Their products are added to the
+  // third.
+  DotInt16,   ///< pairs of int16
+  DotBytes,   ///< four uint8 by four int8
+  DotBFloat,  ///< pairs of bfloat16, into float32; subnormals may count as zero
   Negate,
   Abs,
   Sqrt,

@@ -155,6 +155,10 @@ Value multiply_add(Value a, Value b, Value addend) {
   return emit({.opcode = Opcode::MultiplyAdd, .type = a.type, .operands = {a, b, addend}});
 }
 
+Value dot_add(Opcode opcode, const Value& a, const Value& b, const Value& addend) {
+  return emit({.opcode = opcode, .type = addend.type, .operands = {a, b, addend}});
+}
+
 Value convert(const Value& value, DType element) {
   if (value.type.element == element) {
     return value;

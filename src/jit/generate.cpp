@@ -21,21 +21,16 @@
 namespace fibril::jit {
 namespace {
 
-struct Processor {
-  std::string name;
-  std::string features;
-};
-
 /// FIBRIL_CPU names an older processor, to run the code that it would get.
 Processor find_processor() {
   if (const std::optional<std::string> name = environment("FIBRIL_CPU")) {
-    return {*name, ""};
+    return {llvm::sys::getProcessTriple(), *name, ""};
   }
   std::set<std::string> features;
   for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
     features.insert((feature.second ? "+" : "-") + feature.first().str());
   }
-  return {llvm::sys::getHostCPUName().str(), join(features, ",")};
+  return {llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(), join(features, ",")};
 }
 
 const Processor& processor() {
@@ -43,41 +38,37 @@ const Processor& processor() {
   return found;
 }
 
-std::unique_ptr<llvm::TargetMachine> make_machine() {
+std::unique_ptr<llvm::TargetMachine> make_machine(const Processor& chosen) {
   static const bool failed =
       llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter();
-  const std::string triple = llvm::sys::getProcessTriple();
+  const std::string& triple = chosen.triple;
   std::string problem;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);
   if (failed || target == nullptr) {
     fail(ErrorKind::Os, "LLVM cannot generate code for {}: {}", triple, problem);
   }
   const std::unique_ptr<llvm::MCSubtargetInfo> known(target->createMCSubtargetInfo(triple, "", ""));
-  if (!known->isCPUStringValid(processor().name)) {
-    fail(ErrorKind::Value, "LLVM knows no processor '{}'; check FIBRIL_CPU", processor().name);
+  if (!known->isCPUStringValid(chosen.name)) {
+    fail(ErrorKind::Value, "LLVM knows no processor '{}'; check FIBRIL_CPU", chosen.name);
   }
-  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
-      triple, processor().name, processor().features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small,
-      llvm::CodeGenOptLevel::Default));
+  return std::unique_ptr<llvm::TargetMachine>(
+      target->createTargetMachine(triple, chosen.name, chosen.features, {}, llvm::Reloc::PIC_,
+                                  llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
-}  // namespace
-
-std::string generate(const ir::Function& function, Output output) {
-  const ForkGuard guard;  // LLVM has locks of its own
-  thread_local const std::unique_ptr<llvm::TargetMachine> machine = make_machine();
+std::string generate(const ir::Function& function, Output output, llvm::TargetMachine& machine) {
   llvm::LLVMContext context;
   llvm::Module module("fibril", context);
-  module.setTargetTriple(machine->getTargetTriple().str());
-  module.setDataLayout(machine->createDataLayout());
-  llvm::Function& translated = translate(function, module);
+  module.setTargetTriple(machine.getTargetTriple().str());
+  module.setDataLayout(machine.createDataLayout());
+  llvm::Function& translated = translate(function, module, machine);
 
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   if (llvm::verifyFunction(translated, &stream)) {
     internal_error(std::string_view(bytes.str()));
   }
-  optimize(translated, *machine);
+  optimize(translated, machine);
   if (output == Output::Llvm) {
     module.print(stream, nullptr);
     return std::string(bytes.str());
@@ -85,9 +76,22 @@ std::string generate(const ir::Function& function, Output output) {
   llvm::legacy::PassManager passes;
   const auto file = output == Output::Object ? llvm::CodeGenFileType::ObjectFile
                                              : llvm::CodeGenFileType::AssemblyFile;
-  ensure(!machine->addPassesToEmitFile(passes, stream, nullptr, file), "LLVM cannot emit code");
+  ensure(!machine.addPassesToEmitFile(passes, stream, nullptr, file), "LLVM cannot emit code");
   passes.run(module);
   return std::string(bytes.str());
+}
+
+}  // namespace
+
+std::string generate(const ir::Function& function, Output output) {
+  const ForkGuard guard;  // LLVM has locks of its own
+  thread_local const std::unique_ptr<llvm::TargetMachine> machine = make_machine(processor());
+  return generate(function, output, *machine);
+}
+
+std::string assembly_for(const ir::Function& function, const Processor& other) {
+  const ForkGuard guard;
+  return generate(function, Output::Assembly, *make_machine(other));
 }
 
 const std::string& processor_description() {

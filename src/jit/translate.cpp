@@ -6,6 +6,7 @@
 
 #include "base/fail.hpp"
 #include "jit/generate.hpp"
+#include "jit/instructions.hpp"
 
 namespace fibril::jit {
 namespace {
@@ -26,8 +27,12 @@ T by_kind(DType element, T if_float, T if_signed, T if_unsigned) {
 
 class Translator {
  public:
-  Translator(const ir::Function& source, llvm::Module& module)
-      : module_(module), context_(module.getContext()), builder_(context_), values_(source.values) {
+  Translator(const ir::Function& source, llvm::Module& module, const llvm::TargetMachine& machine)
+      : module_(module),
+        context_(module.getContext()),
+        builder_(context_),
+        instructions_(builder_, machine),
+        values_(source.values) {
     std::vector<llvm::Type*> parameters;
     parameters.reserve(source.parameters.size());
     for (const ir::Type type : source.parameters) {
@@ -196,6 +201,10 @@ class Translator {
     switch (instruction.opcode) {
       case Opcode::Select: return select(operands[0], operands[1], operands[2]);
       case Opcode::MultiplyAdd: return call(intrinsic::fmuladd);
+      case Opcode::DotInt16:
+      case Opcode::DotBytes:
+      case Opcode::DotBFloat:
+        return instructions_.dot_add(instruction.opcode, operands[0], operands[1], operands[2]);
       case Opcode::Negate: return builder_.CreateFNeg(operands[0]);
       case Opcode::Abs: return call(intrinsic::fabs);
       case Opcode::Sqrt: return call(intrinsic::sqrt);
@@ -265,11 +274,31 @@ class Translator {
     llvm::Type* type = type_of(instruction.type);
     const ir::Value& condition = instruction.operands[1];
     if (condition.type.lanes > 1) {
+      if (const int lanes = instructions_.plain_lanes(mask, type, false)) {
+        return builder_.CreateAlignedLoad(llvm::FixedVectorType::get(type->getScalarType(), lanes),
+                                          pointer, llvm::Align(1));
+      }
       return builder_.CreateMaskedLoad(type, pointer, llvm::Align(1), mask,
                                        llvm::Constant::getNullValue(type));
     }
     llvm::Value* safe = condition.is_true() ? pointer : select(mask, pointer, zeros(type));
     return builder_.CreateAlignedLoad(type, safe, llvm::Align(1));
+  }
+
+  /// A load may have read only the first lanes.
+  llvm::Value* whole(llvm::Value* loaded, ir::Type type) {
+    return loaded->getType() == type_of(type) ? loaded : instructions_.resize(loaded, type.lanes);
+  }
+
+  llvm::Instruction* store(llvm::Value* pointer, llvm::Value* value, llvm::Value* mask) {
+    if (!mask->getType()->isVectorTy()) {
+      return builder_.CreateAlignedStore(value, pointer, llvm::Align(1));
+    }
+    if (const int lanes = instructions_.plain_lanes(mask, value->getType(), true)) {
+      return builder_.CreateAlignedStore(instructions_.resize(value, lanes), pointer,
+                                         llvm::Align(1));
+    }
+    return builder_.CreateMaskedStore(value, pointer, llvm::Align(1), mask);
   }
 
   llvm::Instruction* call(const Instruction& instruction, Values arguments) {
@@ -314,17 +343,13 @@ class Translator {
       case Opcode::Offset:
         return builder_.CreateGEP(llvm::ArrayType::get(builder_.getInt8Ty(), instruction.immediate),
                                   operands[0], operands[1]);
-      case Opcode::Load: return load(instruction, operands[0], operands[1]);
+      case Opcode::Load:
+        return whole(load(instruction, operands[0], operands[1]), instruction.type);
       case Opcode::LoadInput:
-        return tagged(load(instruction, operands[0], operands[1]), kReadsInputs);
+        return whole(tagged(load(instruction, operands[0], operands[1]), kReadsInputs),
+                     instruction.type);
       case Opcode::Store:
-        if (instruction.operands[2].type.lanes == 1) {
-          return tagged(builder_.CreateAlignedStore(operands[1], operands[0], llvm::Align(1)),
-                        kSparesInputs);
-        }
-        return tagged(
-            builder_.CreateMaskedStore(operands[1], operands[0], llvm::Align(1), operands[2]),
-            kSparesInputs);
+        return tagged(store(operands[0], operands[1], operands[2]), kSparesInputs);
       case Opcode::Prefetch:  // for reading, into every cache level, as data
         return tagged(builder_.CreateIntrinsic(intrinsic::prefetch, {builder_.getPtrTy()},
                                                {operands[0], builder_.getInt32(0),
@@ -342,6 +367,7 @@ class Translator {
   llvm::Module& module_;
   llvm::LLVMContext& context_;
   llvm::IRBuilder<> builder_;
+  Instructions instructions_;
   Values values_;
   llvm::Function* function_ = nullptr;
   llvm::MDNode* inputs_ = nullptr;  // the alias scope of memory that is never written
@@ -350,8 +376,9 @@ class Translator {
 
 }  // namespace
 
-llvm::Function& translate(const ir::Function& function, llvm::Module& module) {
-  return Translator(function, module).function();
+llvm::Function& translate(const ir::Function& function, llvm::Module& module,
+                          const llvm::TargetMachine& machine) {
+  return Translator(function, module, machine).function();
 }
 
 }  // namespace fibril::jit

@@ -175,4 +175,22 @@ std::optional<std::int64_t> coefficient_of(const Expr& subscript, int index) {
   }
 }
 
+std::optional<std::int64_t> constant_term(const Expr& subscript) {
+  if (subscript->kind == Kind::Index || subscript->kind == Kind::Literal) {
+    return subscript->kind == Kind::Index ? 0 : subscript->value.as_integer();
+  }
+  const bool is_linear = is_call(subscript, Op::Add) || is_call(subscript, Op::Subtract) ||
+                         is_call(subscript, Op::Multiply) || is_call(subscript, Op::Negate);
+  const std::optional<std::int64_t> left =
+      is_linear ? constant_term(subscript->operands.front()) : std::nullopt;
+  const std::optional<std::int64_t> right =
+      left ? constant_term(subscript->operands.back()) : std::nullopt;
+  if (!right) {
+    return std::nullopt;
+  }
+  return apply(subscript->op, DType::Int64, std::array<Scalar, 2>{*left, *right})
+      .value_or(0)
+      .as_integer();
+}
+
 }  // namespace fibril::lang

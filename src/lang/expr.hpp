@@ -94,4 +94,8 @@ bool same_expr(const Expr& a, const Expr& b);
 /// c, where `subscript` is c * index plus terms without the index.
 std::optional<std::int64_t> coefficient_of(const Expr& subscript, int index);
 
+/// The value of `subscript` where every index is 0, if it has only sums and products of indices and
+/// literals.
+std::optional<std::int64_t> constant_term(const Expr& subscript);
+
 }  // namespace fibril::lang

@@ -117,7 +117,7 @@ class LoopEmitter {
       };
       if (emitter_.plan.target.compares_blocks() && is_plain(drivers_[0]) &&
           is_plain(followers_[0])) {
-        emit_block_pair(emitter_.plan.target.vector_bytes / static_cast<int>(sizeof(std::int32_t)));
+        emit_block_pair(emitter_.plan.target.unit.bytes / static_cast<int>(sizeof(std::int32_t)));
       } else {
         emit_pair();
       }

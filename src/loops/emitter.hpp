@@ -43,7 +43,7 @@ class Emitter {
   const plan::Nest& nest;
   const Schedule& schedule;
   lang::SparsityAnalysis sparsity;
-  ir::Builder builder{{ir::kPointer}};
+  ir::Builder builder{{ir::kPointer, ir::kPointer}};
   std::map<std::pair<int, int>, Value> tables;  ///< scratch memory, by cursor and level
 
  private:

@@ -15,7 +15,7 @@ enum class Pass : std::uint8_t {
   Fill,
 };
 
-/// What a kernel reads from its one parameter, an array of `Slot`s.
+/// What a kernel reads from its first parameter, an array of `Slot`s. Only a sweep uses the second.
 struct Argument {
   enum class Kind : std::uint8_t {
     Values,             ///< of tensor `id`

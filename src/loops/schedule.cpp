@@ -97,7 +97,7 @@ class Scheduler {
       tile.lanes /= 2;
     }
     const int parts = is_complex(body->dtype) ? 2 : 1;
-    int most = plan_.target.vector_registers / 2 / parts / std::max(1, open_totals(body, index));
+    int most = plan_.target.unit.registers / 2 / parts / std::max(1, open_totals(body, index));
     most = std::min(most, has_inner_loops || is_known ? most : kInnermostVectors);
     most = works_by_lane(body, index) ? 1 : std::max(most, 1);
     const std::int64_t vectors = ceil_divide(extent, tile.lanes);

@@ -15,6 +15,8 @@ using lang::Kind;
 constexpr double kPermutedResultPenalty = 1.1;
 /// Any slow plan beats one that would be refused for lack of memory.
 constexpr double kNoRoomPenalty = 1e4;
+/// Per entry, to turn BSR into the CSR that loops read.
+constexpr double kUnblockCycles = 3;
 
 /// Reduced indices that come before an index of the result become outer loops, which scatter.
 Nest shape_nest(Draft& draft, const Goal& goal, const std::vector<int>& order) {
@@ -160,6 +162,10 @@ Candidate complete(Draft& draft, const Goal& goal, Candidate candidate) {
   candidate.cycles = nest.cycles + step;
   for (const Conversion& copy : candidate.copies) {
     candidate.cycles += draft.plan.tensors[copy.source].constant ? 1 : copy.cycles + step / 4;
+  }
+  for (const Cursor& cursor : nest.cursors) {
+    const Storage& storage = draft.plan.tensors[cursor.access->id];
+    candidate.cycles += storage.is_blocked() ? kUnblockCycles * storage.entries() + step / 4 : 0;
   }
   const Format& format = candidate.result.format;
   if (goal.format && format != *goal.format) {

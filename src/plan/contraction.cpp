@@ -8,6 +8,7 @@
 #include "lang/specials.hpp"
 #include "plan/algebra.hpp"
 #include "plan/loop_order.hpp"
+#include "plan/product.hpp"
 #include "plan/rewrites.hpp"
 
 namespace fibril::plan {
@@ -43,12 +44,16 @@ class RouteSearch {
 
   Route search(const Goal& goal, bool is_whole) {
     std::vector<Split> splits = draft_.request.fuse ? std::vector<Split>() : find_splits(goal.expr);
+    if (!draft_.request.fuse) {
+      std::ranges::move(find_operand_splits(draft_.plan, goal.expr), std::back_inserter(splits));
+    }
     if (!draft_.request.order.empty()) {
       // The user's order is for the nest as written, so products stay whole.
       std::erase_if(splits, [&](const Split& split) { return !occurs_in(split.piece, goal.expr); });
     }
     Route least{.cycles = std::numeric_limits<double>::infinity()};
-    if (is_whole || splits.empty() || loops_of(goal).size() <= kLoopsWorthCosting) {
+    if (is_whole || splits.empty() || loops_of(goal).size() <= kLoopsWorthCosting ||
+        as_product(draft_, goal)) {
       least = single_nest(goal);
     }
     if (!splits.empty() &&
@@ -111,6 +116,10 @@ class RouteSearch {
 
   Route single_nest(const Goal& goal) {
     Candidate candidate = best_nest(draft_, goal);
+    if (std::optional<Candidate> product = as_product(draft_, goal);
+        product && product->cycles < candidate.cycles) {
+      candidate = std::move(*product);
+    }
     const Nest& nest = candidate.nest;
     const lang::Sparsity& sparsity = draft_.sparsity.of(nest.body);
     lang::TensorType type{.dtype = nest.body->dtype, .fill = sparsity.fill};

@@ -241,7 +241,7 @@ class Coster {
       nest_.split_index = nest_.body->indices[0];
     }
     if (nest_.split_index >= 0 && nest_.loops[nest_.split_index].vectorized &&
-        draft_.extent(nest_.split_index) <= kTileVectors * plan_.target.vector_bytes / 2) {
+        draft_.extent(nest_.split_index) <= kTileVectors * plan_.target.unit.bytes / 2) {
       nest_.split_index = -1;
     }
     const bool is_serial = nest_.split_index < 0 || draft_.extent(nest_.split_index) < 2;
@@ -276,7 +276,7 @@ int vector_lanes(const Target& target, const Expr& body, int index) {
     }
   };
   measure(measure, body);
-  return target.vector_bytes / static_cast<int>(widest);
+  return target.unit.bytes / static_cast<int>(widest);
 }
 
 bool reads_neighbours(const Plan& plan, const lang::Node& access, int index) {

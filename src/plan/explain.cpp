@@ -74,7 +74,7 @@ class Explainer {
       return fmt::format("{} scalar", name_of(type.dtype));
     }
     return fmt::format("{}, format {}{}, about {} entries", name_of(type.dtype),
-                       storage.format.to_string(),
+                       storage.stored_format().to_string(),
                        type.sparse && !type.fill.is_zero() ? ", fill " + type.fill.to_string() : "",
                        roughly(storage.entries()));
   }
@@ -104,21 +104,53 @@ class Explainer {
       text_ += "        " + assignment(companion.tensor, companion.value) + ", in the same pass\n";
     }
     for (const int operand : operands_of(nest)) {
-      text_ += fmt::format("  reads {}: {}\n", tensor_name(operand), describe_tensor(operand));
+      const bool converts = !nest.product && plan_.tensors[operand].is_blocked();
+      text_ += fmt::format("  reads {}: {}{}\n", tensor_name(operand), describe_tensor(operand),
+                           converts ? "; converted to ds first" : "");
     }
     int depth = 1;
     for (const int index : nest.outer) {
       explain_loop(nest, index, depth++);
     }
-    explain_reductions(nest, nest.body, depth);
-
+    if (nest.product) {
+      explain_product(*nest.product, nest.body);
+    } else {
+      explain_reductions(nest, nest.body, depth);
+    }
     text_ += fmt::format("  result: {}{}\n  estimate: {} cycles\n", describe_tensor(nest.tensor),
                          describe_assembly(nest), roughly(nest.cycles));
   }
 
+  void explain_product(const Product& product, const Expr& body) {
+    const auto group = [&](std::string_view role, const std::vector<int>& indices) {
+      return indices.empty() ? "" : fmt::format("; {} {}", role, join(indices, ",", [&](int index) {
+                                                  return index_name(index);
+                                                }));
+    };
+    text_ += fmt::format("  batch-reduce GEMM (BRGEMM) of {} by {}{}{}{}{}\n", formula(product.a),
+                         formula(product.b), group("for each", product.batch),
+                         group("rows", product.rows), group("columns", product.columns),
+                         group("summed over", product.sum->indices));
+    if (product.kind == Product::Kind::Blocked) {
+      const Storage& storage = plan_.tensors[product.a->id];
+      text_ += fmt::format(
+          "    each fiber of blocks of {} is one batch{}\n", tensor_name(product.a->id),
+          storage.is_blocked()
+              ? ""
+              : "; repacked once as " + blocked_format(storage.blocks->sides).to_string());
+    } else if (product.mask) {
+      text_ += fmt::format("    only for the blocks of {}\n", tensor_name(product.mask->id));
+    }
+    text_ += body == product.sum
+                 ? ""
+                 : "    the rest of the formula is its epilogue, done in registers\n";
+  }
+
   std::string describe_assembly(const Nest& nest) {
     if (nest.assembly == Assembly::SharedPattern) {
-      return "; shares the pattern of " + tensor_name(nest.cursors[nest.shared_cursor].access->id);
+      return "; shares the pattern of " +
+             tensor_name(nest.product ? nest.product->mask->id
+                                      : nest.cursors[nest.shared_cursor].access->id);
     }
     switch (nest.workspace) {
       case Workspace::Dense: return "; gathered in a dense workspace";

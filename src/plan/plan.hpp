@@ -11,12 +11,21 @@
 
 #include "lang/check.hpp"
 #include "plan/target.hpp"
+#include "tensor/blocks.hpp"
 #include "tensor/statistics.hpp"
 
 namespace fibril::plan {
 
 using lang::Expr;
 using lang::IndexSet;
+
+/// Dense blocks of a sparse matrix. Only products read them as such.
+struct Blocks {
+  BlockSides sides;
+  /// Whether the tensor is BSR, which loops convert to CSR. Else it is a constant to repack.
+  bool are_stored = false;
+  bool divide_shape = false;
+};
 
 /// How a tensor is stored, and about how large it is. Every level is dense or compressed.
 struct Storage {
@@ -29,8 +38,14 @@ struct Storage {
   int pattern = -1;           ///< tensors with one number here have the same entries
   int unit_mode = -1;         ///< the mode along which values are neighbours, if any
   bool constant = false;
+  std::optional<Blocks> blocks;
 
   [[nodiscard]] double entries() const;
+  [[nodiscard]] bool is_blocked() const { return blocks && blocks->are_stored; }
+  /// The format that the tensor has, where `format` is the one in which loops read it.
+  [[nodiscard]] Format stored_format() const {
+    return is_blocked() ? blocked_format(blocks->sides) : format;
+  }
 };
 
 struct Index {
@@ -113,6 +128,24 @@ struct Store {
   Expr value;
 };
 
+/// A sum of `a * b` that batch-reduce GEMM computes, with the rest of its formula as the epilogue.
+struct Product {
+  enum class Kind : std::uint8_t {
+    Dense,
+    Blocked,  ///< `a` has dense blocks, and a fiber of them is a batch
+    Sampled,  ///< only the blocks of `mask` are computed
+  };
+
+  Kind kind = Kind::Dense;
+  Expr sum;  ///< its node in the formula
+  Expr a;    ///< an access, as are the next two
+  Expr b;
+  Expr mask;
+  std::vector<int> batch;    ///< the result's indices that both have
+  std::vector<int> rows;     ///< those of `a` alone
+  std::vector<int> columns;  ///< those of `b` alone, along which vectors run
+};
+
 /// A loop nest that stores `body` at each value of `indices`. Reductions in `body` are inner loops.
 struct Nest {
   int tensor = 0;
@@ -124,6 +157,7 @@ struct Nest {
   /// More dense results, stored in the same pass. They have no loops but those of `body`.
   std::vector<Store> companions;
 
+  std::optional<Product> product;  ///< if set, the nest has no loops of its own
   std::vector<Cursor> cursors;
   std::map<int, Loop> loops;  ///< by index; each has one loop
   Assembly assembly = Assembly::Dense;

@@ -72,7 +72,7 @@ Plan make_plan(const lang::Program& program, const lang::Checked& checked, const
                     statement.tensor == last ? request.format : std::nullopt,
                     std::ranges::count(request.outputs, statement.tensor) > 0};
     int tensor = plan_statement(draft, statement, goal, program.tensors[statement.tensor].name);
-    if (goal.format && draft.plan.tensors[tensor].format != *goal.format) {
+    if (goal.format && draft.plan.tensors[tensor].stored_format() != *goal.format) {
       Conversion conversion = draft.conversion(tensor, *goal.format);
       conversion.drops_fill = true;
       draft.plan.steps.emplace_back(conversion);

@@ -2,19 +2,24 @@
 
 #include <cstdint>
 
+#include "base/cpu.hpp"
+
 namespace fibril::plan {
 
 /// What the machine can do, and where its limits lie. Tests lower the limits, so that small cases
 /// take the paths of large ones.
 struct Target {
-  int vector_bytes = 32;
-  int vector_registers = 16;
+  VectorUnit unit;
+  /// Of one core's second-level cache. The blocks of a product are sized from it.
+  std::int64_t cache_bytes = 512 * 1024;
   /// The longest dimension for which each thread may keep an array: a workspace or a table.
   std::int64_t longest_array = std::int64_t{1} << 24;
   /// Estimated cycles that a task must have to be worth handing to a thread.
   double task_cycles = 24000;
   /// Estimated cycles that a step costs by being one: its call, and its share of compile time.
   double step_cycles = 4000;
+  /// Estimated cycles to set up a product, which leave the smallest ones to plain loops.
+  double product_cycles = 300;
   /// How many times cheaper a rewritten formula must be, since it may round differently.
   double gain_to_rewrite = 4;
   /// A result of more bytes cannot be stored.
@@ -24,7 +29,7 @@ struct Target {
 
   /// Whether two fibers are intersected a vector of coordinates at a time, which needs masked
   /// loads.
-  [[nodiscard]] bool compares_blocks() const { return vector_bytes >= 32; }
+  [[nodiscard]] bool compares_blocks() const { return unit.bytes >= 32; }
 };
 
 }  // namespace fibril::plan

@@ -1,4 +1,4 @@
-// Checks a caller's CSR or CSC arrays, and uses them in place when they are canonical.
+// Checks a caller's CSR, CSC or BSR arrays, and uses them in place when they are canonical.
 
 #include <algorithm>
 #include <atomic>
@@ -6,6 +6,7 @@
 #include "base/cpu.hpp"
 #include "base/thread_pool.hpp"
 #include "tensor/arrays.hpp"
+#include "tensor/blocks.hpp"
 #include "tensor/dense.hpp"
 #include "tensor/entries.hpp"
 
@@ -58,7 +59,7 @@ FIBRIL_MULTIVERSION bool is_canonical(const Index* bounds, std::int64_t fibers,
   return descents == 0 && limit >= 0 && largest <= static_cast<Unsigned>(limit);
 }
 
-void check_bounds(const CompressedArrays& arrays, std::int64_t fibers) {
+void check_bounds(const CompressedArrays& arrays, std::int64_t fibers, std::int64_t block_items) {
   const IndexArray& bounds = arrays.bounds;
   const char* line = arrays.by_columns ? "column" : "row";
   if (bounds.size() - 1 != fibers) {
@@ -70,7 +71,8 @@ void check_bounds(const CompressedArrays& arrays, std::int64_t fibers) {
   if (bounds[0] != 0 || !ordered) {
     fail(ErrorKind::Value, "the {} pointers must start at 0 and never decrease", line);
   }
-  const auto values = static_cast<std::int64_t>(arrays.values.bytes() / size_of(arrays.dtype));
+  const auto values =
+      static_cast<std::int64_t>(arrays.values.bytes() / size_of(arrays.dtype)) / block_items;
   if (bounds[fibers] > std::min(arrays.coordinates.size(), values)) {
     fail(ErrorKind::Value,
          "the {} pointers promise {} entries, but there are {} indices and {} values", line,
@@ -98,6 +100,30 @@ Buffer first_items(const Buffer& buffer, std::int64_t count, DType dtype) {
   return {buffer.data(), count * size_of(dtype), buffer.owner()};
 }
 
+BlockSides checked_sides(const CompressedArrays& arrays) {
+  const Shape& block = arrays.block;
+  if (block.empty()) {
+    return {1, 1};
+  }
+  if (block.size() != 2 || arrays.by_columns || std::ranges::min(block) < 1 ||
+      std::ranges::max(block) > kMaxInt32 || arrays.shape[0] % block[0] != 0 ||
+      arrays.shape[1] % block[1] != 0) {
+    fail(ErrorKind::Value, "blocks of {} do not tile a {} matrix by rows", describe_shape(block),
+         describe_shape(arrays.shape));
+  }
+  return {block[0], block[1]};
+}
+
+/// The unpacking of blocks would pass over those outside the matrix.
+void check_block_columns(const Level& blocks) {
+  for (std::int64_t at = 0; at < blocks.positions; ++at) {
+    if (blocks.coordinates[at] < 0 || blocks.coordinates[at] >= blocks.extent) {
+      fail(ErrorKind::Value, "block column {} is outside the {} that the matrix has",
+           blocks.coordinates[at], blocks.extent);
+    }
+  }
+}
+
 }  // namespace
 
 Tensor Tensor::from_compressed(const CompressedArrays& arrays) {
@@ -109,8 +135,9 @@ Tensor Tensor::from_compressed(const CompressedArrays& arrays) {
   check_index_dtype(arrays.bounds.dtype);
   check_index_dtype(arrays.coordinates.dtype);
   const int outer = arrays.by_columns ? 1 : 0;
-  const std::int64_t fibers = arrays.shape[outer];
-  check_bounds(arrays, fibers);
+  const BlockSides sides = checked_sides(arrays);
+  const std::int64_t fibers = arrays.shape[outer] / sides[outer];
+  check_bounds(arrays, fibers, sides[0] * sides[1]);
   const std::int64_t count = arrays.bounds[fibers];
   const DType index = arrays.coordinates.dtype;
   auto pattern = std::make_shared<Pattern>();
@@ -118,12 +145,18 @@ Tensor Tensor::from_compressed(const CompressedArrays& arrays) {
   pattern->format.levels = {{LevelKind::Dense, outer}, {LevelKind::Compressed, 1 - outer}};
   pattern->levels.resize(2);
   pattern->levels[0] = {fibers, fibers, {}, {}};
-  pattern->levels[1] = {arrays.shape[1 - outer],
+  pattern->levels[1] = {arrays.shape[1 - outer] / sides[1 - outer],
                         count,
                         arrays.bounds,
                         {first_items(arrays.coordinates.buffer, count, index), index}};
   pattern->borrowed = true;
-  Tensor tensor(pattern, first_items(arrays.values, count, arrays.dtype),
+  if (!arrays.block.empty()) {
+    check_block_columns(pattern->levels[1]);
+    pattern->format = blocked_format(sides);
+    pattern->levels.push_back({sides[0], count * sides[0]});
+    pattern->levels.push_back({sides[1], count * sides[0] * sides[1]});
+  }
+  Tensor tensor(pattern, first_items(arrays.values, pattern->levels.back().positions, arrays.dtype),
                 Scalar(0).cast(arrays.dtype));
   if (is_canonical(pattern->levels[1], fibers)) {
     return tensor;

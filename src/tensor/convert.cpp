@@ -4,6 +4,7 @@
 
 #include "base/thread_pool.hpp"
 #include "tensor/arrays.hpp"
+#include "tensor/blocks.hpp"
 #include "tensor/dense.hpp"
 #include "tensor/entries.hpp"
 
@@ -93,6 +94,9 @@ Tensor convert(const Tensor& tensor, const Format& format) {
   }
   if (tensor.is_dense() && format.is_dense()) {
     return dense_copy(tensor, format);
+  }
+  if (tensor.format().is_blocked() && is_dense_over_compressed(format)) {
+    return convert(blocks_to_rows(tensor), format);
   }
   if (is_dense_over_compressed(tensor.format()) && is_dense_over_compressed(format)) {
     return transpose(tensor, format);

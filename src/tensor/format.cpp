@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "tensor/blocks.hpp"
 
 namespace fibril {
 namespace {
@@ -67,10 +68,7 @@ Format parse_blocked(std::string_view sizes, std::string_view text, int rank) {
          kMaxBlockSide);
   }
   require_rank(text, 2, rank);
-  return {{{LevelKind::Dense, 0, block[0]},
-           {LevelKind::Compressed, 1, block[1]},
-           {LevelKind::Dense, 0},
-           {LevelKind::Dense, 1}}};
+  return blocked_format({block[0], block[1]});
 }
 
 Format parse_levels(std::string_view letters, std::string_view text, int rank) {

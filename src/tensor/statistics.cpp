@@ -46,6 +46,13 @@ double skew_of(const Level& level) {
 }
 
 std::vector<LevelStatistics> statistics_of(const Pattern& pattern) {
+  if (pattern.format.is_blocked()) {
+    const auto blocks = static_cast<double>(pattern.levels[1].positions);
+    const double fanout = blocks / std::max(static_cast<double>(pattern.levels[0].extent), 1.0);
+    return {{static_cast<double>(bucket_of(pattern.shape[0]))},
+            {bucket_ratio(fanout * static_cast<double>(pattern.format.levels[1].scale)),
+             skew_of(pattern.levels[1])}};
+  }
   std::vector<LevelStatistics> statistics;
   double fibers = 1;
   for (int depth = 0; depth < pattern.format.depth(); ++depth) {

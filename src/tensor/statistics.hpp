@@ -20,7 +20,7 @@ struct LevelStatistics {
   double skew = 1;
 };
 
-/// One per level, in time that does not grow with the tensor.
+/// One per level, in time that does not grow with the tensor. BSR has those of its entries as CSR.
 std::vector<LevelStatistics> statistics_of(const Pattern& pattern);
 
 /// The `skew` of one level.

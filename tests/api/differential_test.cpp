@@ -31,11 +31,11 @@ struct Outcome {
 };
 
 plan::Target target_of(const RandomCase& source) {
-  const VectorUnit& unit = vector_units()[source.vector_unit];
-  plan::Target target{unit.bytes, unit.registers};
+  plan::Target target{vector_units()[source.vector_unit]};
   if (source.acts_large) {
     target.task_cycles = 4;
     target.step_cycles = 4;
+    target.product_cycles = 0;
     target.gain_to_rewrite = 0.1;
     target.entries_to_specialize = source.vector_unit % 2 == 0 ? 0 : 200;
   }
@@ -51,10 +51,12 @@ std::vector<Tensor> run_compiled(const RandomCase& source, const Instance& insta
   std::list<Tensor> plain;
   std::vector<exec::Operand> operands;
   for (const std::string& name : api::tensor_names(program, program.inputs)) {
-    operands.push_back({&plain.emplace_back(exec::with_plain_levels(instance.operands.at(name))),
-                        std::ranges::count(instance.options.constant, name) > 0});
+    const bool is_constant = std::ranges::count(instance.options.constant, name) > 0;
+    operands.push_back(
+        {&plain.emplace_back(exec::as_operand(instance.operands.at(name), is_constant)),
+         is_constant});
   }
-  plan = dispatcher.variant_for(operands)->explain(Stage::Plan);
+  plan = dispatcher.explain(operands, Stage::Plan);
   return dispatcher.run(operands);
 }
 

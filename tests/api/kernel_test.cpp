@@ -107,7 +107,7 @@ TEST(Planner, GallopsThroughAMuchLongerFiber) {
   EXPECT_TRUE(plan_says("the entries of a(i), merged with b(i)", "s = a(i) * b(i)",
                         {{"a", vector(1e-5)}, {"b", vector(1e-5)}}));
   EXPECT_TRUE(plan_says("the entries of b(i), galloping through a(i)", "s = a(i) * b(i)",
-                        {{"a", vector(1e-4)}, {"b", vector(1e-5)}}));
+                        {{"a", vector(1e-4)}, {"b", vector(1e-7)}}));
 }
 
 TEST(Planner, RepacksAConstantMatrixUnlessItWouldBeMostlyPadding) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
-#include <random>
 
 #include "api/random_case.hpp"
+#include "support/dice.hpp"
 #include "base/text.hpp"
 
 namespace fibril::testing {
@@ -22,28 +22,6 @@ std::string index_name(int index) {
   return {static_cast<char>('i' + index)};
 }
 
-class Dice {
- public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
-
-  int below(std::size_t limit) { return static_cast<int>(engine_() % limit); }
-  bool percent(int chance) { return below(100) < chance; }
-
-  template <class T>
-  T pick(const std::vector<T>& items) {
-    return items[below(items.size())];
-  }
-
-  Indices shuffled(Indices items) {
-    for (std::size_t at = items.size(); at > 1; --at) {
-      std::swap(items[at - 1], items[below(at)]);
-    }
-    return items;
-  }
-
- private:
-  std::mt19937_64 engine_;
-};
 
 Indices first_numbers(std::size_t count) {
   Indices numbers(count);

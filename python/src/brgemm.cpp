@@ -1,0 +1,49 @@
+// `brgemm`.
+
+#include "objects.hpp"
+
+namespace fibril::python {
+namespace {
+
+using namespace nb::literals;
+
+std::vector<Tensor> blocks_of(nb::handle blocks) {
+  if (!PyList_Check(blocks.ptr()) && !PyTuple_Check(blocks.ptr())) {
+    return {to_handle(blocks).tensor};
+  }
+  std::vector<Tensor> tensors;
+  for (const nb::handle block : blocks) {
+    tensors.push_back(to_handle(block).tensor);
+  }
+  return tensors;
+}
+
+double factor_of(nb::handle number) {
+  const Scalar value = to_scalar(number);
+  if (is_complex(value.dtype())) {
+    throw Error(ErrorKind::Type, "brgemm: alpha and beta must be real");
+  }
+  return value.as_real();
+}
+
+Handle brgemm(nb::handle as, nb::handle bs, nb::handle c, nb::handle alpha, nb::handle beta) {
+  const std::vector<Tensor> left = blocks_of(as);
+  const std::vector<Tensor> right = blocks_of(bs);
+  const std::optional<Tensor> result = c.is_none() ? std::nullopt : std::optional(to_out(c, "C"));
+  const std::array factors{factor_of(alpha), factor_of(beta)};
+  const nb::gil_scoped_release released;
+  return {batch_reduce_gemm(left, right, result, factors[0], factors[1])};
+}
+
+}  // namespace
+
+void bind_brgemm(nb::module_& module) {
+  module.def("brgemm", &brgemm, "As"_a.none(), "Bs"_a.none(), "C"_a = nb::none(), "alpha"_a = 1,
+             "beta"_a = 0,
+             "C = beta * C + alpha * sum(A @ B for A, B in zip(As, Bs)).\n\n"
+             "As and Bs are arrays of shape (N, m, k) and (N, k, n), or lists of matrices. C is "
+             "changed in\n"
+             "place; without it the result is new.");
+}
+
+}  // namespace fibril::python

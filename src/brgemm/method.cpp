@@ -1,0 +1,114 @@
+#include "brgemm/method.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "base/arithmetic.hpp"
+
+namespace fibril::brgemm {
+namespace {
+
+using ir::Opcode;
+
+/// The most rows of a tile, by its vectors less one. Sums, one side's operands and a word of the
+/// other side must fit in the vector registers, and a pointer for each row in the general ones.
+using Heights = std::array<int, 6>;
+
+struct TileTable {
+  int bytes;
+  int registers;
+  Heights fused;       ///< where one instruction multiplies and adds
+  Heights unfused;     ///< where a product, or an item being widened, needs a register too
+  Heights transposed;  ///< where four steps of B are held at once
+};
+
+constexpr std::array<TileTable, 4> kTiles{{
+    {16, 16, {8, 5, 3, 2, 2, 1}, {8, 5, 3, 2, 2, 1}, {8}},          // baseline
+    {16, 32, {12, 10, 7, 5, 4, 3}, {12, 10, 7, 5, 4, 3}, {12, 8}},  // NEON
+    {32, 16, {8, 6, 4, 2, 2, 2}, {8, 5, 3, 2, 2, 1}, {8}},          // AVX2
+    {64, 32, {10, 10, 8, 6, 5, 4}, {10, 10, 8, 6, 4, 3}, {10, 8}},  // AVX-512
+}};
+
+// A core that starts two multiplications and two loads in a cycle, and finishes one in four.
+constexpr double kPerCycle = 2;
+constexpr double kLatency = 4;
+/// What a load costs even where the multiplications hide it, which breaks ties.
+constexpr double kLoadCycles = 0.02;
+
+const Heights& heights_of(const Method& method, bool transposes_b) {
+  const TileTable& table = *std::ranges::find_if(kTiles, [&](const TileTable& row) {
+    return row.bytes == method.unit.bytes && row.registers == method.unit.registers;
+  });
+  const bool is_fused = method.a == method.sum && method.b == method.sum;
+  if (transposes_b) {
+    return table.transposed;
+  }
+  return is_fused ? table.fused : table.unfused;
+}
+
+double panel_cycles(const Strips& strips, int vectors) {
+  const auto tile = [&](int rows) {
+    return std::max({rows * vectors / kPerCycle, (rows + vectors) / kPerCycle, kLatency}) +
+           kLoadCycles * (rows + vectors);
+  };
+  return static_cast<double>(strips.tall) * tile(strips.height) +
+         static_cast<double>(strips.count - strips.tall) * tile(strips.height - 1);
+}
+
+bool is_byte(DType dtype) {
+  return is_integer(dtype) && size_of(dtype) == 1;
+}
+
+}  // namespace
+
+std::optional<DType> sum_type(DType a, DType b) {
+  if (is_float(a) && is_float(b)) {
+    return promote(promote(a, b), DType::Float32);
+  }
+  return is_byte(a) && is_byte(b) ? std::optional(DType::Int32) : std::nullopt;
+}
+
+Method choose_method(const VectorUnit& unit, DType a, DType b, DType sum) {
+  if (sum == DType::Int32 && unit.dots_bytes && a != b) {
+    return {unit, a, b, sum, Opcode::DotBytes, 4};
+  }
+  // Bytes are widened first, since the instruction that multiplies pairs of them saturates.
+  if (sum == DType::Int32 && unit.dots_int16) {
+    return {unit, a, b, sum, Opcode::DotInt16, 2};
+  }
+  if (sum == DType::Float32 && unit.dots_bfloat && a == DType::BFloat16 && b == a) {
+    return {unit, a, b, sum, Opcode::DotBFloat, 2};
+  }
+  return {unit, a, b, sum};
+}
+
+Strips::Strips(std::int64_t rows, int most_height)
+    : count(ceil_divide(rows, most_height)), height(static_cast<int>(ceil_divide(rows, count))) {
+  tall = rows - count * (height - 1);
+}
+
+Tiling choose_tiling(const Method& method, std::int64_t rows, std::int64_t columns,
+                     bool transposes_b) {
+  const int lanes = static_cast<int>(
+      std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(method.lanes(), columns))));
+  const Heights& heights = heights_of(method, transposes_b);
+  Tiling best;
+  for (int vectors = 1; vectors <= std::ssize(heights) && heights[vectors - 1] > 0; ++vectors) {
+    const int width = vectors * lanes;
+    Tiling tiling{{rows, heights[vectors - 1]},
+                  lanes,
+                  width,
+                  columns / width,
+                  static_cast<int>(columns % width)};
+    tiling.step_cycles = static_cast<double>(tiling.panels) * panel_cycles(tiling.strips, vectors);
+    if (tiling.ragged > 0) {
+      tiling.step_cycles +=
+          panel_cycles(tiling.strips, static_cast<int>(ceil_divide(tiling.ragged, lanes)));
+    }
+    best = vectors == 1 || tiling.step_cycles < best.step_cycles ? tiling : best;
+  }
+  return best;
+}
+
+}  // namespace fibril::brgemm

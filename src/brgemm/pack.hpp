@@ -1,0 +1,44 @@
+// Packing: copying lines of an operand into panels of words that a tile reads straight through.
+
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "brgemm/method.hpp"
+#include "jit/jit.hpp"
+
+namespace fibril::brgemm {
+
+/// Up to a vector of lines, and where their words go.
+struct Bundle {
+  const std::int64_t* lines;  ///< the offset of each line's first item
+  std::int64_t count;
+  std::int64_t target;  ///< the word at which its first step goes
+  std::int64_t width;   ///< words from step to step
+  std::int64_t are_neighbours;
+};
+
+class Packer {
+ public:
+  /// For lines of `dtype` whose items are `stride` apart.
+  Packer(const Method& method, DType dtype, int lanes, std::int64_t stride);
+
+  /// `lines` may go on past the `count` that are needed. Those can be read too.
+  [[nodiscard]] Bundle bundle(std::span<const std::int64_t> lines, int count, std::int64_t target,
+                              int width) const;
+
+  /// Copies `depth` items of each line to the steps from `first_step` on. Zeros fill the last
+  /// group.
+  void pack(std::span<const Bundle> bundles, const std::byte* source, std::int64_t depth,
+            std::byte* target, std::int64_t first_step) const;
+
+ private:
+  Method method_;
+  DType dtype_;
+  int lanes_;
+  std::int64_t stride_;
+  std::shared_ptr<const jit::Code> code_;
+};
+
+}  // namespace fibril::brgemm

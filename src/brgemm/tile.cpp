@@ -1,0 +1,103 @@
+#include "brgemm/tile.hpp"
+
+#include <bit>
+
+namespace fibril::brgemm {
+namespace {
+
+/// Steps in one turn of the loop: its own instructions against the time to compile it.
+constexpr int kUnroll = 4;
+
+}  // namespace
+
+Sums::Sums(ir::Builder& builder, const Method& method, const Tile& tile)
+    : builder_(builder), method_(method), tile_(tile) {
+  for (int sum = 0; sum < tile.rows * tile.vectors(); ++sum) {
+    sums_.push_back(builder.variable(Value(Scalar(0).cast(method.sum), tile.lanes), "sum"));
+  }
+}
+
+LineRange Sums::columns(int vector) const {
+  const int count = tile_.columns_in(vector);
+  return {vector * tile_.lanes, count, tile_.lanes, first_lanes(builder_, count, tile_.lanes)};
+}
+
+void Sums::add_batch(const Value& begin, const Value& end, const Value& depth,
+                     FunctionRef<Pair(const Value&)> pair_at) const {
+  builder_.for_range(
+      begin, end, 1, [&](const Value& number) { add_pair(pair_at(number), depth); }, "the batch");
+}
+
+void Sums::add_pair(const Pair& pair, const Value& depth) const {
+  const auto add_alone = [&](const Value& step, int items) {
+    add_step(pair, step, items,
+             [&](int vector) { return read_step(method_, pair.b, columns(vector), step, items); });
+  };
+  const Value steps = depth >> std::countr_zero(static_cast<unsigned>(method_.group));
+  const Value unrolled = steps & -kUnroll;
+  builder_.for_range(
+      0, unrolled, kUnroll, [&](const Value& first) { add_whole_steps(pair, first, kUnroll); },
+      "k");
+  if (!depth.is_constant()) {
+    builder_.for_range(
+        unrolled, steps, 1, [&](const Value& step) { add_alone(step, method_.group); },
+        "the rest of k");
+    return;
+  }
+  const std::int64_t end = depth.constant.as_integer();
+  for (std::int64_t k = unrolled.constant.as_integer() * method_.group; k < end;
+       k += method_.group) {
+    add_alone(k / method_.group, static_cast<int>(std::min<std::int64_t>(method_.group, end - k)));
+  }
+}
+
+void Sums::add_whole_steps(const Pair& pair, const Value& first, int count) const {
+  const int together = steps_per_read(method_, pair.b, tile_.lanes);
+  for (int done = 0; done < count; done += together) {
+    std::vector<std::vector<Value>> read(tile_.vectors());
+    for (int step = 0; step < together; ++step) {
+      add_step(pair, first + (done + step), method_.group, [&](int vector) {
+        if (step == 0) {
+          read[vector] = read_steps(method_, pair.b, columns(vector), first + done);
+        }
+        return read[vector][step];
+      });
+    }
+  }
+}
+
+/// The shorter side of the tile stays in registers, and the other goes by a word at a time.
+void Sums::add_step(const Pair& pair, const Value& step, int items,
+                    FunctionRef<Value(int)> read_b) const {
+  std::vector<Value> a;
+  std::vector<Value> b;
+  const auto add = [&](int row, int vector) {
+    if (vector == std::ssize(b)) {
+      b.push_back(read_b(vector));
+    }
+    if (row == std::ssize(a)) {
+      a.push_back(broadcast(read_step(method_, pair.a, {row}, step, items), tile_.lanes));
+    }
+    add_product(row, vector, a[row], b[vector]);
+  };
+  const int vectors = tile_.vectors();
+  for (int sum = 0; sum < tile_.rows * vectors; ++sum) {
+    if (vectors <= tile_.rows) {
+      add(sum / vectors, sum % vectors);
+    } else {
+      add(sum % tile_.rows, sum / tile_.rows);
+    }
+  }
+}
+
+void Sums::add_product(int row, int vector, const Value& a, const Value& b) const {
+  const ir::Variable& sum = at(row, vector);
+  if (method_.group == 1) {
+    sum.set(multiply_add(a, b, sum.get()));
+    return;
+  }
+  const bool swaps = method_.multiply == ir::Opcode::DotBytes && method_.a == DType::Int8;
+  sum.set(dot_add(method_.multiply, swaps ? b : a, swaps ? a : b, sum.get()));
+}
+
+}  // namespace fibril::brgemm

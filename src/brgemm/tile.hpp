@@ -1,0 +1,46 @@
+// The microkernel: the only multiply-accumulate loop of any dense or blocked product.
+
+#pragma once
+
+#include "brgemm/block.hpp"
+
+namespace fibril::brgemm {
+
+/// One pair of a batch, at the tile's first row and column.
+struct Pair {
+  Block a;
+  Block b;
+};
+
+/// A tile's sums, which start at zero and stay in registers. Whatever the caller emits with them
+/// after the last batch is the epilogue.
+class Sums {
+ public:
+  Sums(ir::Builder& builder, const Method& method, const Tile& tile);
+
+  /// Adds the products of pairs `begin` to `end`. Each has `depth` values of k: a constant, or
+  /// else a multiple of the method's group.
+  void add_batch(const Value& begin, const Value& end, const Value& depth,
+                 FunctionRef<Pair(const Value&)> pair_at) const;
+
+  [[nodiscard]] const ir::Variable& at(int row, int vector) const {
+    return sums_[row * tile_.vectors() + vector];
+  }
+
+  /// The columns that one vector holds.
+  [[nodiscard]] LineRange columns(int vector) const;
+
+ private:
+  void add_pair(const Pair& pair, const Value& depth) const;
+  void add_whole_steps(const Pair& pair, const Value& first, int count) const;
+  void add_step(const Pair& pair, const Value& step, int items,
+                FunctionRef<Value(int)> read_b) const;
+  void add_product(int row, int vector, const Value& a, const Value& b) const;
+
+  ir::Builder& builder_;
+  Method method_;
+  Tile tile_;
+  std::vector<ir::Variable> sums_;
+};
+
+}  // namespace fibril::brgemm

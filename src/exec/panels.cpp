@@ -1,0 +1,74 @@
+#include "exec/panels.hpp"
+
+#include "base/pages.hpp"
+
+namespace fibril::exec {
+namespace {
+
+/// From this size on, scratch memory is worth a huge page: its lines then spread evenly over the
+/// cache.
+constexpr std::size_t kBytesForHugePage = 96 * 1024;
+
+}  // namespace
+
+Arena::Arena(std::size_t bytes)
+    : memory_(Buffer::allocate(
+          static_cast<std::int64_t>(bytes < kBytesForHugePage || guard_pages_in_use()
+                                        ? bytes
+                                        : std::max(bytes, 2 * kLargeBlockBytes)),
+          1)) {}
+
+PanelBlock::PanelBlock(const Columns& columns, std::int64_t panels, std::int64_t steps,
+                       std::size_t word_bytes, Arena& arena)
+    : columns_(columns),
+      table_(arena.take<std::int64_t>(panels * columns.tiling.width *
+                                      std::ssize(columns.axes[0].strides))),
+      panels_(arena.take<loops::Panel>(panels)),
+      bundles_(arena.take<brgemm::Bundle>(
+          columns.packer ? panels * columns.tiling.width / columns.tiling.lanes : 0)),
+      packed_(arena.take<std::byte>(
+          columns.packer ? panels * columns.tiling.width * steps * word_bytes : 0)) {}
+
+void PanelBlock::select(std::int64_t begin, std::int64_t end, std::int64_t steps,
+                        loops::Sweep& sweep) {
+  if (std::exchange(selected_, {begin, end, steps}) == std::array{begin, end, steps}) {
+    return;
+  }
+  const brgemm::Tiling& tiling = columns_.tiling;
+  const std::int64_t per_run = tiling.all_panels();
+  const std::int64_t count = columns_.first_column(end) - columns_.first_column(begin);
+  tabulate(columns_.axes, columns_.first_column(begin), count, table_);
+  sweep.columns = table_;
+  sweep.column_count = count;
+  sweep.panels = panels_;
+  sweep.all_panels = end - begin;
+  sweep.whole_panels = end - begin - (tiling.ragged > 0 ? end / per_run - begin / per_run : 0);
+
+  loops::Panel* whole = panels_;
+  loops::Panel* ragged = panels_ + sweep.whole_panels;
+  std::int64_t column = 0;
+  std::int64_t word = 0;
+  bundle_count_ = 0;
+  for (std::int64_t panel = begin, in_run = begin % per_run; panel < end; ++panel) {
+    const bool is_whole = in_run < tiling.panels;
+    const brgemm::Tile tile{0, is_whole ? tiling.width : tiling.ragged, tiling.lanes};
+    *(is_whole ? whole : ragged)++ = {
+        columns_.packer ? word : table_[column],
+        columns_.scatters ? 0 : table_[loops::kResultField * count + column], column};
+    for (int vector = 0; columns_.packer && vector < tile.vectors(); ++vector) {
+      const std::span<const std::int64_t> lines(table_ + column + vector * tile.lanes,
+                                                table_ + count);
+      bundles_[bundle_count_++] = columns_.packer->bundle(lines, tile.columns_in(vector),
+                                                          word + vector * tile.lanes, tile.width());
+    }
+    column += tile.columns;
+    word += steps * tile.width();
+    in_run = in_run + 1 == per_run ? 0 : in_run + 1;
+  }
+}
+
+void PanelBlock::pack(const std::byte* source, std::int64_t depth, std::int64_t first_step) const {
+  columns_.packer->pack({bundles_, bundle_count_}, source, depth, packed_, first_step);
+}
+
+}  // namespace fibril::exec

@@ -1,0 +1,119 @@
+#include "exec/product_runner.hpp"
+
+#include "base/arithmetic.hpp"
+#include "exec/key.hpp"
+#include "exec/memory.hpp"
+#include "fibril/threads.hpp"
+#include "lang/specials.hpp"
+#include "tensor/dense.hpp"
+
+namespace fibril::exec {
+namespace {
+
+constexpr std::size_t kLayouts = 32;
+constexpr std::size_t kKernels = 32;
+
+bool is_finite(const Tensor& tensor) {
+  const lang::Specials specials = lang::specials_of(tensor);
+  return !specials.nan && !specials.plus_infinity && !specials.minus_infinity;
+}
+
+}  // namespace
+
+ProductRunner::ProductRunner(const plan::Plan& whole, const plan::Nest& own, const Call& call,
+                             Repacked& repacked, std::atomic<double>& compile_seconds)
+    : plan(whole),
+      nest(own),
+      product(*own.product),
+      compile_seconds_(compile_seconds),
+      layouts_(kLayouts),
+      kernels_(kKernels) {
+  const plan::Storage& storage = plan.tensors[product.a->id];
+  if (storage.blocks && !storage.is_blocked()) {
+    const Tensor& matrix = *call.tensors[product.a->id];
+    blocks_ = repacked.get(storage.name + " in blocks",
+                           [&] { return pack_blocks(matrix, storage.blocks->sides); });
+    is_padded_ = blocks_ && blocks_->nnz() != matrix.nnz();
+  }
+}
+
+brgemm::Method ProductRunner::method(std::optional<std::int64_t> depth) const {
+  const brgemm::Method best = brgemm::choose_method(plan.target.unit, product.a->dtype,
+                                                    product.b->dtype, product.sum->dtype);
+  return depth.value_or(0) % best.group == 0 ? best
+                                             : brgemm::Method{best.unit, best.a, best.b, best.sum};
+}
+
+std::shared_ptr<const CompiledKernel> ProductRunner::kernel(const loops::SweepForm& form) const {
+  const brgemm::Tiling& tiling = form.tiling;
+  Key key;
+  key << form.method.group << tiling.strips.height << (tiling.strips.tall < tiling.strips.count)
+      << tiling.lanes << tiling.width << (tiling.panels > 0) << tiling.ragged << form.a << form.b
+      << form.scatters << form.ramp << form.has_partials << form.has_a_list << form.prefetches
+      << form.bounds << form.b_list << form.depth;
+  return kernels_.get(key.bytes(), [&] {
+    CompiledKernel compiled{loops::lower_sweep(plan, nest, form)};
+    compiled.code = jit::compile(std::exchange(compiled.kernel.function, {}));
+    return std::make_shared<const CompiledKernel>(std::move(compiled));
+  });
+}
+
+/// A zero that pads a block would turn an infinity into NaN. The matrix as it was given is exact:
+/// its blocks are single entries.
+const Tensor* ProductRunner::operand_a(const Call& call) const {
+  const Tensor* b = call.tensors[product.b->id];
+  const bool is_exact = !is_padded_ || b->values().data() == nullptr || is_finite(*b);
+  return blocks_ && is_exact ? &*blocks_ : call.tensors[product.a->id];
+}
+
+std::shared_ptr<const ProductLayout> ProductRunner::layout_for(const Call& call,
+                                                               const Tensor* a) const {
+  Key key;
+  key << num_threads() << call.extents << call.tensors[product.b->id]->pattern()->strides;
+  if (a != nullptr && a->is_dense()) {
+    key << a->pattern()->strides;
+  } else if (a != nullptr) {
+    key << a->format().depth() << a->pattern()->levels[1].bounds.dtype
+        << a->pattern()->levels[1].coordinates.dtype;
+  }
+  return layouts_.get(key.bytes(), [&] {
+    const Stopwatch stopwatch(compile_seconds_);
+    if (product.mask) {
+      return lay_out_sampled(*this, call);
+    }
+    Shape shape;
+    for (const int index : nest.indices) {
+      shape.push_back(call.extents[plan.indices[index].origin]);
+    }
+    require_room_for_dense(plan, nest, nest.tensor, shape);
+    auto layout = product.kind == plan::Product::Kind::Dense ? lay_out_dense(*this, call)
+                                                             : lay_out_blocked(*this, call, a);
+    layout->result_pattern = dense_pattern(std::move(shape), plan.tensors[nest.tensor].format);
+    return layout;
+  });
+}
+
+loops::SweepForm ProductRunner::form_for(const Call& call) const {
+  return layout_for(call, operand_a(call))->form;
+}
+
+Tensor ProductRunner::run(const Call& call, const Tensor* out) const {
+  const Tensor* a = operand_a(call);
+  const std::shared_ptr<const ProductLayout> layout = layout_for(call, a);
+  const lang::TensorType& type = plan.types[nest.tensor];
+  const auto make = [&]() -> Tensor {
+    if (product.mask) {
+      const Tensor mask = call.tensors[product.mask->id]->with_own_pattern();
+      return {mask.pattern(), Buffer::allocate(mask.nnz(), size_of(type.dtype)), type.fill};
+    }
+    return {
+        layout->result_pattern,
+        Buffer::allocate(saturating_product(layout->result_pattern->shape), size_of(type.dtype)),
+        Scalar(0).cast(type.dtype)};
+  };
+  Tensor result = out != nullptr ? *out : make();
+  layout->run(call, *a, result.values().data());
+  return result;
+}
+
+}  // namespace fibril::exec

@@ -1,0 +1,113 @@
+#include "jit/instructions.hpp"
+
+#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+
+#include <array>
+#include <bit>
+
+namespace fibril::jit {
+namespace {
+
+using ir::Opcode;
+namespace intrinsic = llvm::Intrinsic;
+
+struct DotInstruction {
+  Opcode opcode;
+  int lanes;
+  const char* feature;
+  intrinsic::ID id;
+};
+
+/// The first that fits is used. Those with two operands leave the addition to us.
+constexpr std::array<DotInstruction, 10> kDots{{
+    {Opcode::DotInt16, 16, "+avx512vnni", intrinsic::x86_avx512_vpdpwssd_512},
+    {Opcode::DotInt16, 16, "+avx512bw", intrinsic::x86_avx512_pmaddw_d_512},
+    {Opcode::DotInt16, 8, "+avx2", intrinsic::x86_avx2_pmadd_wd},
+    {Opcode::DotInt16, 4, "+sse2", intrinsic::x86_sse2_pmadd_wd},
+    {Opcode::DotBytes, 16, "+avx512vnni", intrinsic::x86_avx512_vpdpbusd_512},
+    {Opcode::DotBytes, 8, "+avx512vnni,+avx512vl", intrinsic::x86_avx512_vpdpbusd_256},
+    {Opcode::DotBytes, 4, "+avx512vnni,+avx512vl", intrinsic::x86_avx512_vpdpbusd_128},
+    {Opcode::DotBFloat, 16, "+avx512bf16", intrinsic::x86_avx512bf16_dpbf16ps_512},
+    {Opcode::DotBFloat, 8, "+avx512bf16,+avx512vl", intrinsic::x86_avx512bf16_dpbf16ps_256},
+    {Opcode::DotBFloat, 4, "+avx512bf16,+avx512vl", intrinsic::x86_avx512bf16_dpbf16ps_128},
+}};
+
+int lanes_of(const llvm::Type* type) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
+  return vector == nullptr ? 1 : static_cast<int>(vector->getNumElements());
+}
+
+}  // namespace
+
+bool Instructions::has_x86(const char* feature) const {
+  return machine_.getTargetTriple().isX86() &&
+         machine_.getMCSubtargetInfo()->checkFeatures(feature);
+}
+
+llvm::Value* Instructions::dot_add(Opcode opcode, llvm::Value* a, llvm::Value* b,
+                                   llvm::Value* addend) {
+  for (const DotInstruction& dot : kDots) {
+    if (dot.opcode != opcode || dot.lanes != lanes_of(addend->getType()) || !has_x86(dot.feature)) {
+      continue;
+    }
+    llvm::Function* function =
+        intrinsic::getDeclaration(builder_.GetInsertBlock()->getModule(), dot.id);
+    llvm::Type* items = function->getArg(1)->getType();
+    a = builder_.CreateBitCast(a, items);
+    b = builder_.CreateBitCast(b, items);
+    return function->arg_size() == 3
+               ? builder_.CreateCall(function, {addend, a, b})
+               : builder_.CreateAdd(addend, builder_.CreateCall(function, {a, b}));
+  }
+  return dot_by_items(opcode, a, b, addend);
+}
+
+llvm::Value* Instructions::dot_by_items(Opcode opcode, llvm::Value* a, llvm::Value* b,
+                                        llvm::Value* addend) {
+  const int bits = opcode == Opcode::DotBytes ? 8 : 16;
+  llvm::Type* type = addend->getType();
+  for (int low = 32 - bits; low >= 0; low -= bits) {
+    const auto item = [&](llvm::Value* word, bool is_signed) {
+      llvm::Value* top = builder_.CreateShl(word, 32 - bits - low);
+      if (opcode == Opcode::DotBFloat) {
+        return builder_.CreateBitCast(builder_.CreateAnd(top, 0xffff0000), type);
+      }
+      return is_signed ? builder_.CreateAShr(top, 32 - bits) : builder_.CreateLShr(top, 32 - bits);
+    };
+    llvm::Value* left = item(a, opcode != Opcode::DotBytes);
+    llvm::Value* right = item(b, true);
+    addend = opcode == Opcode::DotBFloat
+                 ? builder_.CreateIntrinsic(intrinsic::fmuladd, {type}, {left, right, addend})
+                 : builder_.CreateAdd(addend, builder_.CreateMul(left, right));
+  }
+  return addend;
+}
+
+int Instructions::plain_lanes(llvm::Value* mask, llvm::Type* type, bool is_store) const {
+  const auto* known = llvm::dyn_cast<llvm::Constant>(mask);
+  if (known == nullptr || has_x86("+avx512bw")) {
+    return 0;
+  }
+  int count = 0;
+  for (int lane = 0; lane < lanes_of(type); ++lane) {
+    if (known->getAggregateElement(lane)->isOneValue() && lane != count++) {
+      return 0;
+    }
+  }
+  // AVX has quick masked loads of wide items. Its masked stores are slow on AMD's processors.
+  const bool has_masked_load = has_x86("+avx") && type->getScalarSizeInBits() >= 32;
+  return is_store || !has_masked_load || std::has_single_bit(static_cast<unsigned>(count)) ? count
+                                                                                           : 0;
+}
+
+llvm::Value* Instructions::resize(llvm::Value* vector, int lanes) {
+  std::vector<int> picks(lanes);
+  for (int lane = 0; lane < lanes; ++lane) {
+    picks[lane] = std::min(lane, lanes_of(vector->getType()));
+  }
+  return builder_.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()),
+                                      picks);
+}
+
+}  // namespace fibril::jit

@@ -1,0 +1,33 @@
+// The few operations whose best form depends on the processor. Each also has a form for any other.
+
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include "ir/ir.hpp"
+
+namespace fibril::jit {
+
+class Instructions {
+ public:
+  Instructions(llvm::IRBuilder<>& builder, const llvm::TargetMachine& machine)
+      : builder_(builder), machine_(machine) {}
+
+  llvm::Value* dot_add(ir::Opcode opcode, llvm::Value* a, llvm::Value* b, llvm::Value* addend);
+
+  /// How many first lanes a known mask keeps, if plain moves of them beat a masked one. Else 0.
+  [[nodiscard]] int plain_lanes(llvm::Value* mask, llvm::Type* type, bool is_store) const;
+
+  /// `vector` cut to `lanes`, or lengthened with zeros.
+  llvm::Value* resize(llvm::Value* vector, int lanes);
+
+ private:
+  [[nodiscard]] bool has_x86(const char* feature) const;
+  llvm::Value* dot_by_items(ir::Opcode opcode, llvm::Value* a, llvm::Value* b, llvm::Value* addend);
+
+  llvm::IRBuilder<>& builder_;
+  const llvm::TargetMachine& machine_;
+};
+
+}  // namespace fibril::jit

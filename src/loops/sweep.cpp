@@ -1,0 +1,295 @@
+#include "loops/sweep.hpp"
+
+#include <algorithm>
+
+#include "brgemm/tile.hpp"
+#include "ir/record.hpp"
+#include "loops/expression.hpp"
+
+namespace fibril::loops {
+namespace {
+
+using brgemm::Block;
+using brgemm::Sums;
+using brgemm::Tile;
+
+constexpr int kLineBytes = 64;
+
+struct Table {
+  ir::Array items;
+  Value count;
+
+  [[nodiscard]] Value at(int field, const Value& line) const { return items[count * field + line]; }
+};
+
+/// Where a tile is.
+struct Place {
+  Value begin;  ///< of its batch
+  Value end;
+  Value strip;
+  Value row;
+  Value panel;
+};
+
+class SweepEmitter {
+ public:
+  SweepEmitter(Emitter& emitter, const SweepForm& form)
+      : emitter_(emitter),
+        builder_(emitter.builder),
+        nest_(emitter.nest),
+        product_(*emitter.nest.product),
+        form_(form),
+        sweep_(builder_.parameter(1)),
+        partials_(builder_.variable(0)),
+        rows_{{sweep_[&Sweep::rows], DType::Int64, true}, sweep_[&Sweep::row_count]},
+        columns_{{sweep_[&Sweep::columns], DType::Int64, true}, sweep_[&Sweep::column_count]},
+        batch_{{sweep_[&Sweep::batch], DType::Int64, true}, sweep_[&Sweep::batch_count]} {}
+
+  void run() {
+    const brgemm::Strips& strips = form_.tiling.strips;
+    const ir::Array bounds{sweep_[&Sweep::bounds], form_.bounds, true};
+    const ir::Variable row = builder_.variable(0, "row");
+    const Value tall = sweep_[&Sweep::tall_strips];
+    builder_.for_range(
+        0, sweep_[&Sweep::fibers], 1,
+        [&](const Value& fiber) {
+          const auto emit_strips = [&](const Value& begin, const Value& end, int height) {
+            builder_.for_range(
+                begin, end, 1,
+                [&](const Value& strip) {
+                  emit_strip({bounds[fiber], bounds[fiber + 1], strip, row.get()}, height);
+                  row.add(height);
+                },
+                "strips");
+          };
+          emit_strips(0, tall, strips.height);
+          if (strips.tall < strips.count) {
+            emit_strips(tall, tall + sweep_[&Sweep::short_strips], strips.height - 1);
+          }
+        },
+        "fibers");
+  }
+
+ private:
+  void emit_strip(Place place, int height) {
+    const brgemm::Tiling& tiling = form_.tiling;
+    const auto emit_panels = [&](const Value& begin, const Value& end, int columns) {
+      builder_.for_range(
+          begin, end, 1,
+          [&](const Value& panel) {
+            place.panel = panel;
+            emit_tile({height, columns, tiling.lanes}, place);
+          },
+          "panels");
+    };
+    if (tiling.panels > 0) {
+      emit_panels(0, sweep_[&Sweep::whole_panels], tiling.width);
+    }
+    if (tiling.ragged > 0) {
+      emit_panels(sweep_[&Sweep::whole_panels], sweep_[&Sweep::all_panels], tiling.ragged);
+    }
+  }
+
+  [[nodiscard]] Value panel_field(const Place& place, std::int64_t Panel::* field) const {
+    return ir::Record<Panel>(sweep_[&Sweep::panels], place.panel)[field];
+  }
+
+  [[nodiscard]] Block block_of_a(const Tile& tile, const Place& place, const Value& pair) const {
+    const brgemm::Method& method = form_.method;
+    const Value listed =
+        form_.has_a_list ? ir::Array{sweep_[&Sweep::a_list], DType::Int64, true}[pair] : pair;
+    const Value start = listed * sweep_[&Sweep::a_pitch];
+    if (form_.a == Source::Packed) {
+      const Value word = place.strip * sweep_[&Sweep::a_stride] + start * form_.strip_width();
+      return Block::packed(method, offset(sweep_[&Sweep::a], word, size_of(method.word())),
+                           form_.strip_width());
+    }
+    Block block{.dtype = method.a,
+                .stride = form_.a == Source::Contiguous ? 1 : sweep_[&Sweep::a_stride]};
+    for (int row = 0; row < tile.rows; ++row) {
+      const Value line =
+          offset(sweep_[&Sweep::a], rows_.at(kOperandField, place.row + row), size_of(method.a));
+      block.lines.push_back(offset(line, start, size_of(method.a)));
+    }
+    return block;
+  }
+
+  [[nodiscard]] Block block_of_b(const Tile& tile, const Place& place, const Value& pair) const {
+    const brgemm::Method& method = form_.method;
+    const Value start =
+        ir::Array{sweep_[&Sweep::b_list], form_.b_list, true}[pair] * sweep_[&Sweep::b_pitch];
+    const Value panel = panel_field(place, &Panel::operand);
+    if (form_.b == Source::Packed) {
+      return Block::packed(
+          method, offset(sweep_[&Sweep::b], panel + start * tile.width(), size_of(method.word())),
+          tile.width());
+    }
+    return {method.b,
+            {offset(sweep_[&Sweep::b], panel + start, size_of(method.b))},
+            true,
+            sweep_[&Sweep::b_stride]};
+  }
+
+  /// Calls `move` with each sum and its place among the partial sums.
+  void for_each_partial(const Sums& sums, const Tile& tile,
+                        FunctionRef<void(const ir::Variable&, const Value&)> move) const {
+    const std::size_t bytes = size_of(form_.method.sum);
+    const Value first = offset(sweep_[&Sweep::partials], partials_.get(), bytes);
+    for (int row = 0; row < tile.rows; ++row) {
+      for (int vector = 0; vector < tile.vectors(); ++vector) {
+        move(sums.at(row, vector), offset(first, row * tile.width() + vector * tile.lanes, bytes));
+      }
+    }
+  }
+
+  void emit_tile(const Tile& tile, const Place& place) {
+    const Sums sums(builder_, form_.method, tile);
+    const Value finishes = form_.has_partials ? differ(sweep_[&Sweep::finishes], 0) : true;
+    builder_.when(form_.has_partials ? differ(sweep_[&Sweep::resumes], 0) : false, [&] {
+      for_each_partial(sums, tile, [&](const ir::Variable& sum, const Value& address) {
+        sum.set(load(address, {form_.method.sum, tile.lanes}));
+      });
+    });
+    builder_.when(finishes & (form_.prefetches && !form_.scatters),
+                  [&] { prefetch_result(tile, place); });
+    sums.add_batch(place.begin, place.end, form_.depth > 0 ? form_.depth : sweep_[&Sweep::depth],
+                   [&](const Value& pair) {
+                     return brgemm::Pair{block_of_a(tile, place, pair),
+                                         block_of_b(tile, place, pair)};
+                   });
+    builder_.branch(
+        finishes,
+        [&] {
+          for (int row = 0; row < tile.rows; ++row) {
+            finish_row(sums, tile, place, row);
+          }
+        },
+        [&] {
+          for_each_partial(sums, tile, [](const ir::Variable& sum, const Value& address) {
+            store(address, sum.get());
+          });
+        });
+    partials_.add(tile.rows * tile.width());
+  }
+
+  [[nodiscard]] Value result_position(const Place& place, int row) const {
+    return rows_.at(kResultField, place.row + row) + panel_field(place, &Panel::result);
+  }
+
+  [[nodiscard]] Value result_address(const Value& position) const {
+    return offset(sweep_[&Sweep::result], position, size_of(nest_.body->dtype));
+  }
+
+  void prefetch_result(const Tile& tile, const Place& place) const {
+    const int per_line = kLineBytes / static_cast<int>(size_of(nest_.body->dtype));
+    for (int row = 0; row < tile.rows; ++row) {
+      for (int column = tile.columns - 1; column >= 0; column -= per_line) {
+        prefetch(result_address(result_position(place, row) + column));
+      }
+    }
+  }
+
+  void bind(Scope& scope, const std::vector<int>& indices, const Table& table,
+            const Value& line) const {
+    int field = kFirstCoordinate;
+    for (const int index : coordinates_needed(nest_, indices)) {
+      scope.bind(index, table.at(field++, line));
+    }
+  }
+
+  void finish_row(const Sums& sums, const Tile& tile, const Place& place, int row) {
+    Scope scope{.cursors = std::vector<CursorState>(nest_.cursors.size())};
+    const Value column = panel_field(place, &Panel::column);
+    bind(scope, product_.batch, batch_, 0);
+    bind(scope, product_.rows, rows_, place.row + row);
+    const Value position = result_position(place, row);
+    for (int vector = 0; vector < tile.vectors(); ++vector) {
+      const brgemm::LineRange range = sums.columns(vector);
+      Scope own = scope;
+      bind(own, product_.columns, columns_, column + range.first);
+      own.lanes = lanes_of(range, column);
+      own.known[product_.sum.get()] = {
+          {{form_.method.sum, sums.at(row, vector).get()}},
+          0,
+          product_.kind == plan::Product::Kind::Blocked ? place.begin < place.end : true};
+      if (product_.mask) {
+        read_mask(own, position + range.first, range);
+      }
+      const Number value = broadcast(evaluate(emitter_, nest_.body, own).parts[0], tile.lanes);
+      if (!form_.scatters) {
+        store_number(result_address(position + range.first), value, range.mask);
+      }
+      for (int lane = 0; form_.scatters && lane < range.count; ++lane) {
+        store_number(
+            result_address(position + columns_.at(kResultField, column + (range.first + lane))),
+            extract(value, lane));
+      }
+    }
+  }
+
+  [[nodiscard]] std::optional<Lanes> lanes_of(const brgemm::LineRange& range,
+                                              const Value& column) const {
+    if (range.lanes == 1) {
+      return std::nullopt;
+    }
+    Lanes lanes{.width = range.lanes,
+                .varying = lang::IndexSet(product_.columns),
+                .tail = range.mask,
+                .tail_count = range.count};
+    int field = kFirstCoordinate;
+    for (const int index : coordinates_needed(nest_, product_.columns)) {
+      for (int lane = 0; form_.scatters && lane < range.lanes; ++lane) {
+        lanes.listed[index].push_back(
+            columns_.at(field, column + (range.first + std::min(lane, range.count - 1))));
+      }
+      ++field;
+    }
+    if (!form_.scatters) {
+      lanes.ramp = form_.ramp;
+      lanes.varying = lang::IndexSet(std::array{form_.ramp});
+    }
+    return lanes;
+  }
+
+  /// The mask's values lie as the result's do.
+  void read_mask(Scope& scope, const Value& position, const brgemm::LineRange& range) {
+    const lang::Node& mask = *product_.mask;
+    const Value address =
+        offset(emitter_.pointer({Argument::Kind::Values, mask.id}), position, size_of(mask.dtype));
+    const Term term{{ir::load_number(address, mask.dtype, range.lanes, range.mask, true)}};
+    visit(nest_.body, [&](const Expr& node) {
+      if (node->kind == lang::Kind::Access && node->id == mask.id) {
+        scope.known[node.get()] = term;
+      }
+    });
+  }
+
+  Emitter& emitter_;
+  ir::Builder& builder_;
+  const plan::Nest& nest_;
+  const plan::Product& product_;
+  const SweepForm& form_;
+  ir::Record<Sweep> sweep_;
+  ir::Variable partials_;  // how many the tiles so far have
+  Table rows_;
+  Table columns_;
+  Table batch_;
+};
+
+}  // namespace
+
+std::vector<int> coordinates_needed(const plan::Nest& nest, const std::vector<int>& indices) {
+  const Expr& sum = nest.product->sum;
+  const lang::IndexSet used =
+      replace(nest.body, sum, lang::make_literal(Scalar(0).cast(sum->dtype)))->free;
+  return (used & lang::IndexSet(indices)).items();
+}
+
+Kernel lower_sweep(const plan::Plan& plan, const plan::Nest& nest, const SweepForm& form) {
+  const Schedule none;
+  Emitter emitter(plan, nest, none);
+  SweepEmitter(emitter, form).run();
+  return emitter.finish();
+}
+
+}  // namespace fibril::loops

@@ -1,0 +1,297 @@
+#include "plan/product.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "plan/cursors.hpp"
+
+namespace fibril::plan {
+namespace {
+
+using lang::Fit;
+using lang::Kind;
+
+// Estimated cycles.
+constexpr double kVectorProduct = 0.55;
+constexpr double kLoneRowProduct = 0.6;  // more, shared among a tile's rows, for its loads of b
+constexpr double kOperandItem = 0.25;
+constexpr double kEpilogueStep = 0.5;  // per vector and node
+constexpr double kScatteredItem = 1.5;
+constexpr double kBatchItem = 50;
+/// The least density at which a blocked product's result is stored dense.
+constexpr double kDenseResult = 1.0 / 16;
+
+std::vector<Expr> reductions_in(const Expr& expr) {
+  std::vector<Expr> found;
+  visit(expr, [&](const Expr& node) {
+    if (node->kind == Kind::Reduce) {
+      found.push_back(node);
+    }
+  });
+  return found;
+}
+
+bool suits_tiles(const Expr& sum) {
+  const DType dtype = sum->dtype;
+  return is_reduce(sum, Op::Add) &&
+         (dtype == DType::Float32 || dtype == DType::Float64 || dtype == DType::Int32);
+}
+
+/// A sum's factors, by whether they depend on its indices.
+struct Factors {
+  explicit Factors(const Expr& sum) {
+    for (const Expr& factor : flatten(sum->operands[0], Op::Multiply)) {
+      ((factor->free & IndexSet(sum->indices)).empty() ? outside : inside).push_back(factor);
+    }
+  }
+
+  std::vector<Expr> inside;
+  std::vector<Expr> outside;
+};
+
+/// The access that `factor` is or casts, if its items lie on a grid and tiles can read their type.
+Expr operand_of(const Expr& factor) {
+  const Expr& access = is_call(factor, Op::Cast) ? factor->operands[0] : factor;
+  const auto is_linear = [&](const Expr& subscript) {
+    return constant_term(subscript) && std::ranges::all_of(subscript->free.items(), [&](int index) {
+             return coefficient_of(subscript, index).has_value();
+           });
+  };
+  const bool suits_sum = is_float(factor->dtype)
+                             ? !is_complex(access->dtype)
+                             : is_integer(access->dtype) && size_of(access->dtype) == 1;
+  return access->kind == Kind::Access && suits_sum &&
+                 std::ranges::all_of(access->operands, is_linear) &&
+                 std::ranges::all_of(access->fits, [](Fit fit) { return fit < Fit::Padded; })
+             ? access
+             : nullptr;
+}
+
+class ProductFinder {
+ public:
+  ProductFinder(Draft& draft, const Goal& goal) : draft_(draft), plan_(draft.plan), goal_(goal) {}
+
+  std::optional<Candidate> run() {
+    if (!find_operands() || !choose_kind() || !group_indices()) {
+      return std::nullopt;
+    }
+    Candidate candidate{.nest = {.indices = goal_.indices, .body = body_, .product = product_},
+                        .result = result()};
+    Nest& nest = candidate.nest;
+    nest.cursors = find_cursors(plan_, body_);
+    nest.assembly = product_.mask ? Assembly::SharedPattern : Assembly::Dense;
+    nest.useful_entries = candidate.result.entries();
+    nest.cycles = estimate(candidate.result);
+    candidate.cycles = nest.cycles + plan_.target.step_cycles;
+    if (goal_.format && *goal_.format != candidate.result.stored_format()) {
+      candidate.cycles += conversion_cycles(candidate.result, *goal_.format);
+    }
+    const bool fits = nest.useful_entries * static_cast<double>(size_of(body_->dtype)) <=
+                      plan_.target.memory_bytes;
+    return fits ? std::optional(std::move(candidate)) : std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] bool is_sparse(const Expr& access) const { return plan_.types[access->id].sparse; }
+
+  /// Leaves in the sum only the two factors that depend on its indices.
+  bool find_operands() {
+    const std::vector<Expr> reductions = reductions_in(goal_.expr);
+    if (reductions.size() != 1 || !suits_tiles(reductions[0]) || goal_.expr->can_fail) {
+      return false;
+    }
+    const Expr& sum = reductions[0];
+    Factors factors(sum);
+    if (factors.inside.size() != 2) {
+      return false;
+    }
+    product_.a = operand_of(factors.inside[0]);
+    product_.b = operand_of(factors.inside[1]);
+    product_.sum = make_reduce(Op::Add, sum->indices, make_product(Op::Multiply, factors.inside));
+    factors.outside.push_back(product_.sum);
+    body_ = replace(goal_.expr, sum, make_product(Op::Multiply, factors.outside));
+    return product_.a && product_.b && product_.sum->free == IndexSet(goal_.indices) &&
+           draft_.volume(sum->indices) >= 2 && draft_.volume(goal_.indices) > 0;
+  }
+
+  [[nodiscard]] bool has_blocks(const Expr& access) const {
+    return plan_.tensors[access->id].blocks &&
+           access->fits == std::vector{Fit::Exact, Fit::Exact} && access->free.items().size() == 2;
+  }
+
+  bool choose_kind() {
+    std::vector<Expr> sparse;
+    visit(body_, [&](const Expr& node) {
+      if (node->kind == Kind::Access && is_sparse(node)) {
+        sparse.push_back(node);
+      }
+    });
+    if (sparse.empty()) {
+      return true;
+    }
+    const Expr& matrix = sparse[0];
+    if (!has_blocks(matrix) || product_.sum->indices.size() != 1 ||
+        !std::ranges::all_of(sparse, [&](const Expr& other) { return same_expr(other, matrix); })) {
+      return false;
+    }
+    return is_sparse(product_.a) || is_sparse(product_.b) ? sparse.size() == 1 && choose_blocked()
+                                                          : choose_sampled(matrix);
+  }
+
+  bool choose_blocked() {
+    product_.kind = Product::Kind::Blocked;
+    if (is_sparse(product_.b)) {
+      std::swap(product_.a, product_.b);
+    }
+    // Padding is safe beside finite values, which a narrowing cast could make infinite.
+    const bool is_safe = plan_.tensors[product_.a->id].is_blocked() ||
+                         size_of(product_.b->dtype) <= size_of(product_.sum->dtype);
+    return is_safe && plan_.types[product_.a->id].fill.is_zero() &&
+           (draft_.density(product_.sum) >= kDenseResult ||
+            (goal_.format && goal_.format->is_dense()));
+  }
+
+  bool choose_sampled(const Expr& mask) {
+    product_.kind = Product::Kind::Sampled;
+    product_.mask = mask;
+    if (!product_.a->free.contains(mask->operands[0]->id)) {
+      std::swap(product_.a, product_.b);
+    }
+    const Storage& storage = plan_.tensors[mask->id];
+    return storage.is_blocked() && storage.blocks->divide_shape &&
+           goal_.indices == std::vector{mask->operands[0]->id, mask->operands[1]->id} &&
+           draft_.sparsity.of(body_).support.form == lang::Support::Form::Stored;
+  }
+
+  [[nodiscard]] Format dense_format() const {
+    return goal_.format && goal_.format->is_dense()
+               ? *goal_.format
+               : Format::uniform(LevelKind::Dense, static_cast<int>(goal_.indices.size()));
+  }
+
+  /// Of dense operands, `b` becomes the one that has the innermost index of the result.
+  bool group_indices() {
+    for (const LevelFormat& level : dense_format().levels) {
+      const int index = goal_.indices[level.mode];
+      const bool in_a = product_.a->free.contains(index);
+      std::vector<int>& own = in_a ? product_.rows : product_.columns;
+      (in_a && product_.b->free.contains(index) ? product_.batch : own).push_back(index);
+      innermost_ = draft_.extent(index) > 1 ? index : innermost_;
+    }
+    const double columns = draft_.volume(product_.columns);
+    switch (product_.kind) {
+      case Product::Kind::Blocked:
+        return product_.batch.empty() && product_.rows.size() == 1 &&
+               (plan_.tensors[product_.a->id].is_blocked() || columns >= lanes());
+      case Product::Kind::Sampled: return product_.rows.size() == 1 && product_.columns.size() == 1;
+      default: break;
+    }
+    const double rows = draft_.volume(product_.rows);
+    const bool is_batch = std::ranges::count(product_.batch, innermost_) > 0;
+    if (is_batch ? rows > columns : std::ranges::count(product_.rows, innermost_) > 0) {
+      std::swap(product_.a, product_.b);
+      std::swap(product_.rows, product_.columns);
+    }
+    // A vector is reused by nothing, so plain loops stream the matrix just as fast.
+    return std::min(rows, columns) >= 2;
+  }
+
+  [[nodiscard]] Storage result() const {
+    if (product_.mask) {
+      Storage shared = plan_.tensors[product_.mask->id];
+      shared.constant = false;
+      return shared;
+    }
+    std::vector<double> sizes;
+    sizes.reserve(goal_.indices.size());
+    for (const int index : goal_.indices) {
+      sizes.push_back(draft_.extent(index));
+    }
+    return estimate_storage(dense_format(), sizes, draft_.volume(goal_.indices));
+  }
+
+  [[nodiscard]] double lanes() const {
+    return static_cast<double>(plan_.target.unit.bytes) /
+           static_cast<double>(size_of(product_.sum->dtype));
+  }
+
+  /// The rows and columns that one tile can span.
+  [[nodiscard]] std::pair<double, double> tile_span() const {
+    if (product_.kind == Product::Kind::Dense) {
+      return {draft_.volume(product_.rows), draft_.volume(product_.columns)};
+    }
+    const Expr& matrix = product_.mask ? product_.mask : product_.a;
+    const BlockSides& sides = plan_.tensors[matrix->id].blocks->sides;
+    return {sides[matrix->operands[0]->id == product_.rows[0] ? 0 : 1],
+            product_.mask ? static_cast<double>(sides[1]) : draft_.volume(product_.columns)};
+  }
+
+  [[nodiscard]] double estimate(const Storage& result) const {
+    const auto [rows, columns] = tile_span();
+    const double vectors = result.entries() * std::ceil(columns / lanes()) / columns;
+    const double depth = draft_.volume(product_.sum->indices) * draft_.density(product_.a);
+    const bool scatters = std::ranges::count(product_.columns, innermost_) == 0;
+    const double read = draft_.volume(product_.a->free.items()) * draft_.density(product_.a) +
+                        draft_.volume(product_.b->free.items());
+    return vectors * depth * (kVectorProduct + kLoneRowProduct / rows) + read * kOperandItem +
+           vectors * kEpilogueStep * (count_nodes(body_) - count_nodes(product_.sum) + 1) +
+           result.entries() * (scatters ? kScatteredItem : kOperandItem) +
+           draft_.volume(product_.batch) * kBatchItem + plan_.target.product_cycles;
+  }
+
+  Draft& draft_;
+  const Plan& plan_;
+  const Goal& goal_;
+  Product product_;
+  Expr body_;
+  int innermost_ = -1;
+};
+
+/// Joins the factor with the fewest indices to the next smallest that has them all.
+std::optional<Split> absorb_factor(const Expr& top, const Expr& sum) {
+  Factors factors(sum);
+  std::vector<Expr>& inside = factors.inside;
+  std::ranges::stable_sort(inside, {},
+                           [](const Expr& factor) { return factor->free.items().size(); });
+  const auto host = std::find_if(inside.begin() + 1, inside.end(), [&](const Expr& factor) {
+    return inside[0]->free.is_subset_of(factor->free);
+  });
+  if (host == inside.end() || (*host)->free == sum->operands[0]->free) {
+    return std::nullopt;
+  }
+  const Expr piece = make_product(Op::Multiply, {*host, inside[0]});
+  inside.erase(host);
+  inside.erase(inside.begin());
+  inside.insert(inside.end(), factors.outside.begin(), factors.outside.end());
+  return Split{piece, [top, sum, others = inside](const Expr& stored) {
+                 std::vector<Expr> all = others;
+                 all.push_back(stored);
+                 return replace(
+                     top, sum, make_reduce(Op::Add, sum->indices, make_product(Op::Multiply, all)));
+               }};
+}
+
+}  // namespace
+
+std::optional<Candidate> as_product(Draft& draft, const Goal& goal) {
+  const bool wants_loops = draft.request.fuse == true || !draft.request.order.empty();
+  return wants_loops ? std::nullopt : ProductFinder(draft, goal).run();
+}
+
+std::vector<Split> find_operand_splits(const Plan& plan, const Expr& expr) {
+  std::vector<Split> splits;
+  for (const Expr& sum : reductions_in(expr)) {
+    bool is_dense = true;
+    visit(sum, [&](const Expr& node) {
+      is_dense = is_dense && (node->kind != Kind::Access || !plan.types[node->id].sparse);
+    });
+    if (is_dense && suits_tiles(sum) && !sum->can_fail && Factors(sum).inside.size() > 2) {
+      if (std::optional<Split> split = absorb_factor(expr, sum)) {
+        splits.push_back(std::move(*split));
+      }
+    }
+  }
+  return splits;
+}
+
+}  // namespace fibril::plan

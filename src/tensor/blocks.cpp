@@ -1,0 +1,175 @@
+#include "tensor/blocks.hpp"
+
+#include <algorithm>
+
+#include "base/thread_pool.hpp"
+#include "tensor/arrays.hpp"
+#include "tensor/convert.hpp"
+
+namespace fibril {
+namespace {
+
+/// Fewer fibers than 4 share too few loads to beat CSR.
+constexpr std::array<std::int64_t, 7> kFiberCounts{32, 24, 16, 12, 8, 6, 4};
+constexpr std::array<std::int64_t, 9> kFiberLengths{32, 24, 16, 12, 8, 6, 4, 3, 2};
+constexpr int kSamples = 5;
+/// The share of a block that must hold entries: in the sample, and at least in the whole matrix.
+constexpr double kSampledFill = 0.75;
+constexpr double kLeastFill = 0.4;
+constexpr std::int64_t kCopyGrain = 1 << 15;
+
+/// Groups of neighbouring fibers, each with the coordinates that any of its fibers has.
+struct Sample {
+  double entries = 0;
+  std::vector<std::vector<std::int64_t>> unions;
+};
+
+Sample sample_groups(const Level& level, std::int64_t fibers, std::int64_t count) {
+  Sample sample;
+  for (int number = 0; number < kSamples; ++number) {
+    const std::int64_t entry = share_start(level.positions, 2 * number + 1, 2 * kSamples);
+    const std::int64_t fiber = visit_indices(level.bounds, [&](auto bounds) -> std::int64_t {
+      return std::ranges::upper_bound(bounds, entry) - bounds.begin() - 1;
+    });
+    const std::int64_t first = fiber - fiber % count;
+    std::vector<std::int64_t>& all = sample.unions.emplace_back();
+    for (std::int64_t own = first; own < std::min(first + count, fibers); ++own) {
+      const std::ptrdiff_t before = std::ssize(all);
+      for (std::int64_t at = level.bounds[own]; at < level.bounds[own + 1]; ++at) {
+        all.push_back(level.coordinates[at]);
+      }
+      sample.entries += static_cast<double>(std::ssize(all) - before);
+      std::inplace_merge(all.begin(), all.begin() + before, all.end());
+      all.erase(std::unique(all.begin(), all.end()), all.end());
+    }
+  }
+  return sample;
+}
+
+bool fills(const Sample& sample, std::int64_t count, std::int64_t length) {
+  std::int64_t blocks = 0;
+  for (const std::vector<std::int64_t>& all : sample.unions) {
+    for (std::size_t at = 0; at < all.size(); ++at) {
+      blocks += at == 0 || all[at] / length != all[at - 1] / length ? 1 : 0;
+    }
+  }
+  return sample.entries >= kSampledFill * static_cast<double>(blocks * count * length);
+}
+
+/// Whether each run of `side` coordinates is used whole or not at all.
+bool uses_whole_runs(const IndexArray& coordinates, std::int64_t size, std::int64_t side) {
+  std::vector<bool> used(size);
+  for (std::int64_t at = 0; at < coordinates.size(); ++at) {
+    used[coordinates[at]] = true;
+  }
+  for (std::int64_t at = 0; at < size; ++at) {
+    if (used[at] != used[at - at % side]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+Format blocked_format(const BlockSides& sides) {
+  return {{{LevelKind::Dense, 0, sides[0]},
+           {LevelKind::Compressed, 1, sides[1]},
+           {LevelKind::Dense, 0},
+           {LevelKind::Dense, 1}}};
+}
+
+BlockSides sides_of(const Format& blocked) {
+  return {blocked.levels[0].scale, blocked.levels[1].scale};
+}
+
+Tensor blocks_to_rows(const Tensor& matrix) {
+  const Level& blocks = matrix.pattern()->levels[1];
+  const std::int64_t height = sides_of(matrix.format())[0];
+  const std::int64_t width = sides_of(matrix.format())[1];
+  const std::int64_t rows = matrix.shape()[0];
+  const std::int64_t columns = matrix.shape()[1];
+  const auto width_of = [&](std::int64_t block) {
+    return std::min(width, columns - blocks.coordinates[block] * width);
+  };
+  const DType index = index_dtype_for(std::max(columns, matrix.pattern()->levels.back().positions));
+  Level entries{columns, 0, zeroed_indices(rows + 1, index)};
+  Buffer values;
+  visit_indices(entries.bounds, [&]<class Index>(std::span<Index> bounds) {
+    for (std::int64_t row = 0; row < rows; ++row) {
+      const std::int64_t end = blocks.bounds[row / height + 1];
+      const std::int64_t count = end - blocks.bounds[row / height];
+      entries.positions += count == 0 ? 0 : (count - 1) * width + width_of(end - 1);
+      bounds[row + 1] = static_cast<Index>(entries.positions);
+    }
+    entries.coordinates = allocate_indices(entries.positions, index);
+    values = Buffer::allocate(entries.positions, size_of(matrix.dtype()));
+    visit_item(size_of(matrix.dtype()), [&]<class Item>(Item) {
+      parallel_ranges(
+          rows, rows / (entries.positions / kCopyGrain + 1) + 1,
+          [&](std::int64_t begin, std::int64_t end) {
+            Index* coordinate = entries.coordinates.buffer.as<Index>().data() + bounds[begin];
+            Item* value = values.as<Item>().data() + bounds[begin];
+            for (std::int64_t row = begin; row < end; ++row) {
+              const std::int64_t last = blocks.bounds[row / height + 1];
+              for (std::int64_t block = blocks.bounds[row / height]; block < last; ++block) {
+                const Item* source =
+                    matrix.values().as<Item>().data() + (block * height + row % height) * width;
+                const std::int64_t first = blocks.coordinates[block] * width;
+                for (std::int64_t column = first; column < std::min(first + width, columns);
+                     ++column) {
+                  *coordinate++ = static_cast<Index>(column);
+                  *value++ = *source++;
+                }
+              }
+            }
+          });
+    });
+  });
+  return {std::make_shared<Pattern>(
+              Pattern{matrix.shape(), Format::parse("csr", 2), {{rows, rows}, entries}}),
+          values, matrix.fill()};
+}
+
+std::optional<BlockSides> find_blocks(const Pattern& pattern) {
+  const std::vector<LevelFormat>& levels = pattern.format.levels;
+  if (levels.size() != 2 || levels[0].kind != LevelKind::Dense ||
+      levels[1].kind != LevelKind::Compressed ||
+      pattern.levels[1].positions < pattern.levels[1].extent) {
+    return std::nullopt;
+  }
+  for (const std::int64_t count :
+       pattern.levels[1].positions == 0 ? std::span<const std::int64_t>() : kFiberCounts) {
+    const Sample sample = sample_groups(pattern.levels[1], pattern.levels[0].extent, count);
+    if (fills(sample, count, 1)) {
+      const auto* found = std::ranges::find_if(
+          kFiberLengths, [&](std::int64_t length) { return fills(sample, count, length); });
+      const std::int64_t length = found == kFiberLengths.end() ? 1 : *found;
+      return levels[0].mode == 0 ? BlockSides{count, length} : BlockSides{length, count};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Tensor> pack_blocks(const Tensor& matrix, const BlockSides& sides) {
+  const Entries entries = matrix.to_entries();
+  std::vector<std::array<std::int64_t, 2>> blocks;
+  for (std::int64_t at = 0; at < entries.count; ++at) {
+    const std::array block{entries.coordinates[0][at] / sides[0],
+                           entries.coordinates[1][at] / sides[1]};
+    if (blocks.empty() || blocks.back() != block) {
+      blocks.push_back(block);
+    }
+  }
+  std::ranges::sort(blocks);
+  const auto distinct = std::unique(blocks.begin(), blocks.end()) - blocks.begin();
+  if (static_cast<double>(entries.count) <
+          kLeastFill * static_cast<double>(distinct * sides[0] * sides[1]) ||
+      !uses_whole_runs(entries.coordinates[0], matrix.shape()[0], sides[0]) ||
+      !uses_whole_runs(entries.coordinates[1], matrix.shape()[1], sides[1])) {
+    return std::nullopt;
+  }
+  return convert(matrix, blocked_format(sides));
+}
+
+}  // namespace fibril

@@ -1,0 +1,111 @@
+// Reads the code for each instruction set, whether or not this processor can run it.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "brgemm/standalone.hpp"
+#include "jit/generate.hpp"
+
+extern "C" {
+void LLVMInitializeAArch64TargetInfo();
+void LLVMInitializeAArch64Target();
+void LLVMInitializeAArch64TargetMC();
+void LLVMInitializeAArch64AsmPrinter();
+}
+
+namespace fibril::brgemm {
+namespace {
+
+struct Expectation {
+  std::string_view unit;
+  const char* processor;
+  fibril_type a;
+  fibril_type b;
+  std::string_view instruction;
+};
+
+/// The blocks that jump back to their own start, which are the innermost loops.
+std::vector<std::string> inner_loops(const std::string& assembly) {
+  std::vector<std::string> loops;
+  std::istringstream lines(assembly);
+  std::string label;
+  std::string block;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(".LBB")) {
+      label = line.substr(0, line.find(':'));
+      block.clear();
+    } else if (!label.empty() && line.ends_with(label)) {
+      loops.push_back(block);
+    }
+    block += line + '\n';
+  }
+  return loops;
+}
+
+void check(const char* triple, const Expectation& expected) {
+  const VectorUnit& unit = *std::ranges::find(vector_units(), expected.unit, &VectorUnit::name);
+  const DType sum = require_sum_type(from_c(expected.a), from_c(expected.b));
+  const Method method = choose_method(unit, from_c(expected.a), from_c(expected.b), sum);
+  for (const int vectors : {1, 2, 3, 4, 5, 6}) {
+    const int n = vectors * method.lanes();
+    const int m = choose_tiling(method, 840, n).strips.height;
+    const Description description{.size = sizeof(Description),
+                                  .m = m,
+                                  .n = n,
+                                  .k = 128,
+                                  .a_type = expected.a,
+                                  .b_type = expected.b,
+                                  .c_type = to_c(sum),
+                                  .stride_a = 4096,
+                                  .stride_b = 16384,
+                                  .alpha = 1};
+    const std::vector<std::string> loops = inner_loops(jit::assembly_for(
+        standalone_function(checked(description), unit), {triple, expected.processor, ""}));
+    EXPECT_FALSE(loops.empty());
+    for (const std::string& loop : loops) {
+      SCOPED_TRACE(::testing::Message()
+                   << expected.processor << ", " << name_of(method.a) << ", " << m << " x " << n);
+      EXPECT_NE(loop.find(expected.instruction), std::string::npos) << loop;
+      EXPECT_TRUE(loop.find("%rsp") == std::string::npos && loop.find("[sp") == std::string::npos)
+          << "a spill:\n"
+          << loop;
+    }
+  }
+}
+
+#if defined(__x86_64__)
+TEST(Assembly, X86UsesTheIntendedInstructionAndSpillsNothing) {
+  for (const Expectation& expected : {
+           Expectation{"baseline", "x86-64", FIBRIL_FLOAT32, FIBRIL_FLOAT32, "mulps"},
+           {"avx2", "haswell", FIBRIL_FLOAT32, FIBRIL_FLOAT32, "vfmadd231ps"},
+           {"avx2", "znver3", FIBRIL_FLOAT64, FIBRIL_FLOAT64, "vfmadd231pd"},
+           {"avx2", "znver3", FIBRIL_FLOAT16, FIBRIL_FLOAT16, "vcvtph2ps"},
+           {"avx2", "znver3", FIBRIL_UINT8, FIBRIL_INT8, "vpmaddwd"},
+           {"avx512", "skylake-avx512", FIBRIL_FLOAT32, FIBRIL_FLOAT32, "vfmadd231ps\t%zmm"},
+           {"avx512-vnni", "cascadelake", FIBRIL_UINT8, FIBRIL_INT8, "vpdpbusd\t"},
+           {"avx512-vnni", "znver4", FIBRIL_INT8, FIBRIL_INT8, "vpdpwssd\t"},
+           {"avx512-bf16", "sapphirerapids", FIBRIL_BFLOAT16, FIBRIL_BFLOAT16, "vdpbf16ps"},
+       }) {
+    check("x86_64-linux-gnu", expected);
+  }
+}
+#endif
+
+TEST(Assembly, NeonUsesTheIntendedInstructionAndSpillsNothing) {
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+  for (const Expectation& expected : {
+           Expectation{"neon", "neoverse-n1", FIBRIL_FLOAT32, FIBRIL_FLOAT32, "fmla"},
+           {"neon", "neoverse-v1", FIBRIL_FLOAT64, FIBRIL_FLOAT64, "fmla"},
+           {"neon", "neoverse-n1", FIBRIL_INT8, FIBRIL_INT8, "mla"},
+       }) {
+    check("aarch64-linux-gnu", expected);
+  }
+}
+
+}  // namespace
+}  // namespace fibril::brgemm
