@@ -1,6 +1,6 @@
 # One program per layer, linked with that layer alone and what lies below it.
 function(fibril_test layer)
-  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp ${layer}/*.c)
   add_executable(test_${layer} ${sources})
   target_link_libraries(test_${layer} PRIVATE fibril_${layer} GTest::gtest_main ${ARGN})
   target_include_directories(test_${layer} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,5 +1,7 @@
 #include "objects.hpp"
 
+#include <algorithm>
+
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/complex.h>
 #include <nanobind/stl/string.h>
@@ -131,6 +133,25 @@ std::optional<Handle> view_compressed(nb::handle matrix, int axis) {
   return Handle{Tensor::from_compressed(arrays), writable};
 }
 
+/// A tensor without values that has the array's layout, or else an empty place for one. To make a
+/// pattern takes longer than a small product. The interpreter's lock guards the places.
+std::optional<Tensor>& recent_layout(const Py_buffer& view, DType dtype) {
+  static std::array<std::optional<Tensor>, 61> places;
+  const std::span shape(view.shape, view.ndim);
+  const std::span strides(view.strides, view.ndim);
+  std::size_t hash = 0;
+  for (int mode = 0; mode < view.ndim; ++mode) {
+    hash = (hash * 31 + shape[mode]) * 31 + strides[mode];
+  }
+  std::optional<Tensor>& place = places[hash % places.size()];
+  const auto in_bytes = [&](std::int64_t stride) { return stride * view.itemsize; };
+  if (place && (place->dtype() != dtype || !std::ranges::equal(place->shape(), shape) ||
+                !std::ranges::equal(place->pattern()->strides, strides, {}, in_bytes))) {
+    place.reset();
+  }
+  return place;
+}
+
 bool is_python_number(nb::handle object) {
   PyObject* own = object.ptr();
   return PyFloat_CheckExact(own) || PyLong_CheckExact(own) || PyBool_Check(own) ||
@@ -159,17 +180,21 @@ std::optional<Handle> view_array(nb::handle array) {
     return std::nullopt;
   }
   const Py_buffer& view = loan->view();
-  Shape strides(view.ndim);
-  for (int mode = 0; mode < view.ndim; ++mode) {
-    if (view.strides[mode] % view.itemsize != 0) {
-      return std::nullopt;
+  Buffer values{view.buf, static_cast<std::size_t>(view.len), std::move(loan)};
+  std::optional<Tensor>& known = recent_layout(view, *dtype);
+  if (!known) {
+    Shape strides(view.ndim);
+    for (int mode = 0; mode < view.ndim; ++mode) {
+      if (view.strides[mode] % view.itemsize != 0) {
+        return std::nullopt;
+      }
+      strides[mode] = view.strides[mode] / view.itemsize;
     }
-    strides[mode] = view.strides[mode] / view.itemsize;
+    const Tensor whole =
+        Tensor::view(*dtype, Shape(view.shape, view.shape + view.ndim), values, std::move(strides));
+    known.emplace(whole.pattern(), Buffer(), whole.fill());
   }
-  return Handle{Tensor::view(*dtype, Shape(view.shape, view.shape + view.ndim),
-                             {view.buf, static_cast<std::size_t>(view.len), std::move(loan)},
-                             std::move(strides)),
-                view.readonly == 0};
+  return Handle{{known->pattern(), std::move(values), known->fill()}, view.readonly == 0};
 }
 
 IndexArray view_vector(nb::handle array) {

@@ -100,6 +100,27 @@ Value read_step(const Method& method, const Block& block, const LineRange& lines
   return compose(std::move(words));
 }
 
+Value broadcast_step(const Method& method, const Block& block, int line, int lanes,
+                     const Value& step, int items) {
+  // Sixteen bits are best spread over the lanes as they are loaded, and widened there.
+  const bool is_whole = items == method.group && (items == 1 || block.stride.is(1));
+  if (block.is_packed || !is_whole || lanes == 1 || size_of(block.dtype) * items != 2 ||
+      size_of(method.sum) != 4) {
+    return broadcast(read_step(method, block, {line}, step, items), lanes);
+  }
+  const Value bits = load_input(address_of(block, line, step * items), {DType::UInt16});
+  if (items == 2) {
+    return bitcast(
+        convert(bitcast(broadcast(bits, lanes), {block.dtype, 2 * lanes}), DType::UInt16),
+        {DType::Int32, lanes});
+  }
+  if (block.dtype == DType::BFloat16) {
+    return bitcast(bitcast(broadcast(bits, 2 * lanes), {DType::UInt32, lanes}) << 16,
+                   {DType::Float32, lanes});
+  }
+  return convert(bitcast(broadcast(bits, lanes), {block.dtype, lanes}), method.sum);
+}
+
 int steps_per_read(const Method& method, const Block& block, int lanes) {
   const int size = kPartBytes / static_cast<int>(size_of(method.word()));
   return !block.has_neighbouring_lines && block.stride.is(1) && lanes >= size ? size : 1;

@@ -42,6 +42,10 @@ Value first_lanes(ir::Builder& builder, const Value& count, int lanes);
 Value read_step(const Method& method, const Block& block, const LineRange& lines, const Value& step,
                 int items);
 
+/// The same for one line, in every lane.
+Value broadcast_step(const Method& method, const Block& block, int line, int lanes,
+                     const Value& step, int items);
+
 /// How many steps `read_steps` should be asked for at once.
 int steps_per_read(const Method& method, const Block& block, int lanes);
 

@@ -24,7 +24,7 @@ struct TileTable {
 };
 
 constexpr std::array<TileTable, 4> kTiles{{
-    {16, 16, {8, 5, 3, 2, 2, 1}, {8, 5, 3, 2, 2, 1}, {8}},          // baseline
+    {16, 16, {8, 4, 3, 2}, {8, 4, 3, 2}, {8}},                      // baseline
     {16, 32, {12, 10, 7, 5, 4, 3}, {12, 10, 7, 5, 4, 3}, {12, 8}},  // NEON
     {32, 16, {8, 6, 4, 2, 2, 2}, {8, 5, 3, 2, 2, 1}, {8}},          // AVX2
     {64, 32, {10, 10, 8, 6, 5, 4}, {10, 10, 8, 6, 4, 3}, {10, 8}},  // AVX-512
@@ -33,8 +33,9 @@ constexpr std::array<TileTable, 4> kTiles{{
 // A core that starts two multiplications and two loads in a cycle, and finishes one in four.
 constexpr double kPerCycle = 2;
 constexpr double kLatency = 4;
-/// What a load costs even where the multiplications hide it, which breaks ties.
-constexpr double kLoadCycles = 0.02;
+/// What loads cost even where the multiplications hide them. Vectors often come from further away.
+constexpr double kWordCycles = 0.02;
+constexpr double kVectorCycles = 0.1;
 
 const Heights& heights_of(const Method& method, bool transposes_b) {
   const TileTable& table = *std::ranges::find_if(kTiles, [&](const TileTable& row) {
@@ -50,7 +51,7 @@ const Heights& heights_of(const Method& method, bool transposes_b) {
 double panel_cycles(const Strips& strips, int vectors) {
   const auto tile = [&](int rows) {
     return std::max({rows * vectors / kPerCycle, (rows + vectors) / kPerCycle, kLatency}) +
-           kLoadCycles * (rows + vectors);
+           kWordCycles * rows + kVectorCycles * vectors;
   };
   return static_cast<double>(strips.tall) * tile(strips.height) +
          static_cast<double>(strips.count - strips.tall) * tile(strips.height - 1);

@@ -8,7 +8,7 @@ namespace {
 
 /// Values of k that are copied for all lines before the next, where each is another stream of
 /// memory.
-constexpr std::int64_t kStreams = 16;
+constexpr std::int64_t kStreams = 4;
 
 /// Narrower items have no masked loads before AVX-512.
 bool has_masked_loads(DType dtype) {
@@ -39,12 +39,13 @@ void emit_copy(ir::Builder& builder, const Method& method, const Block& block,
 }
 
 /// Its parameters: bundles, their count, source, stride, depth, target, first step.
-ir::Function pack_function(const Method& method, DType dtype, int lanes, bool runs_along_memory) {
+ir::Function pack_function(const Method& method, DType dtype, int lanes, bool runs_along_memory,
+                           bool across) {
   using ir::kInt64;
   using ir::kPointer;
   ir::Builder builder({kPointer, kInt64, kPointer, kInt64, kInt64, kPointer, kInt64});
   const Value source = builder.parameter(2);
-  const Value depth = builder.parameter(4);
+
   const std::size_t word_bytes = size_of(method.word());
   builder.for_range(0, builder.parameter(1), 1, [&](const Value& number) {
     const ir::Record<Bundle> bundle(builder.parameter(0), number);
@@ -53,6 +54,8 @@ ir::Function pack_function(const Method& method, DType dtype, int lanes, bool ru
     const Value width = bundle[&Bundle::width];
     const Value target = offset(builder.parameter(5),
                                 bundle[&Bundle::target] + builder.parameter(6) * width, word_bytes);
+    const Value depth = across ? bundle[&Bundle::repeats] : builder.parameter(4);
+    const Value pitch = across ? bundle[&Bundle::pitch] : width;
     const auto copy = [&](bool are_neighbours) {
       Block block{dtype, {}, are_neighbours, runs_along_memory ? 1 : builder.parameter(3)};
       for (int lane = 0; lane < (are_neighbours ? 1 : lanes); ++lane) {
@@ -62,7 +65,11 @@ ir::Function pack_function(const Method& method, DType dtype, int lanes, bool ru
           are_neighbours && has_masked_loads(dtype) ? first_lanes(builder, count, lanes) : true;
       emit_copy(builder, method, block, {0, lanes, lanes, mask}, depth,
                 [&](const Value& step, const Value& words) {
-                  store(offset(target, step * width, word_bytes), words);
+                  if (are_neighbours) {
+                    prefetch(offset(block.lines[0], (step * method.group + kStreams) * block.stride,
+                                    size_of(dtype)));
+                  }
+                  store(offset(target, step * pitch, word_bytes), words);
                 });
     };
     builder.branch(
@@ -74,12 +81,13 @@ ir::Function pack_function(const Method& method, DType dtype, int lanes, bool ru
 
 }  // namespace
 
-Packer::Packer(const Method& method, DType dtype, int lanes, std::int64_t stride)
+Packer::Packer(const Method& method, DType dtype, int lanes, std::int64_t stride, bool across)
     : method_(method),
       dtype_(dtype),
       lanes_(lanes),
       stride_(stride),
-      code_(jit::compile(pack_function(method, dtype, lanes, stride == 1))) {}
+      across_(across),
+      code_(jit::compile(pack_function(method, dtype, lanes, stride == 1 || across, across))) {}
 
 Bundle Packer::bundle(std::span<const std::int64_t> lines, int count, std::int64_t target,
                       int width) const {
@@ -96,7 +104,8 @@ void Packer::pack(std::span<const Bundle> bundles, const std::byte* source, std:
   using std::int64_t;
   const auto copy = code_->entry<const Bundle*, int64_t, const std::byte*, int64_t, int64_t,
                                  std::byte*, int64_t>();
-  const int64_t chunk = stride_ == 1 ? depth : kStreams;
+  const int64_t most = stride_ == 1 ? depth : kStreams;
+  const int64_t chunk = across_ ? 1 : most;
   const auto item = static_cast<int64_t>(size_of(dtype_));
   for (int64_t k = 0; k < depth; k += chunk) {
     copy(bundles.data(), std::ssize(bundles), source + k * stride_ * item, stride_,

@@ -17,12 +17,20 @@ struct Bundle {
   std::int64_t target;  ///< the word at which its first step goes
   std::int64_t width;   ///< words from step to step
   std::int64_t are_neighbours;
+  // For a packer that goes across: the bundles that this one stands for, each an item further in
+  // the source, and the words between their targets.
+  std::int64_t repeats = 1;
+  std::int64_t pitch = 0;
 };
 
 class Packer {
  public:
   /// For lines of `dtype` whose items are `stride` apart.
-  Packer(const Method& method, DType dtype, int lanes, std::int64_t stride);
+  /// One that goes `across` is for operands that run along memory neither with k nor with a
+  /// bundle's lines, but from bundle to bundle. It needs a method without groups.
+  Packer(const Method& method, DType dtype, int lanes, std::int64_t stride, bool across = false);
+
+  [[nodiscard]] bool goes_across() const { return across_; }
 
   /// `lines` may go on past the `count` that are needed. Those can be read too.
   [[nodiscard]] Bundle bundle(std::span<const std::int64_t> lines, int count, std::int64_t target,
@@ -38,6 +46,7 @@ class Packer {
   DType dtype_;
   int lanes_;
   std::int64_t stride_;
+  bool across_;
   std::shared_ptr<const jit::Code> code_;
 };
 

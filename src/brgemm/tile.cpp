@@ -7,6 +7,9 @@ namespace {
 
 /// Steps in one turn of the loop: its own instructions against the time to compile it.
 constexpr int kUnroll = 4;
+/// A known depth of up to this many steps has no loop, since one so short is mostly its start and
+/// its end.
+constexpr int kStraightSteps = 16;
 
 }  // namespace
 
@@ -35,9 +38,19 @@ void Sums::add_pair(const Pair& pair, const Value& depth) const {
   };
   const Value steps = depth >> std::countr_zero(static_cast<unsigned>(method_.group));
   const Value unrolled = steps & -kUnroll;
-  builder_.for_range(
-      0, unrolled, kUnroll, [&](const Value& first) { add_whole_steps(pair, first, kUnroll); },
-      "k");
+  const auto add_unrolled = [&](const Value& first) {
+    if (pair.ahead) {
+      prefetch(offset(*pair.ahead, first, kBytesAheadPerStep));
+    }
+    add_whole_steps(pair, first, kUnroll);
+  };
+  if (depth.is_constant() && (unrolled <= kStraightSteps).is_true()) {
+    for (int first = 0; (first < unrolled).is_true(); first += kUnroll) {
+      add_unrolled(first);
+    }
+  } else {
+    builder_.for_range(0, unrolled, kUnroll, add_unrolled, "k");
+  }
   if (!depth.is_constant()) {
     builder_.for_range(
         unrolled, steps, 1, [&](const Value& step) { add_alone(step, method_.group); },
@@ -76,7 +89,7 @@ void Sums::add_step(const Pair& pair, const Value& step, int items,
       b.push_back(read_b(vector));
     }
     if (row == std::ssize(a)) {
-      a.push_back(broadcast(read_step(method_, pair.a, {row}, step, items), tile_.lanes));
+      a.push_back(broadcast_step(method_, pair.a, row, tile_.lanes, step, items));
     }
     add_product(row, vector, a[row], b[vector]);
   };

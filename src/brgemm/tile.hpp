@@ -6,10 +6,14 @@
 
 namespace fibril::brgemm {
 
+inline constexpr int kBytesAheadPerStep = 16;
+
 /// One pair of a batch, at the tile's first row and column.
 struct Pair {
   Block a;
   Block b;
+  /// Memory that a later tile needs, to be fetched bit by bit as the steps go by.
+  std::optional<Value> ahead;
 };
 
 /// A tile's sums, which start at zero and stay in registers. Whatever the caller emits with them

@@ -14,7 +14,9 @@ using loops::kResultField;
 
 /// Estimated cycles to move one item on its own, and to do so from a line that no neighbour shares.
 constexpr double kLoneItem = 1.2;
-constexpr double kLoneLine = 4;
+constexpr double kLoneLine = 6;
+/// What packing pays for each item, beyond a plain copy, to transpose it.
+constexpr double kTransposedItem = 0.5;
 
 std::int64_t stride_of(const lang::Node& access, const Call& call, int index) {
   const Tensor* tensor = call.tensors[access.id];
@@ -33,6 +35,41 @@ std::int64_t origin_of(const lang::Node& access, const Call& call) {
     origin += constant_term(access.operands[mode]).value_or(0) * tensor->pattern()->strides[mode];
   }
   return origin * static_cast<std::int64_t>(size_of(access.dtype));
+}
+
+/// A field's value at the first item of a run of the innermost axis.
+std::int64_t start_of_run(const Axes& axes, std::int64_t run, std::size_t field) {
+  std::int64_t value = 0;
+  for (auto axis = axes.rbegin() + 1; run > 0; ++axis) {
+    value += run % axis->extent * axis->strides[field];
+    run /= axis->extent;
+  }
+  return value;
+}
+
+/// Puts the axis along which `field` has neighbours just outside the innermost, so that the lines
+/// of memory which one run touches serve the next runs too.
+Axes with_neighbours_next(Axes axes, int field) {
+  std::stable_partition(axes.begin(), axes.end() - 1,
+                        [&](const Axis& axis) { return std::abs(axis.strides[field]) != 1; });
+  return axes;
+}
+
+/// Cuts the innermost axis in equal pieces of a few vectors if it can, so that a block has many
+/// runs.
+Axes with_short_runs(Axes axes, int lanes) {
+  for (const int vectors : {4, 6, 2, 3, 5}) {
+    if (Axis piece = axes.back(); piece.extent % (vectors * lanes) == 0) {
+      piece.extent = vectors * lanes;
+      axes.back().extent /= piece.extent;
+      for (std::int64_t& stride : axes.back().strides) {
+        stride *= piece.extent;
+      }
+      axes.push_back(std::move(piece));
+      break;
+    }
+  }
+  return axes;
 }
 
 bool steps_as_one(const Axis& outer, const Axis& inner) {
@@ -72,29 +109,19 @@ Axes ordered_by(Axes axes, int field) {
 }
 
 void tabulate(const Axes& axes, std::int64_t first, std::int64_t count, std::int64_t* table) {
-  const Axis& inner = axes.back();
-  const std::size_t fields = inner.strides.size();
-  for (std::int64_t done = 0; done < count;) {
-    std::int64_t rest = first + done;
-    const std::int64_t length = std::min(count - done, inner.extent - rest % inner.extent);
-    for (std::size_t field = 0; field < fields; ++field) {
-      table[field * count + done] = 0;
-    }
-    for (auto axis = axes.rbegin(); rest > 0; ++axis) {
-      for (std::size_t field = 0; field < fields; ++field) {
-        table[field * count + done] += rest % axis->extent * axis->strides[field];
-      }
-      rest /= axis->extent;
-    }
-    for (std::size_t field = 0; field < fields; ++field) {
-      std::int64_t* run = table + field * count + done;
-      const std::int64_t start = run[0];
-      const std::int64_t stride = inner.strides[field];
-      for (std::int64_t at = 0; at < length; ++at) {
-        run[at] = start + at * stride;
+  const Axis& axis = axes.back();
+  const std::int64_t skipped = first < axis.extent ? first : first % axis.extent;
+  const std::int64_t outer = first < axis.extent ? 0 : first / axis.extent;
+  for (std::size_t field = 0; field < axis.strides.size(); ++field, table += count) {
+    const std::int64_t stride = axis.strides[field];
+    for (std::int64_t done = 0, run = outer; done < count; ++run) {
+      const std::int64_t start = done == 0 ? skipped : 0;
+      const std::int64_t end = std::min(count, done + axis.extent - start);
+      for (std::int64_t value = start_of_run(axes, run, field) + start * stride; done < end;
+           value += stride) {
+        table[done++] = value;
       }
     }
-    done += length;
   }
 }
 
@@ -135,10 +162,16 @@ ProductAxes::ProductAxes(const plan::Plan& plan, const plan::Nest& nest, const C
   }
 }
 
+bool packs_across(const loops::SweepForm& form, const Axes& columns) {
+  return !form.scatters && form.method.group == 1 && columns.size() > 1 &&
+         columns.end()[-2].strides[kOperandField] == 1 &&
+         columns.back().strides[kOperandField] != 1;
+}
+
 Axes choose_columns(loops::SweepForm& form, const Axes& columns, std::int64_t rows, double all_rows,
                     double depth) {
   // In the operand's order, and with a store for each item.
-  const Axes anywhere = ordered_by(columns, kOperandField);
+  const Axes anywhere = with_neighbours_next(ordered_by(columns, kOperandField), kResultField);
   const auto count = static_cast<double>(volume_of(columns));
   const double steps = depth / form.method.group * all_rows / static_cast<double>(rows);
   form.tiling = choose_tiling(form.method, rows, volume_of(columns));
@@ -146,18 +179,20 @@ Axes choose_columns(loops::SweepForm& form, const Axes& columns, std::int64_t ro
   if (columns.back().strides[kResultField] != 1) {
     return anywhere;
   }
-  // Or in runs along the result, which may leave lanes unused and make packing gather.
+  // Or in runs along the result, which may leave lanes unused and make packing transpose.
   Axes runs = columns;
   std::stable_sort(runs.begin(), runs.end() - 1, [&](const Axis& left, const Axis& right) {
     const int field = depth > all_rows ? kOperandField : kResultField;
     return std::abs(left.strides[field]) > std::abs(right.strides[field]);
   });
-  const brgemm::Tiling tiling = choose_tiling(form.method, rows, runs.back().extent);
   const bool gathers =
       anywhere.back().strides[kOperandField] == 1 && runs.back().strides[kOperandField] != 1;
+  runs = with_neighbours_next(
+      gathers ? with_short_runs(std::move(runs), form.method.lanes()) : runs, kOperandField);
+  const brgemm::Tiling tiling = choose_tiling(form.method, rows, runs.back().extent);
   const double in_runs =
       tiling.step_cycles * steps * count / static_cast<double>(runs.back().extent) +
-      (gathers ? kLoneLine * depth * count : 0);
+      (gathers ? kTransposedItem * depth * count : 0);
   const double scattered =
       form.tiling.step_cycles * steps + (gathers ? kLoneLine : kLoneItem) * all_rows * count;
   if (scattered < in_runs) {

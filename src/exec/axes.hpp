@@ -45,6 +45,9 @@ struct ProductAxes {
 Axes choose_columns(loops::SweepForm& form, const Axes& columns, std::int64_t rows, double all_rows,
                     double depth);
 
+/// Whether `b` runs along memory from one run of `columns` to the next.
+bool packs_across(const loops::SweepForm& form, const Axes& columns);
+
 /// How many columns follow each other in a sweep's panels before a ragged one.
 inline std::int64_t run_length(const brgemm::Tiling& tiling) {
   return tiling.panels * tiling.width + tiling.ragged;

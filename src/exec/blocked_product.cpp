@@ -16,6 +16,9 @@ using std::int64_t;
 
 /// The share of the second-level cache that a block of `b` takes.
 constexpr double kCacheShare = 0.5;
+/// A task reads at least this many bytes of each row of `b`, since shorter pieces waste the
+/// memory's bandwidth.
+constexpr int64_t kRowBytes = 1024;
 /// Strides of `b` up to this many bytes use the cache about as well as packing does.
 constexpr int64_t kShortStride = 256;
 /// Packing `b` pays once this many rows of the result use each of its rows.
@@ -141,16 +144,17 @@ class BlockedLayout : public ProductLayout {
     if (form.b == Source::Packed) {
       columns_.packer.emplace(form.method, form.method.b, form.tiling.lanes, b_stride());
     }
+    form.prefetches_blocks = !is_transposed_ && entries * static_cast<double>(word) >
+                                                    static_cast<double>(target.cache_bytes);
     form.prefetches = rows * static_cast<double>(volume_of(columns_.axes) * word) >
                       static_cast<double>(target.cache_bytes);
 
     const double room = kCacheShare * static_cast<double>(target.cache_bytes / word);
-    const int64_t fitting =
+    sweep_panels_ =
         std::max<int64_t>(static_cast<int64_t>(room) / (steps() * form.tiling.width), 1);
-    column_parts_ = ceil_divide(
-        columns_.panels(), columns_.packer
-                               ? fitting
-                               : std::max(fitting, ceil_divide(kShortStride, form.tiling.width)));
+    column_parts_ =
+        ceil_divide(columns_.panels(),
+                    round_up(ceil_divide(kRowBytes / word, form.tiling.width), sweep_panels_));
     const double cycles = form.tiling.step_cycles * entries / static_cast<double>(height_) *
                           static_cast<double>(volume_of(columns_.axes) / run_length(form.tiling));
     const int most =
@@ -217,7 +221,13 @@ class BlockedLayout : public ProductLayout {
         sweep.bounds = fibers.bounds.buffer.data() + fiber * size_of(fibers.bounds.dtype);
         sweep.row_count = sweep.fibers * height_;
         tabulate(rows_, fiber * height_, sweep.row_count, scratch.rows);
-        bound(sweep);
+        for (int64_t first = 0; first < sweep.all_panels; first += sweep_panels_) {
+          loops::Sweep some = sweep;
+          some.panels += first;
+          some.all_panels = std::min(sweep_panels_, sweep.all_panels - first);
+          some.whole_panels = std::clamp<int64_t>(sweep.whole_panels - first, 0, some.all_panels);
+          bound(some);
+        }
       }
     };
     const int64_t begin = first_fiber(fibers, task % row_parts_);
@@ -236,6 +246,7 @@ class BlockedLayout : public ProductLayout {
   int64_t row_count_;
   Axes rows_;  // fibers, and the rows of each
   Columns columns_;
+  int64_t sweep_panels_ = 1;
   int64_t column_parts_ = 1;
   int64_t row_parts_ = 1;
   std::shared_ptr<const CompiledKernel> kernel_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 namespace fibril::exec {
 namespace {
@@ -11,33 +10,37 @@ using loops::kOperandField;
 using loops::kResultField;
 using loops::Source;
 
-inline double knob(const char* name, double usual) {
-  const char* t = getenv(name);
-  return t ? atof(t) : usual;
-}
-
 /// The share of the second-level cache that a block of `b` takes.
-const double kCacheShare = knob("K_SHARE", 0.5);
+constexpr double kCacheShare = 0.5;
 /// The bytes of one row of a strip. Longer ones store partial sums less often, and read `a` more
 /// often.
-const std::int64_t kStripRowBytes = knob("K_ROW", 1536);
+constexpr std::int64_t kStripRowBytes = 4096;
+/// With few rows, packing takes much of the time, and is quickest in wide and shallow blocks.
+constexpr std::int64_t kRowBytesPerRow = 16;
+constexpr std::int64_t kRowsInCache = 128;
 /// A region's partial sums, as a multiple of the second-level cache. Each region packs its operands
 /// anew.
-const double kRegionCaches = knob("K_REGION", 8);
+constexpr double kRegionCaches = 8;
 /// The rows of a region that uses each strip of `a` only once.
 constexpr std::int64_t kStreamedRows = 384;
 /// An operand of at most this share of the second-level cache fits in the first.
-const double kSmallShare = knob("K_SMALL", 1.0 / 16);
+constexpr double kSmallShare = 1.0 / 16;
 /// With no more strips than this, packing `b` costs more than it saves.
-const std::int64_t kFewStrips = knob("K_FEW", 2);
+constexpr std::int64_t kFewStrips = 2;
 /// Rows of an unpacked `b` that are read at once, each a stream for the prefetchers.
-const std::int64_t kStreams = knob("K_STREAMS", 16);
+constexpr std::int64_t kStreams = 16;
 /// Strides up to this many bytes use the cache about as well as packing does.
 constexpr std::int64_t kShortStride = 256;
+constexpr std::int64_t kFewColumns = 128;
+/// Packing across uses whole lines of memory once a block has this many runs.
+constexpr std::int64_t kRunsAcross = 16;
+constexpr std::int64_t kLeastDepth = 64;
 /// Runs of k from this length on are worth a pair of the batch each.
 constexpr std::int64_t kLongRun = 8;
-/// More tasks than threads even out their speeds, and repeat more packing.
-const int kTasksPerThread = knob("K_TASKS", 2);
+/// From this many tasks for each thread on, it does not matter if one thread gets another.
+constexpr int kTasksPerThread = 8;
+/// The planner's estimates run about twice the time taken, and those of tiles do not.
+constexpr double kTaskWorth = 2;
 constexpr std::int64_t kMostBatchItems = 1024;
 
 class Blocker {
@@ -101,8 +104,13 @@ class Blocker {
                            (std::abs(b_stride) * word_ <= kShortStride && n_ == inner.extent);
     const bool leaves_b = is_plain && method_.b == method_.sum && has_vectors &&
                           (b_is_near || form_.tiling.strips.count <= kFewStrips);
-    const bool leaves_a = is_plain && method_.a == method_.sum &&
-                          (std::abs(a_stride) * word_ <= kShortStride || is_small(m_, a_stride));
+    // Short runs far apart tend to meet in a few sets of the cache, which matters if they are read
+    // often.
+    const bool has_even_sets =
+        run.extent == k_ || run.extent * word_ > 2 * kShortStride || n_ <= kFewColumns;
+    const bool leaves_a =
+        is_plain && method_.a == method_.sum &&
+        (is_small(m_, a_stride) || (std::abs(a_stride) * word_ <= kShortStride && has_even_sets));
     form_.b = leaves_b ? Source::Strided : Source::Packed;
     form_.a = a_stride == 1 ? Source::Contiguous : Source::Strided;
     form_.a = leaves_a ? form_.a : Source::Packed;
@@ -113,13 +121,21 @@ class Blocker {
     const double room =
         kCacheShare * static_cast<double>(target_.cache_bytes) / static_cast<double>(word_);
     // Few columns leave room for longer rows.
-    const std::int64_t usual = std::min(kStripRowBytes, target_.cache_bytes / kShortStride) / word_;
+    const std::int64_t usual =
+        std::min({kStripRowBytes, target_.cache_bytes / kRowsInCache,
+                  std::max<std::int64_t>(kStripRowBytes / 4, m_ * kRowBytesPerRow)}) /
+        word_;
     const std::int64_t longest =
         form_.a == Source::Contiguous
             ? std::max(usual, static_cast<std::int64_t>(room) / std::max(n_, kShortStride / word_))
             : usual;
+
+    const std::int64_t across = std::max(
+        static_cast<std::int64_t>(room) / (kRunsAcross * run_length(form_.tiling)), kLeastDepth);
+    const std::int64_t fitting =
+        packs_across(form_, blocking_.columns) ? std::min(longest, across) : longest;
     const std::int64_t most =
-        (streams_b_ ? kStreams : std::max<std::int64_t>(longest, 1)) * method_.group;
+        (streams_b_ ? kStreams : std::max<std::int64_t>(fitting, 1)) * method_.group;
     const std::int64_t length = blocking_.run.extent;
     const std::int64_t pieces = ceil_divide(length, most);
     blocking_.block_depth =
@@ -150,7 +166,7 @@ class Blocker {
     const double cycles = tiling.step_cycles * static_cast<double>(n_ / run_length(tiling)) *
                           static_cast<double>(items) * static_cast<double>(k_) / method_.group;
     const int sharers =
-        static_cast<int>(std::clamp<double>(cycles / target_.task_cycles, 1, threads));
+        static_cast<int>(std::clamp<double>(kTaskWorth * cycles / target_.task_cycles, 1, threads));
     if (sharers > 1 && items * rows * columns == 1 && k_ > 4 * std::max(m_, n_) &&
         blocking_.depth_blocks() >= 2 * sharers) {
       blocking_.depth_parts = sharers;
@@ -158,7 +174,7 @@ class Blocker {
     }
     const auto is_uneven = [&] {
       const std::int64_t tasks = batches * rows * columns;
-      return tasks % sharers != 0 && tasks < 4 * kTasksPerThread * sharers;
+      return tasks % sharers != 0 && tasks < kTasksPerThread * sharers;
     };
     while (is_uneven()) {
       // Cutting the rows repeats the reading of `b`, and cutting the columns that of `a`.

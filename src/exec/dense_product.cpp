@@ -14,6 +14,8 @@ namespace {
 using loops::Source;
 using std::int64_t;
 
+constexpr std::size_t kStackBytes = 8192;
+
 struct Range {
   int64_t begin;
   int64_t end;
@@ -233,7 +235,8 @@ DenseLayout::DenseLayout(const ProductRunner& runner, const Call& call)
     a_packer.emplace(form.method, form.method.a, form.strip_width(), blocking.run.strides[0]);
   }
   if (form.b == Source::Packed) {
-    columns.packer.emplace(form.method, form.method.b, tiling.lanes, blocking.run.strides[1]);
+    columns.packer.emplace(form.method, form.method.b, tiling.lanes, blocking.run.strides[1],
+                           packs_across(form, blocking.columns));
   }
   kernel = runner.kernel(form);
   panels = columns.panels();
@@ -253,7 +256,8 @@ void DenseLayout::run(const Call& call, const Tensor& a, std::byte* result) cons
                         call.tensors[product.b->id]->values().data() + axes.b_origin, result};
   const int64_t regions = blocking.batch_parts * blocking.row_parts * blocking.column_parts;
   if (regions * blocking.depth_parts == 1) {
-    Worker(*this, Arena(scratch_bytes)).run(sweep, origins, 0, {0, depth_blocks}, true);
+    alignas(Buffer::kAlignment) std::array<std::byte, kStackBytes> stack;
+    Worker(*this, Arena(scratch_bytes, stack)).run(sweep, origins, 0, {0, depth_blocks}, true);
     return;
   }
   const int threads = num_threads();

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
@@ -12,12 +15,10 @@ namespace fibril::exec {
 /// Bytes that stand for a list of values, to look things up by.
 class Key {
  public:
-  Key() { bytes_.reserve(kUsualBytes); }
-
   template <class T>
     requires std::is_scalar_v<T>
   Key& operator<<(T value) {
-    bytes_.append(reinterpret_cast<const char*>(&value), sizeof(T));
+    append(&value, sizeof(T));
     return *this;
   }
 
@@ -25,7 +26,7 @@ class Key {
     std::array<char, 16> bits{};
     value.store(bits.data());
     *this << value.dtype();
-    bytes_.append(bits.data(), size_of(value.dtype()));
+    append(bits.data(), bits.size());
     return *this;
   }
 
@@ -42,16 +43,20 @@ class Key {
 
   Key& operator<<(std::string_view text) {
     *this << static_cast<std::uint32_t>(text.size());
-    bytes_.append(text);
+    append(text.data(), text.size());
     return *this;
   }
 
-  [[nodiscard]] std::string_view bytes() const { return bytes_; }
+  [[nodiscard]] std::string_view bytes() const { return {bytes_.data(), bytes_.size()}; }
 
  private:
-  static constexpr std::size_t kUsualBytes = 255;
+  void append(const void* data, std::size_t count) {
+    const std::size_t before = bytes_.size();
+    bytes_.resize(before + count);
+    std::copy_n(static_cast<const char*>(data), count, bytes_.data() + before);
+  }
 
-  std::string bytes_;
+  fmt::memory_buffer bytes_;  // a usual key needs no allocation
 };
 
 }  // namespace fibril::exec

@@ -1,5 +1,7 @@
 #include "exec/panels.hpp"
 
+#include <algorithm>
+
 #include "base/pages.hpp"
 
 namespace fibril::exec {
@@ -9,14 +11,18 @@ namespace {
 /// cache.
 constexpr std::size_t kBytesForHugePage = 96 * 1024;
 
+/// Between packed panels, so that those written together fall in different sets of the cache.
+constexpr std::int64_t kGapWords = 16;
+
 }  // namespace
 
-Arena::Arena(std::size_t bytes)
-    : memory_(Buffer::allocate(
-          static_cast<std::int64_t>(bytes < kBytesForHugePage || guard_pages_in_use()
-                                        ? bytes
-                                        : std::max(bytes, 2 * kLargeBlockBytes)),
-          1)) {}
+Arena::Arena(std::size_t bytes, std::span<std::byte> nearby) : memory_(nearby.data(), bytes) {
+  if (guard_pages_in_use() || bytes > nearby.size()) {
+    const bool is_small = bytes < kBytesForHugePage || guard_pages_in_use();
+    memory_ = Buffer::allocate(
+        static_cast<std::int64_t>(is_small ? bytes : std::max(bytes, 2 * kLargeBlockBytes)), 1);
+  }
+}
 
 PanelBlock::PanelBlock(const Columns& columns, std::int64_t panels, std::int64_t steps,
                        std::size_t word_bytes, Arena& arena)
@@ -27,7 +33,7 @@ PanelBlock::PanelBlock(const Columns& columns, std::int64_t panels, std::int64_t
       bundles_(arena.take<brgemm::Bundle>(
           columns.packer ? panels * columns.tiling.width / columns.tiling.lanes : 0)),
       packed_(arena.take<std::byte>(
-          columns.packer ? panels * columns.tiling.width * steps * word_bytes : 0)) {}
+          columns.packer ? panels * (columns.tiling.width * steps + kGapWords) * word_bytes : 0)) {}
 
 void PanelBlock::select(std::int64_t begin, std::int64_t end, std::int64_t steps,
                         loops::Sweep& sweep) {
@@ -62,9 +68,28 @@ void PanelBlock::select(std::int64_t begin, std::int64_t end, std::int64_t steps
                                                           word + vector * tile.lanes, tile.width());
     }
     column += tile.columns;
-    word += steps * tile.width();
+    word += steps * tile.width() + kGapWords;
     in_run = in_run + 1 == per_run ? 0 : in_run + 1;
   }
+  if (columns_.packer && columns_.packer->goes_across()) {
+    chain_bundles();
+  }
+}
+
+/// Leaves only the first of the bundles that follow each other in the source from run to run.
+void PanelBlock::chain_bundles() {
+  const auto per_run =
+      static_cast<std::size_t>(ceil_divide(run_length(columns_.tiling), columns_.tiling.lanes));
+  for (std::size_t next = bundle_count_; next-- > per_run;) {
+    brgemm::Bundle& before = bundles_[next - per_run];
+    if (bundles_[next].lines[0] == before.lines[0] + 1) {
+      before.repeats += std::exchange(bundles_[next].repeats, 0);
+      before.pitch = bundles_[next].target - before.target;
+    }
+  }
+  bundle_count_ = std::remove_if(bundles_, bundles_ + bundle_count_,
+                                 [](const brgemm::Bundle& bundle) { return bundle.repeats == 0; }) -
+                  bundles_;
 }
 
 void PanelBlock::pack(const std::byte* source, std::int64_t depth, std::int64_t first_step) const {

@@ -12,7 +12,8 @@ namespace fibril::exec {
 class Arena {
  public:
   Arena() = default;
-  explicit Arena(std::size_t bytes);
+  /// Uses `nearby`, which is aligned, if that is large enough.
+  explicit Arena(std::size_t bytes, std::span<std::byte> nearby = {});
 
   template <class T>
   T* take(std::int64_t count) {
@@ -61,6 +62,8 @@ class PanelBlock {
   [[nodiscard]] std::byte* packed() const { return packed_; }
 
  private:
+  void chain_bundles();
+
   const Columns& columns_;
   std::int64_t* table_;
   loops::Panel* panels_;

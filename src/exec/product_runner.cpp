@@ -50,7 +50,7 @@ std::shared_ptr<const CompiledKernel> ProductRunner::kernel(const loops::SweepFo
   key << form.method.group << tiling.strips.height << (tiling.strips.tall < tiling.strips.count)
       << tiling.lanes << tiling.width << (tiling.panels > 0) << tiling.ragged << form.a << form.b
       << form.scatters << form.ramp << form.has_partials << form.has_a_list << form.prefetches
-      << form.bounds << form.b_list << form.depth;
+      << form.prefetches_blocks << form.bounds << form.b_list << form.depth;
   return kernels_.get(key.bytes(), [&] {
     CompiledKernel compiled{loops::lower_sweep(plan, nest, form)};
     compiled.code = jit::compile(std::exchange(compiled.kernel.function, {}));

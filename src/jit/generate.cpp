@@ -5,6 +5,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -38,9 +39,17 @@ const Processor& processor() {
   return found;
 }
 
+/// The machine combiner regroups the integer additions of an unrolled tile, which then spills.
+bool start_llvm() {
+  if (llvm::cl::Option* combiner =
+          llvm::cl::getRegisteredOptions().lookup("x86-machine-combiner")) {
+    combiner->addOccurrence(0, combiner->ArgStr, "false");
+  }
+  return !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
+}
+
 std::unique_ptr<llvm::TargetMachine> make_machine(const Processor& chosen) {
-  static const bool failed =
-      llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter();
+  static const bool failed = !start_llvm();
   const std::string& triple = chosen.triple;
   std::string problem;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);

@@ -130,6 +130,19 @@ class SweepEmitter {
             sweep_[&Sweep::b_stride]};
   }
 
+  /// Each of a fiber's tiles fetches a share of the next fiber's blocks.
+  [[nodiscard]] std::optional<Value> share_ahead(const Place& place, const Value& pair) const {
+    if (!form_.prefetches_blocks) {
+      return std::nullopt;
+    }
+    const auto item = static_cast<std::int64_t>(size_of(form_.method.a));
+    const Value share = place.strip * sweep_[&Sweep::all_panels] + place.panel;
+    const Value within =
+        min(share * (form_.depth * brgemm::kBytesAheadPerStep / item), sweep_[&Sweep::a_pitch]);
+    return offset(sweep_[&Sweep::a],
+                  (pair + (place.end - place.begin)) * sweep_[&Sweep::a_pitch] + within, item);
+  }
+
   /// Calls `move` with each sum and its place among the partial sums.
   void for_each_partial(const Sums& sums, const Tile& tile,
                         FunctionRef<void(const ir::Variable&, const Value&)> move) const {
@@ -155,7 +168,7 @@ class SweepEmitter {
     sums.add_batch(place.begin, place.end, form_.depth > 0 ? form_.depth : sweep_[&Sweep::depth],
                    [&](const Value& pair) {
                      return brgemm::Pair{block_of_a(tile, place, pair),
-                                         block_of_b(tile, place, pair)};
+                                         block_of_b(tile, place, pair), share_ahead(place, pair)};
                    });
     builder_.branch(
         finishes,

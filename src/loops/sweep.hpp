@@ -73,8 +73,10 @@ struct SweepForm {
   bool scatters = false;  ///< whether a panel's columns may lie anywhere in the result
   int ramp = -1;          ///< if not: the index that rises along a panel
   bool has_partials = false;
-  bool has_a_list = true;  ///< else pair i has block i
-  bool prefetches = false;
+  bool has_a_list = true;   ///< else pair i has block i
+  bool prefetches = false;  ///< the result
+  bool prefetches_blocks = false;
+
   DType bounds = DType::Int64;
   DType b_list = DType::Int64;
   std::int64_t depth = 0;  ///< if the code is for one

@@ -100,14 +100,15 @@ TEST(Planner, ChoosesTheWorkspaceByTheDimension) {
   EXPECT_TRUE(plan_says("hash workspace", program, {{"A", sparse(1'000'000'000'000, 1e-8, 1)}}));
 }
 
+/// With 64-bit coordinates, which every processor merges one at a time.
 TEST(Planner, GallopsThroughAMuchLongerFiber) {
   const auto vector = [](double density) {
-    return random_tensor({1'000'000'000}, DType::Float64, 1, density);
+    return random_tensor({10'000'000'000}, DType::Float64, 1, density / 10);
   };
   EXPECT_TRUE(plan_says("the entries of a(i), merged with b(i)", "s = a(i) * b(i)",
                         {{"a", vector(1e-5)}, {"b", vector(1e-5)}}));
   EXPECT_TRUE(plan_says("the entries of b(i), galloping through a(i)", "s = a(i) * b(i)",
-                        {{"a", vector(1e-4)}, {"b", vector(1e-7)}}));
+                        {{"a", vector(1e-4)}, {"b", vector(1e-5)}}));
 }
 
 TEST(Planner, RepacksAConstantMatrixUnlessItWouldBeMostlyPadding) {

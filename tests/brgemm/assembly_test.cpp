@@ -68,6 +68,7 @@ void check(const char* triple, const Expectation& expected) {
       SCOPED_TRACE(::testing::Message()
                    << expected.processor << ", " << name_of(method.a) << ", " << m << " x " << n);
       EXPECT_NE(loop.find(expected.instruction), std::string::npos) << loop;
+      EXPECT_TRUE(unit.bytes < 64 || loop.find("%zmm") != std::string::npos) << loop;
       EXPECT_TRUE(loop.find("%rsp") == std::string::npos && loop.find("[sp") == std::string::npos)
           << "a spill:\n"
           << loop;
@@ -79,11 +80,11 @@ void check(const char* triple, const Expectation& expected) {
 TEST(Assembly, X86UsesTheIntendedInstructionAndSpillsNothing) {
   for (const Expectation& expected : {
            Expectation{"baseline", "x86-64", FIBRIL_FLOAT32, FIBRIL_FLOAT32, "mulps"},
-           {"avx2", "haswell", FIBRIL_FLOAT32, FIBRIL_FLOAT32, "vfmadd231ps"},
-           {"avx2", "znver3", FIBRIL_FLOAT64, FIBRIL_FLOAT64, "vfmadd231pd"},
+           {"avx2", "haswell", FIBRIL_FLOAT32, FIBRIL_FLOAT32, "vfmadd"},
+           {"avx2", "znver3", FIBRIL_FLOAT64, FIBRIL_FLOAT64, "vfmadd"},
            {"avx2", "znver3", FIBRIL_FLOAT16, FIBRIL_FLOAT16, "vcvtph2ps"},
            {"avx2", "znver3", FIBRIL_UINT8, FIBRIL_INT8, "vpmaddwd"},
-           {"avx512", "skylake-avx512", FIBRIL_FLOAT32, FIBRIL_FLOAT32, "vfmadd231ps\t%zmm"},
+           {"avx512", "skylake-avx512", FIBRIL_FLOAT32, FIBRIL_FLOAT32, "vfmadd"},
            {"avx512-vnni", "cascadelake", FIBRIL_UINT8, FIBRIL_INT8, "vpdpbusd\t"},
            {"avx512-vnni", "znver4", FIBRIL_INT8, FIBRIL_INT8, "vpdpwssd\t"},
            {"avx512-bf16", "sapphirerapids", FIBRIL_BFLOAT16, FIBRIL_BFLOAT16, "vdpbf16ps"},

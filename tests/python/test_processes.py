@@ -134,7 +134,7 @@ def test_full_cache_leaves_no_partial_entry(python, tmp_path):
     assert not os.listdir(tmp_path)
 
 
-@pytest.mark.parametrize("unit", ["baseline", "neon", "avx2", "avx512"])
+@pytest.mark.parametrize("unit", ["baseline", "neon", "avx2", "avx512", "avx512-bf16"])
 def test_each_vector_unit(python, unit):
     assert len(python(WORKLOAD, FIBRIL_VECTOR_UNIT=unit)) == 64
 

@@ -1,0 +1,143 @@
+"""Which formulas go to batch-reduce GEMM, at sizes where the real caches and threads matter."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import fibril as fb
+
+SPMM = "C(i,k) = A(i,j) * B(j,k)"
+
+
+def whole(*shape, dtype=np.float32, seed=0):
+    return np.random.default_rng(seed).integers(-3, 4, shape).astype(dtype)
+
+
+def block_sparse(count, side, dtype=np.float32):
+    present = np.random.default_rng(1).random((count, count)) < 0.25
+    values = np.abs(whole(count * side, count * side, dtype=dtype)) + 1
+    return np.kron(present, np.ones((side, side), dtype)) * values
+
+
+def run(program, words="BRGEMM", **operands):
+    kernel = fb.compile(program, **operands)
+    assert words in kernel.explain()
+    return kernel()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(
+    ("m", "n", "k"),
+    [(33, 35, 37), (1100, 1200, 1300), (5, 3000, 700), (3000, 5, 700), (9, 20, 70000)],
+)
+def test_matmul(m, n, k, threads):
+    A, B = whole(m, k), whole(k, n, seed=1)
+    before = fb.get_num_threads()
+    fb.set_num_threads(threads)
+    try:
+        for left, right in ((A, B), (np.asfortranarray(A), np.asfortranarray(B))):
+            np.testing.assert_array_equal(run(SPMM, A=left, B=right), A @ B)
+    finally:
+        fb.set_num_threads(before)
+
+
+@pytest.mark.parametrize(
+    "subscripts",
+    [
+        "bik,bkj->bij",
+        "adb,cd->cba",
+        "fbea,ecfd->dcba",
+        "ikb,kjb->ijb",
+        "ij,jk,kl->il",
+        "ik,k,kj->ij",
+    ],
+)
+def test_einsum(subscripts):
+    sizes = dict(zip("abcdefijkl", (48, 5, 7, 19, 6, 9, 40, 50, 60, 30), strict=True))
+    terms = subscripts.split("->")[0].split(",")
+    operands = [whole(*(sizes[x] for x in term), seed=n) for n, term in enumerate(terms)]
+    np.testing.assert_array_equal(
+        fb.einsum(subscripts, *operands), np.einsum(subscripts, *operands)
+    )
+
+
+def test_the_work_around_a_product_is_its_epilogue():
+    X, W, b, R = whole(70, 2100), whole(50, 2100, seed=1), whole(50, seed=2), whole(70, 50, seed=3)
+    program = "H(i,j) = X(i,k) * W(j,k) + b(j); Y(i,j) = float16(relu(H(i,j)) * 0.25 + R(i,j))"
+    kernel = fb.compile(program, X=X, W=W, b=b, R=R)
+    assert "epilogue" in kernel.explain()
+    assert "step 2" not in kernel.explain()
+    np.testing.assert_array_equal(kernel(), (np.maximum(X @ W.T + b, 0) / 4 + R).astype(np.float16))
+
+
+def test_a_third_factor_is_folded_into_an_operand():
+    A, d, B = whole(90, 80), whole(80, seed=1), whole(80, 70, seed=2)
+    result = run("C(i,j) = A(i,k) * d(k) * B(k,j)", A=A, d=d, B=B)
+    np.testing.assert_array_equal(result, A * d @ B)
+
+
+def test_bytes_are_exact():
+    A, B = np.full((40, 301), 255, np.uint8), np.full((301, 40), 127, np.int8)
+    np.testing.assert_array_equal(run(SPMM, A=A, B=B), np.full((40, 40), 255 * 127 * 301))
+
+
+def test_other_types_and_forced_orders_use_loops():
+    A = whole(64, 64, dtype=np.int64)
+    assert "BRGEMM" not in fb.compile(SPMM, A=A, B=A).explain()
+    assert "BRGEMM" not in fb.compile(SPMM, A=whole(64, 64), B=whole(64, 64), order="ijk").explain()
+
+
+@pytest.mark.parametrize("stage", ["loops", "llvm", "asm"])
+def test_explain_shows_the_code_of_a_chain(stage):
+    A = whole(64, 64)
+    text = fb.compile("D(i,l) = A(i,j) * A(j,k) * A(k,l)", A=A).explain(stage)
+    assert text.count("step ") == 2
+
+
+def test_scipy_bsr_is_read_in_place():
+    dense, B = block_sparse(12, 8), whole(96, 40)
+    A = sp.bsr_array(dense, blocksize=(8, 8))
+    kernel = fb.compile(SPMM, A=A, B=B)
+    assert "each fiber of blocks of A is one batch" in kernel.explain()
+    A.data *= 2
+    np.testing.assert_array_equal(kernel(), 2 * dense @ B)
+    np.testing.assert_array_equal(run("C(j,k) = A(i,j) * B(i,k)", A=A, B=B), 2 * dense.T @ B)
+    A.indices[0] = 12
+    with pytest.raises(fb.Error, match="block column 12 is outside"):
+        kernel()
+
+
+def test_unsorted_blocks_are_put_right():
+    A = sp.bsr_array((whole(3, 2, 2), [1, 0, 1], [0, 3, 3]), shape=(4, 4))
+    B = whole(4, 9)
+    np.testing.assert_array_equal(fb.compute(SPMM, A=A, B=B), A.toarray() @ B)
+
+
+def test_block_sddmm_keeps_the_blocks():
+    dense, U, V = block_sparse(6, 16), whole(96, 33), whole(96, 33, seed=1)
+    S = fb.tensor(dense, "bsr(16,16)")
+    program = "X(i,j) = S(i,j) * U(i,k) * V(j,k)"
+    X = run(program, "only for the blocks of S", S=S, U=U, V=V)
+    assert (X.format, X.nnz) == ("bsr(16,16)", S.nnz)
+    np.testing.assert_array_equal(X.to_numpy(), dense * (U @ V.T))
+    assert fb.compute(program, S=S, U=U, V=V, format="csr").format == "ds"
+    both = fb.compute(
+        program + "; y(i) = sum(j, X(i,j)); Z(i,l) = X(i,j) * U(j,l) + y(i)", S=S, U=U, V=V
+    )
+    np.testing.assert_array_equal(both, X.to_numpy() @ U + X.to_numpy().sum(axis=1, keepdims=True))
+
+
+def test_a_constant_is_repacked_in_blocks_and_its_padding_has_no_effect():
+    dense, B = block_sparse(10, 16), whole(160, 64)
+    dense[np.random.default_rng(2).random(dense.shape) < 0.05] = 0
+    A = sp.csr_array(dense)
+    kernel = fb.compile(SPMM, A=A, B=B, constant=["A"])
+    assert "repacked once as bsr(16,16)" in kernel.explain()
+    np.testing.assert_array_equal(kernel(), dense @ B)
+    B[::7, 3] = np.inf
+    np.testing.assert_array_equal(kernel(B=B), A @ B)
+
+
+def test_a_constant_without_blocks_stays_as_it_is():
+    A = sp.random_array((300, 300), density=0.2, format="csr", rng=0)
+    assert "BRGEMM" not in fb.compile(SPMM, A=A, B=np.ones((300, 64)), constant=["A"]).explain()
