@@ -19,12 +19,12 @@ target_include_directories(fibril_jit SYSTEM PRIVATE ${FIBRIL_XXHASH})
 fibril_layer(levels fibril_tensor fibril_ir)
 fibril_layer(plan fibril_lang fibril_levels)
 fibril_layer(brgemm fibril_jit)
-fibril_layer(scan fibril_brgemm)
+fibril_layer(scan fibril_brgemm fibril_tensor)
 fibril_layer(loops fibril_plan fibril_scan)
 fibril_layer(exec fibril_loops)
 fibril_layer(api fibril_exec fibril_io)
 target_compile_definitions(fibril_api PRIVATE FIBRIL_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(scan/offsets.cpp exec/partials.cpp exec/axes.cpp lang/specials.cpp
+set_source_files_properties(scan/ssd.cpp exec/partials.cpp exec/axes.cpp lang/specials.cpp
                             PROPERTIES COMPILE_OPTIONS -O3)
 
 # The layers that define public symbols go in whole. All that comes from an archive, LLVM

@@ -3,6 +3,7 @@
 >>> y = fibril.compute("y(i) = A(i,j) * x(j)", A=A, x=x)
 """
 
+from fibril import scan
 from fibril._core import (
     Kernel,
     Tensor,
@@ -34,6 +35,7 @@ __all__ = [
     "get_num_threads",
     "interpret",
     "read",
+    "scan",
     "set_num_threads",
     "tensor",
     "write",

@@ -76,6 +76,65 @@ def write(path: str | PathLike[str], tensor: object) -> None: ...
 def brgemm(
     As: object, Bs: object, C: object = None, alpha: float = 1, beta: float = 0
 ) -> Tensor: ...
+def cumsum(
+    x: object,
+    axis: int | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    segments: object = None,
+    out: object = None,
+) -> Tensor: ...
+def cumprod(
+    x: object,
+    axis: int | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    segments: object = None,
+    out: object = None,
+) -> Tensor: ...
+def cummax(
+    x: object,
+    axis: int | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    segments: object = None,
+    out: object = None,
+) -> Tensor: ...
+def cummin(
+    x: object,
+    axis: int | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    segments: object = None,
+    out: object = None,
+) -> Tensor: ...
+def linear(
+    a: object, b: object, axis: int | None = None, initial: object = None, out: object = None
+) -> Tensor: ...
+def linear_backward(
+    a: object, h: object, grad: object, axis: int | None = None, initial: object = None
+) -> tuple[Tensor, Tensor, Tensor]: ...
+def linear_matrix(a: object, b: object, initial: object = None) -> Tensor: ...
+def selective(
+    x: object,
+    dt: object,
+    A: object,
+    B: object,
+    C: object,
+    D: object = None,
+    z: object = None,
+    initial: object = None,
+) -> tuple[Tensor, Tensor]: ...
+def ssd(
+    x: object,
+    dt: object,
+    A: object,
+    B: object,
+    C: object,
+    D: object = None,
+    initial: object = None,
+    chunk: int | None = None,
+) -> tuple[Tensor, Tensor]: ...
 def set_num_threads(count: int) -> None: ...
 def get_num_threads() -> int: ...
 def from_array(array: NDArray[Any], dtype: str | None = None) -> Tensor: ...

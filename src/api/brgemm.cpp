@@ -3,16 +3,12 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
-#include "base/lru_cache.hpp"
 #include "brgemm/description.hpp"
-#include "exec/key.hpp"
 #include "exec/out.hpp"
 #include "tensor/dense.hpp"
 
 namespace fibril {
 namespace {
-
-constexpr std::size_t kCachedKernels = 256;
 
 struct Layout {
   bool is_transposed = false;
@@ -94,7 +90,6 @@ class Blocks {
 
 /// Code is made for the usual alpha and beta. Others are arguments, so that they cost no compiling.
 void run(const Blocks& a, const Blocks& b, const Tensor& c, double alpha, double beta) {
-  static auto* cache = new LruCache<const BrgemmKernel>(kCachedKernels);  // may be used during exit
   brgemm::Description description =
       fibril_brgemm_describe(a.rows, b.columns, a.columns, brgemm::to_c(a.dtype));
   description.b_type = brgemm::to_c(b.dtype);
@@ -108,18 +103,13 @@ void run(const Blocks& a, const Blocks& b, const Tensor& c, double alpha, double
   description.factors_at_call = alpha != 1 || (beta != 0 && beta != 1);
   description.beta = description.factors_at_call ? 0 : beta;
   brgemm::check_factors(alpha, beta, brgemm::epilogue_type(description));
-  exec::Key key;
-  key << a.rows << a.columns << b.columns << a.dtype << b.dtype << c.dtype() << description.lda
-      << description.ldb << description.ldc << description.transpose_a << description.transpose_b
-      << description.factors_at_call << description.beta;
-  const auto kernel =
-      cache->get(key.bytes(), [&] { return std::make_shared<const BrgemmKernel>(description); });
-  (*kernel)({.a = a.addresses.data(),
-             .b = b.addresses.data(),
-             .c = c.values().data(),
-             .count = std::ssize(a.addresses),
-             .alpha = alpha,
-             .beta = beta});
+  const BrgemmKernel kernel(description);
+  kernel({.a = a.addresses.data(),
+          .b = b.addresses.data(),
+          .c = c.values().data(),
+          .count = std::ssize(a.addresses),
+          .alpha = alpha,
+          .beta = beta});
 }
 
 /// Lists with no blocks say nothing of their shape, so C has to.

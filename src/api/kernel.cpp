@@ -139,7 +139,7 @@ Kernel cached_kernel(std::string_view program, std::span<const std::string_view>
     fail(ErrorKind::Value,
          "constant is an option of compile: a single call has nothing to repack for");
   }
-  exec::Key key;
+  Key key;
   key << program << names << options.format.has_value() << options.format.value_or("")
       << options.dtype.has_value() << options.dtype.value_or(DType::Bool) << options.order
       << options.fuse.has_value() << options.fuse.value_or(false) << options.outputs;

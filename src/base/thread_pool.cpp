@@ -14,6 +14,7 @@
 
 #include "base/arithmetic.hpp"
 #include "base/fail.hpp"
+#include "base/spin.hpp"
 #include "base/system.hpp"
 
 namespace fibril {
@@ -23,14 +24,6 @@ constexpr int kMaxThreads = 1024;
 
 /// How long an idle thread spins before it sleeps: processor time, for the latency of a wake-up.
 constexpr std::chrono::microseconds kSpinTime{200};
-
-void relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
 
 /// Waits until `value` is no longer `old`.
 void await_change(const std::atomic<std::uint32_t>& value, std::uint32_t old) {

@@ -1,5 +1,8 @@
 #include "brgemm/standalone.hpp"
 
+#include "base/arithmetic.hpp"
+#include "base/key.hpp"
+#include "base/lru_cache.hpp"
 #include "brgemm/tile.hpp"
 #include "ir/number.hpp"
 #include "ir/record.hpp"
@@ -165,6 +168,32 @@ class Standalone {
 
 ir::Function standalone_function(const Description& description, const VectorUnit& unit) {
   return Standalone(description, unit).emit();
+}
+
+Description describe(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype) {
+  return {.size = sizeof(Description),
+          .m = m,
+          .n = n,
+          .k = k,
+          .a_type = to_c(dtype),
+          .b_type = to_c(dtype),
+          .c_type = to_c(sum_type(dtype, dtype).value_or(dtype)),
+          .stride_a = saturating_multiply(m, k),
+          .stride_b = saturating_multiply(k, n),
+          .alpha = 1};
+}
+
+Kernel::Kernel(const Description& description) {
+  constexpr std::size_t kCachedKernels = 256;
+  static auto* cache = new LruCache<const jit::Code>(kCachedKernels);  // may be used during exit
+  const Description own = checked(description);
+  Key key;
+  key << own.m << own.n << own.k << own.lda << own.ldb << own.ldc << own.transpose_a
+      << own.transpose_b << own.a_type << own.b_type << own.c_type << own.batch << own.stride_a
+      << own.stride_b << own.alpha << own.beta << own.factors_at_call << own.has_scale
+      << own.has_bias << own.has_residual << own.activation;
+  code_ = cache->get(key.bytes(),
+                     [&] { return jit::compile(standalone_function(own, vector_unit())); });
 }
 
 }  // namespace fibril::brgemm

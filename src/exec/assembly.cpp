@@ -24,7 +24,7 @@ class Assembler {
         launch_(launch),
         storage_(runner.plan.tensors[runner.nest.tensor]),
         type_(runner.plan.types[runner.nest.tensor]),
-        pattern_{runner.result_shape(call), storage_.format},
+        pattern_{result_shape(runner.plan, runner.nest, call), storage_.format},
         depth_(storage_.format.depth()) {
     for (const LevelFormat& level : storage_.format.levels) {
       pattern_.levels.push_back({pattern_.shape[level.mode]});

@@ -4,6 +4,7 @@
 
 #include <list>
 
+#include "exec/memory.hpp"
 #include "exec/variant.hpp"
 #include "tensor/dense.hpp"
 
@@ -51,9 +52,7 @@ void add_stand_ins(const plan::Plan& plan, const plan::Step& step, Call& call,
                    std::map<int, Shape>& shapes, std::list<Tensor>& stand_ins) {
   Shape shape;
   if (const auto* nest = std::get_if<plan::Nest>(&step)) {
-    for (const int index : nest->indices) {
-      shape.push_back(call.extents[plan.indices[index].origin]);
-    }
+    shape = result_shape(plan, *nest, call);
   } else {
     const int source = std::get<plan::Conversion>(step).source;
     shape = shapes.contains(source) ? shapes[source] : call.tensors[source]->shape();
@@ -89,6 +88,14 @@ std::string Variant::explain(Call call, Stage stage) const {
     text += stage == Stage::Plan ? descriptions[number] : heading + "\n";
     if (runner != nullptr) {
       text += stage == Stage::Plan ? explain_schedule(*runner) : code_of(loops::Pass::Fill);
+    } else if (step.scan) {
+      const scan::Form form = step.scan->form_for(call);
+      text += stage == Stage::Plan
+                  ? fmt::format("  on this processor: vectors of {} run {}\n", form.lanes,
+                                form.is_along_time() ? "along the scan" : "across it")
+                  : explain_code(loops::lower_scan(plan_, std::get<plan::Nest>(*step.step), form,
+                                                   scan::Pass::Direct),
+                                 stage);
     } else if (step.product) {
       const loops::SweepForm form = step.product->form_for(call);
       text += stage == Stage::Plan

@@ -2,7 +2,7 @@
 
 // What a call's operands look like, exactly and as the planner sees them.
 
-#include "exec/key.hpp"
+#include "base/key.hpp"
 #include "plan/plan.hpp"
 
 namespace fibril::exec {

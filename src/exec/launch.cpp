@@ -118,12 +118,19 @@ class Worker {
 
 }  // namespace
 
-std::vector<Slot> shared_slots(const loops::Kernel& kernel, const Call& call) {
+CompiledKernel compile(loops::Kernel kernel) {
+  std::shared_ptr<const jit::Code> code = jit::compile(std::exchange(kernel.function, {}));
+  return {std::move(kernel), std::move(code)};
+}
+
+std::vector<Slot> shared_slots(const loops::Kernel& kernel, const Call& call, std::byte* result) {
   const Launch none;
   std::vector<Slot> slots;
   slots.reserve(kernel.arguments.size());
   for (const Argument& argument : kernel.arguments) {
-    slots.push_back(shared_slot(argument, kernel, call, none));
+    slots.push_back(argument.kind == Kind::ResultValues
+                        ? Slot{address(result)}
+                        : shared_slot(argument, kernel, call, none));
   }
   return slots;
 }

@@ -25,8 +25,11 @@ struct Launch {
   [[nodiscard]] int tasks() const { return static_cast<int>(starts.size()) - 1; }
 };
 
-/// The arguments of a kernel that has none for its result or its task.
-std::vector<loops::Slot> shared_slots(const loops::Kernel& kernel, const Call& call);
+CompiledKernel compile(loops::Kernel kernel);
+
+/// The arguments of a kernel that has none for its task, and only values for its one result.
+std::vector<loops::Slot> shared_slots(const loops::Kernel& kernel, const Call& call,
+                                      std::byte* result = nullptr);
 
 /// Runs every task on the thread pool, and throws the error of the first that failed. Returns
 /// false if a count passed `most_entries`.

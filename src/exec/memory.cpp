@@ -1,8 +1,10 @@
 #include "exec/memory.hpp"
 
+#include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "base/pages.hpp"
 #include "base/system.hpp"
+#include "tensor/dense.hpp"
 
 namespace fibril::exec {
 namespace {
@@ -32,6 +34,25 @@ std::string advise(const plan::Plan& plan, const plan::Nest& nest, std::size_t r
 }
 
 }  // namespace
+
+Shape result_shape(const plan::Plan& plan, const plan::Nest& nest, const Call& call) {
+  Shape shape;
+  shape.reserve(nest.indices.size());
+  for (const int index : nest.indices) {
+    shape.push_back(call.extents[plan.indices[index].origin]);
+  }
+  return shape;
+}
+
+Tensor make_dense_result(const plan::Plan& plan, const plan::Nest& nest, int tensor,
+                         const Call& call) {
+  Shape shape = result_shape(plan, nest, call);
+  require_room_for_dense(plan, nest, tensor, shape);
+  const DType dtype = plan.types[tensor].dtype;
+  Buffer values = Buffer::allocate(saturating_product(shape), size_of(dtype));
+  return {dense_pattern(std::move(shape), plan.tensors[tensor].format), std::move(values),
+          Scalar(0).cast(dtype)};
+}
 
 void require_room_for_dense(const plan::Plan& plan, const plan::Nest& nest, int tensor,
                             const Shape& shape) {

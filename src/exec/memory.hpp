@@ -2,9 +2,16 @@
 
 // Results that cannot fit are refused before any of them is allocated.
 
+#include "exec/call.hpp"
 #include "plan/plan.hpp"
 
 namespace fibril::exec {
+
+Shape result_shape(const plan::Plan& plan, const plan::Nest& nest, const Call& call);
+
+/// One of the nest's results, with its values not yet set.
+Tensor make_dense_result(const plan::Plan& plan, const plan::Nest& nest, int tensor,
+                         const Call& call);
 
 void require_room_for_dense(const plan::Plan& plan, const plan::Nest& nest, int tensor,
                             const Shape& shape);

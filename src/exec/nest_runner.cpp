@@ -46,22 +46,11 @@ const CompiledKernel& NestRunner::kernel(loops::Pass pass) const {
     const std::lock_guard lock(mutex_);
     if (!is_compiled_[number]) {
       const Stopwatch stopwatch(compile_seconds_);
-      CompiledKernel& compiled = kernels_[number];
-      compiled.kernel = loops::lower(plan, nest, schedule, pass);
-      compiled.code = jit::compile(std::exchange(compiled.kernel.function, {}));
+      kernels_[number] = compile(loops::lower(plan, nest, schedule, pass));
       is_compiled_[number] = true;
     }
   }
   return kernels_[number];
-}
-
-Shape NestRunner::result_shape(const Call& call) const {
-  Shape shape;
-  shape.reserve(nest.indices.size());
-  for (const int index : nest.indices) {
-    shape.push_back(call.extents[plan.indices[index].origin]);
-  }
-  return shape;
 }
 
 void NestRunner::prefill(std::byte* values, std::int64_t count) const {
@@ -92,16 +81,15 @@ int NestRunner::count_tasks() const {
 Tensor NestRunner::make_result(const Call& call, int tensor) const {
   const lang::TensorType& type = plan.types[tensor];
   const Format& format = plan.tensors[tensor].format;
-  Shape shape = result_shape(call);
+
   if (nest.assembly == plan::Assembly::SharedPattern) {
     const Tensor& operand = *call.tensors[nest.cursors[nest.shared_cursor].access->id];
-    const std::shared_ptr<const Pattern> pattern = adopt_pattern(operand, format, std::move(shape));
+    const std::shared_ptr<const Pattern> pattern =
+        adopt_pattern(operand, format, result_shape(plan, nest, call));
     return {pattern, Buffer::allocate(pattern->levels.back().positions, size_of(type.dtype)),
             type.fill};
   }
-  require_room_for_dense(plan, nest, tensor, shape);
-  Buffer values = Buffer::allocate(saturating_product(shape), size_of(type.dtype));
-  return {dense_pattern(std::move(shape), format), std::move(values), Scalar(0).cast(type.dtype)};
+  return make_dense_result(plan, nest, tensor, call);
 }
 
 void NestRunner::run_in_place(const Call& call, Launch& launch, std::int64_t count) const {

@@ -25,7 +25,7 @@ class NestRunner {
            std::span<std::optional<Tensor>> results) const;
 
   const CompiledKernel& kernel(loops::Pass pass) const;
-  [[nodiscard]] Shape result_shape(const Call& call) const;
+
   /// Sets every value to the schedule's prefill, if it has one.
   void prefill(std::byte* values, std::int64_t count) const;
 

@@ -1,7 +1,7 @@
 #include "exec/product_runner.hpp"
 
 #include "base/arithmetic.hpp"
-#include "exec/key.hpp"
+#include "base/key.hpp"
 #include "exec/memory.hpp"
 #include "fibril/threads.hpp"
 #include "lang/specials.hpp"
@@ -52,9 +52,7 @@ std::shared_ptr<const CompiledKernel> ProductRunner::kernel(const loops::SweepFo
       << form.scatters << form.ramp << form.has_partials << form.has_a_list << form.prefetches
       << form.prefetches_blocks << form.bounds << form.b_list << form.depth;
   return kernels_.get(key.bytes(), [&] {
-    CompiledKernel compiled{loops::lower_sweep(plan, nest, form)};
-    compiled.code = jit::compile(std::exchange(compiled.kernel.function, {}));
-    return std::make_shared<const CompiledKernel>(std::move(compiled));
+    return std::make_shared<const CompiledKernel>(compile(loops::lower_sweep(plan, nest, form)));
   });
 }
 
@@ -81,10 +79,7 @@ std::shared_ptr<const ProductLayout> ProductRunner::layout_for(const Call& call,
     if (product.mask) {
       return lay_out_sampled(*this, call);
     }
-    Shape shape;
-    for (const int index : nest.indices) {
-      shape.push_back(call.extents[plan.indices[index].origin]);
-    }
+    Shape shape = result_shape(plan, nest, call);
     require_room_for_dense(plan, nest, nest.tensor, shape);
     auto layout = product.kind == plan::Product::Kind::Dense ? lay_out_dense(*this, call)
                                                              : lay_out_blocked(*this, call, a);

@@ -80,6 +80,10 @@ void Variant::prepare(Step& step, Call& call, Repacked& repacked,
     return;
   }
   const plan::Nest& nest = std::get<plan::Nest>(*step.step);
+  if (nest.scan) {
+    step.scan = std::make_unique<ScanRunner>(plan_, nest, compile_seconds);
+    return;
+  }
   if (nest.product) {
     step.product = std::make_unique<ProductRunner>(plan_, nest, call, repacked, compile_seconds);
     return;
@@ -161,6 +165,8 @@ std::vector<Tensor> Variant::run(Call& call, std::span<const Tensor* const> outs
       run_nest(step, call, outs, results);
     } else if (step.product) {
       results[0] = step.product->run(call, target_of(step.results[0], outs));
+    } else if (step.scan) {
+      results[0] = step.scan->run(call, target_of(step.results[0], outs));
     } else if (step.constant) {
       results[0] = step.constant;
     } else {

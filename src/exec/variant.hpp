@@ -2,6 +2,7 @@
 
 #include "exec/nest_runner.hpp"
 #include "exec/product_runner.hpp"
+#include "exec/scan_runner.hpp"
 #include "fibril/kernel.hpp"
 
 namespace fibril::exec {
@@ -29,6 +30,7 @@ class Variant {
     std::size_t first_place = 0;         ///< of its results, among those of all steps
     std::unique_ptr<NestRunner> runner;
     std::unique_ptr<ProductRunner> product;
+    std::unique_ptr<ScanRunner> scan;
     std::optional<Tensor> constant;  ///< a conversion that was done once
   };
 

@@ -140,6 +140,8 @@ Value offset(const Value& pointer, const Value& index, std::size_t item_bytes);
 Value load(const Value& pointer, Type type, const Value& mask = true);
 Value load_input(const Value& pointer, Type type, const Value& mask = true);
 void store(const Value& pointer, const Value& value, const Value& mask = true);
+/// Other threads see the value only after `finish_streams`.
+void stream(const Value& pointer, const Value& value);
 void prefetch(const Value& pointer);
 /// Calls a function of int64 and pointer arguments.
 Value call_pointer(const Value& function, Type result, std::vector<Value> arguments);

@@ -22,6 +22,7 @@ class Liveness {
   [[nodiscard]] bool is_needed(const Instruction& instruction, bool loop_is_needed) const {
     switch (instruction.opcode) {
       case Opcode::Store:
+      case Opcode::Stream:
       case Opcode::Prefetch:
       case Opcode::CallPointer:
       case Opcode::Return: return true;

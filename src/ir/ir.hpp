@@ -92,6 +92,7 @@ enum class Opcode : std::uint8_t {
   Load,       ///< pointer, mask: masked lanes are not read, and give zero
   LoadInput,  ///< the same, from memory that the function never writes
   Store,      ///< pointer, value, mask
+  Stream,     ///< stores a vector past the caches, at a multiple of 16 bytes
   Prefetch,
   Call,         ///< the function `name` of the run-time library, which has no effects
   CallPointer,  ///< the first operand, with the others

@@ -250,6 +250,15 @@ void store(const Value& pointer, const Value& value, const Value& mask) {
   });
 }
 
+void stream(const Value& pointer, const Value& value) {
+  const int part = 16 / static_cast<int>(size_of(value.type.element));
+  for (int lane = 0; lane < value.type.lanes; lane += part) {
+    pointer.builder->emit_effect({.opcode = Opcode::Stream,
+                                  .operands = {offset(pointer, lane, size_of(value.type.element)),
+                                               extract(value, lane, part)}});
+  }
+}
+
 void prefetch(const Value& pointer) {
   pointer.builder->emit_effect({.opcode = Opcode::Prefetch, .operands = {pointer}});
 }

@@ -301,6 +301,14 @@ class Translator {
     return builder_.CreateMaskedStore(value, pointer, llvm::Align(1), mask);
   }
 
+  llvm::Instruction* stream(llvm::Value* pointer, llvm::Value* value) {
+    llvm::StoreInst* store = builder_.CreateAlignedStore(value, pointer, llvm::Align(16));
+    store->setMetadata(
+        llvm::LLVMContext::MD_nontemporal,
+        llvm::MDNode::get(context_, llvm::ConstantAsMetadata::get(builder_.getInt32(1))));
+    return store;
+  }
+
   llvm::Instruction* call(const Instruction& instruction, Values arguments) {
     llvm::Value* pointer = nullptr;
     if (instruction.opcode == Opcode::CallPointer) {
@@ -350,6 +358,7 @@ class Translator {
                      instruction.type);
       case Opcode::Store:
         return tagged(store(operands[0], operands[1], operands[2]), kSparesInputs);
+      case Opcode::Stream: return tagged(stream(operands[0], operands[1]), kSparesInputs);
       case Opcode::Prefetch:  // for reading, into every cache level, as data
         return tagged(builder_.CreateIntrinsic(intrinsic::prefetch, {builder_.getPtrTy()},
                                                {operands[0], builder_.getInt32(0),

@@ -24,12 +24,14 @@ Expr make(Node node) {
   node.reduces = node.kind == Kind::Reduce;
   node.can_fail = fails_itself(node);
   node.height = 1;
-  if (node.kind == Kind::Index) {
+  node.scans = is_scan(node);
+  if (node.kind == Kind::Index || node.scans) {
     node.free.insert(node.id);
   }
   for (const Expr& operand : node.operands) {
     node.free |= operand->free;
     node.reduces |= operand->reduces;
+    node.scans |= operand->scans;
     node.can_fail |= operand->can_fail;
     node.height = std::max(node.height, operand->height + 1);
   }

@@ -19,6 +19,11 @@ enum class Kind : std::uint8_t {
   Access,   ///< tensor `id`, with one subscript per operand
   Call,     ///< `op` of the operands
   Reduce,   ///< the one operand, combined by `op` over `indices`
+  Scan,     ///< the one operand, combined by `op` over the values of index `id` up to its own
+  /// h = factor * h + term along index `id`, from 0. Those are its operands once it is checked.
+  /// Until then its one operand is the formula as written.
+  Recurrence,
+  Previous,  ///< in that formula: the value one step before
 };
 
 /// How a subscript's values lie against its axis.
@@ -48,6 +53,7 @@ struct Node {
   // Derived by `make`.
   IndexSet free;          ///< the indices used and not reduced
   bool reduces = false;   ///< is or holds a reduction
+  bool scans = false;     ///< is or holds a scan or a recurrence
   bool can_fail = false;  ///< is or holds a lookup, or integer arithmetic that may have no value
   int height = 1;
 };
@@ -69,6 +75,10 @@ inline bool is_call(const Expr& expr, Op op) {
 }
 inline bool is_reduce(const Expr& expr, Op op) {
   return expr->kind == Kind::Reduce && expr->op == op;
+}
+
+inline bool is_scan(const Node& node) {
+  return node.kind == Kind::Scan || node.kind == Kind::Recurrence;
 }
 
 /// Whether this node itself, apart from its operands, may have no value.

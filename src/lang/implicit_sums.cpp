@@ -58,7 +58,7 @@ class SumPlacer {
 
   void check_passage(const Expr& expr) const {
     if (is_additive(expr) || is_call(expr, Op::Multiply) || is_call(expr, Op::Negate) ||
-        is_reduce(expr, Op::Add)) {
+        is_reduce(expr, Op::Add) || (expr->kind == Kind::Scan && expr->op == Op::Add)) {
       return;
     }
     if (is_call(expr, Op::Divide)) {

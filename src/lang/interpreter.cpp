@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "tensor/arrays.hpp"
 
@@ -66,17 +67,53 @@ class Interpreter {
   }
 
   Tensor run_statement(const Statement& statement) {
+    tabulate_scans(statement.body);
     Tensor result = Tensor::uninitialized(statement.body->dtype, checked_.shapes[statement.tensor]);
     std::byte* next = result.values().data();
     for_each(statement.indices, [&] {
-      const Value value = evaluate(*statement.body);
-      if (value.failure != nullptr) {
-        throw describe_failure(program_, *value.failure);
-      }
-      value.number.store(next);
+      require(evaluate(*statement.body)).store(next);
       next += size_of(result.dtype());
     });
     return result;
+  }
+
+  /// Where the value of a scan at the current indices is kept.
+  [[nodiscard]] std::int64_t place_in(const Node& scan) const {
+    std::int64_t place = 0;
+    for (const int index : scan.free.items()) {
+      place = place * checked_.extents[index] + at_[index];
+    }
+    return place;
+  }
+
+  /// A scan is computed whole, and so reports its failures whether or not its values are used.
+  void tabulate_scans(const Expr& expr) {
+    for (const Expr& operand : expr->scans ? expr->operands : std::vector<Expr>()) {
+      tabulate_scans(operand);
+    }
+    if (!is_scan(*expr)) {
+      return;
+    }
+    std::vector<int> others = expr->free.items();
+    std::erase(others, expr->id);
+    std::map<std::int64_t, Scalar>& values = scans_[expr.get()];
+    for_each(others, [&] {
+      Scalar state = identity_of(expr->op, expr->dtype);
+      for_each({&expr->id, 1}, [&] {
+        state = expr->kind == Kind::Scan
+                    ? state
+                    : combine(Op::Multiply, require(evaluate(*expr->operands[0])), state);
+        values[place_in(*expr)] = state =
+            combine(expr->op, state, require(evaluate(*expr->operands.back())));
+      });
+    });
+  }
+
+  [[nodiscard]] Scalar require(const Value& value) const {
+    if (value.failure != nullptr) {
+      throw describe_failure(program_, *value.failure);
+    }
+    return value.number;
   }
 
   Value evaluate(const Node& node) {
@@ -86,7 +123,8 @@ class Interpreter {
       case Kind::Extent: return {checked_.extents[node.id]};
       case Kind::Access: return read(node);
       case Kind::Call: return call(node);
-      default: return reduce(node);
+      case Kind::Reduce: return reduce(node);
+      default: return {scans_.at(&node).at(place_in(node))};
     }
   }
 
@@ -148,6 +186,7 @@ class Interpreter {
   const Program& program_;
   const Checked& checked_;
   std::vector<std::unique_ptr<Table>> tables_;
+  std::map<const Node*, std::map<std::int64_t, Scalar>> scans_;
   std::vector<std::int64_t> at_;  // each index's value
 };
 

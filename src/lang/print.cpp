@@ -21,6 +21,13 @@ class Printer {
       case Kind::Extent: return names_.extent(expr->id);
       case Kind::Access: return print_access(*expr);
       case Kind::Call: return print_call(*expr);
+      case Kind::Scan:
+        return fmt::format("{}({}, {})", scan_name(expr->op), names_.index(expr->id),
+                           print(expr->operands[0]));
+      case Kind::Recurrence:
+        return fmt::format("linear({}, {}", names_.index(expr->id),
+                           print_list(*expr, ", ").substr(1));
+      case Kind::Previous: return fmt::format("previous({})", names_.index(expr->id));
       default: return print_reduce(*expr);
     }
   }
@@ -77,6 +84,10 @@ class Printer {
 
 std::string print(const Expr& expr, const Names& names) {
   return Printer(names).print(expr);
+}
+
+std::string scan_name(Op op) {
+  return "cum" + std::string(reduction_name(op));
 }
 
 std::string_view reduction_name(Op op) {

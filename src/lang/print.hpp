@@ -17,5 +17,6 @@ std::string print(const Expr& expr, const Names& names);
 
 /// `sum` for `Op::Add`, and so on.
 std::string_view reduction_name(Op op);
+std::string scan_name(Op op);
 
 }  // namespace fibril::lang

@@ -12,6 +12,7 @@
 #include "lang/parser.hpp"
 #include "lang/print.hpp"
 #include "lang/program.hpp"
+#include "lang/recurrence.hpp"
 
 namespace fibril::lang {
 namespace {
@@ -20,11 +21,17 @@ using Form = Syntax::Form;
 
 constexpr std::size_t kMaxTensors = 1024;
 constexpr std::array kReductions{Op::Add, Op::Multiply, Op::Min, Op::Max, Op::Or, Op::And};
-constexpr std::array<std::string_view, 5> kSpecialForms{"index", "size", "relu", "clamp", "cumsum"};
+constexpr std::array<std::string_view, 4> kSpecialForms{"index", "size", "relu", "clamp"};
+constexpr std::array kScans{Op::Add, Op::Multiply, Op::Min, Op::Max};
 
 std::optional<Op> find_reduction(std::string_view name) {
   const auto* found = std::ranges::find(kReductions, name, reduction_name);
   return found == kReductions.end() ? std::nullopt : std::optional(*found);
+}
+
+std::optional<Op> find_scan(std::string_view name) {
+  const auto* found = std::ranges::find(kScans, name, scan_name);
+  return found == kScans.end() ? std::nullopt : std::optional(*found);
 }
 
 std::optional<Op> find_function(std::string_view name) {
@@ -49,7 +56,7 @@ std::optional<Scalar> find_literal(std::string_view name) {
 }
 
 bool is_function(std::string_view name) {
-  return find_reduction(name) || find_function(name) || find_cast(name) ||
+  return find_reduction(name) || find_scan(name) || find_function(name) || find_cast(name) ||
          std::ranges::count(kSpecialForms, name) > 0;
 }
 
@@ -85,7 +92,8 @@ class Resolver {
     const Syntax& left = assignment.left;
     named_.clear();
     bound_.clear();
-    defining_ = left.name;
+    defining_ = &left;
+    recurring_ = -1;
     if (const int known = find_tensor(left.name); known >= 0) {
       refuse_at(program_.text, {program_.tensors[known].place, left.place},
                 fmt::format("{} is already {}; give this result a new name", left.name,
@@ -101,6 +109,19 @@ class Resolver {
       scalars_.insert(left.name);
     }
     statement.body = place_implicit_sums(body, IndexSet(statement.indices), program_);
+    if (recurring_ >= 0) {
+      if (const Expr nonlinear = find_nonlinear(statement.body)) {
+        refuse_at(
+            program_.text, {nonlinear->place},
+            fmt::format("this recurrence is not linear: the last value of {} may only be added, "
+                        "subtracted, and multiplied or divided by what does not depend on it",
+                        left.name));
+      }
+      statement.body = make({.kind = Kind::Recurrence,
+                             .id = recurring_,
+                             .operands = {statement.body},
+                             .place = left.place});
+    }
     statement.tensor = add_tensor(left, static_cast<int>(program_.statements.size()));
     program_.statements.push_back(std::move(statement));
   }
@@ -135,12 +156,40 @@ class Resolver {
     return static_cast<int>(program_.tensors.size()) - 1;
   }
 
+  [[noreturn]] void refuse_self_reference(const Syntax& name) const {
+    refuse(name,
+           "{0} is read in its own definition. A recurrence may read it only one step back along "
+           "one index, as in h(t,d) = a(t,d) * h(t-1,d) + b(t,d); to update {0}, give the result a "
+           "new name",
+           name.name);
+  }
+
+  /// A read of the statement's own result: its own subscripts, with one of them less 1.
+  Expr resolve_previous(const Syntax& read) {
+    const std::vector<Syntax>& own = defining_->operands;
+    std::vector<int> stepping;
+    bool is_shaped = read.operands.size() == own.size();
+    for (std::size_t mode = 0; is_shaped && mode < own.size(); ++mode) {
+      const Syntax& subscript = read.operands[mode];
+      const bool steps = subscript.form == Form::Operator && subscript.op == Op::Subtract &&
+                         subscript.operands[1].form == Form::Number &&
+                         subscript.operands[1].value.identical(std::int64_t{1});
+      const Syntax& index = steps ? subscript.operands[0] : subscript;
+      is_shaped = index.form == Form::Name && index.name == own[mode].name;
+      if (steps && is_shaped) {
+        stepping.push_back(bound_.at(index.name));
+      }
+    }
+    if (!is_shaped || stepping.size() != 1 || (recurring_ >= 0 && recurring_ != stepping[0])) {
+      refuse_self_reference(read);
+    }
+    recurring_ = stepping[0];
+    return make({.kind = Kind::Previous, .id = recurring_, .place = read.place});
+  }
+
   int use_tensor(const Syntax& name) {
-    if (name.name == defining_) {
-      refuse(name,
-             "{0} is read in its own definition, and recurrences are not supported yet; to "
-             "update {0}, give the result a new name",
-             name.name);
+    if (name.name == defining_->name) {
+      refuse_self_reference(name);
     }
     const int known = find_tensor(name.name);
     return known >= 0 ? known : program_.inputs.emplace_back(add_tensor(name, -1));
@@ -185,7 +234,8 @@ class Resolver {
     Expr extent = resolve(bounded.operands[0], Context::Subscript);
     visit(extent, [&](const Expr& node) {
       const bool is_cast = is_call(node, Op::Cast);
-      if (node->kind == Kind::Access || node->kind == Kind::Index || is_cast) {
+      if (node->kind == Kind::Access || node->kind == Kind::Index || node->kind == Kind::Previous ||
+          node->scans || is_cast) {
         refuse(bounded.operands[0],
                "an extent is made of integers and size(T, axis); for one "
                "that varies, use the extents option");
@@ -233,6 +283,9 @@ class Resolver {
   }
 
   Expr resolve_access(const Syntax& syntax) {
+    if (syntax.name == defining_->name) {
+      return resolve_previous(syntax);
+    }
     const int tensor = use_tensor(syntax);
     if (syntax.operands.empty()) {
       scalars_.insert(syntax.name);
@@ -280,6 +333,9 @@ class Resolver {
       require_arguments(call, info_of(*function).arity);
       return make_call(*function, DType::Int64, resolve_operands(call, context), call.place);
     }
+    if (const std::optional<Op> scan = find_scan(call.name)) {
+      return resolve_scan(call, *scan);
+    }
     if (const std::optional<DType> dtype = find_cast(call.name)) {
       require_arguments(call, 1);
       return make_call(Op::Cast, *dtype, resolve_operands(call, context), call.place);
@@ -301,13 +357,29 @@ class Resolver {
     return make(std::move(node));
   }
 
+  Expr resolve_scan(const Syntax& call, Op op) {
+    if (call.operands.size() != 2 || call.operands[0].form != Form::Name) {
+      refuse(call, "{0} takes an index and a body, as in {0}(t, x(t))", call.name);
+    }
+    const auto index = bound_.find(call.operands[0].name);
+    if (index == bound_.end()) {
+      refuse(call.operands[0],
+             "{} has a value for each {}, so that index must be on the left or in a reduction",
+             call.name, call.operands[0].name);
+    }
+    const int along = index->second;
+    return make({.kind = Kind::Scan,
+                 .op = op,
+                 .id = along,
+                 .operands = {resolve(call.operands[1], Context::Value)},
+                 .place = call.place});
+  }
+
   Expr resolve_special_form(const Syntax& call, Context context) {
     const auto apply = [&](Op op, const Expr& a, const Expr& b) {
       return make_call(op, DType::Int64, {a, b}, call.place);
     };
-    if (call.name == "cumsum") {
-      refuse(call, "cumsum and other scans are not supported yet");
-    }
+
     if (call.name == "size") {
       return resolve_size(call);
     }
@@ -342,7 +414,8 @@ class Resolver {
 
   std::span<const std::string_view> operands_;
   Program program_;
-  std::string_view defining_;
+  const Syntax* defining_ = nullptr;
+  int recurring_ = -1;  // the index along which the statement reads itself
   std::set<std::string_view> scalars_;
   std::map<std::string_view, int> named_;  // this statement's indices
   std::map<std::string_view, int> bound_;  // those of the left side and the enclosing reductions

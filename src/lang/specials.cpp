@@ -83,6 +83,9 @@ Specials specials_of(const Expr& expr, const std::vector<TensorType>& tensors) {
   if (expr->kind == Kind::Access) {
     return tensors[expr->id].specials;
   }
+  if (is_scan(*expr)) {
+    return {};
+  }
   const bool is_unary = expr->operands.size() == 1;
   const Specials b = specials_of(expr->operands.back(), tensors);
   const Specials a = is_unary ? b : specials_of(expr->operands.end()[-2], tensors);

@@ -7,42 +7,13 @@
 
 #include "base/half.hpp"
 #include "lang/extents.hpp"
+#include "lang/recurrence.hpp"
 
 namespace fibril::lang {
 namespace {
 
-struct Type {
-  DType dtype;
-  bool weak;
-};
-
 Type type_of(const Expr& expr) {
   return {expr->dtype, expr->weak};
-}
-
-/// NumPy 2: a weak number takes the other's type, unless it is of a higher kind.
-Type promote_types(Type a, Type b) {
-  if (a.weak == b.weak) {
-    const bool both_integers = a.weak && is_integer(a.dtype) && is_integer(b.dtype);
-    return {both_integers ? std::max(a.dtype, b.dtype) : promote(a.dtype, b.dtype), a.weak};
-  }
-  const DType strong = a.weak ? b.dtype : a.dtype;
-  const DType weak = a.weak ? a.dtype : b.dtype;
-  if (kind_of(weak) <= kind_of(strong) || (is_integer(weak) && is_integer(strong))) {
-    return {strong, false};
-  }
-  return {is_float(strong) ? promote(strong, DType::Complex64) : weak, false};
-}
-
-/// The type in which values of `dtype` are summed or multiplied up.
-DType accumulator_for(DType dtype) {
-  if (dtype == DType::Bool) {
-    return DType::Int64;
-  }
-  if (is_half(dtype)) {
-    return DType::Float32;
-  }
-  return size_of(dtype) == 1 ? DType::Int32 : dtype;
 }
 
 Expr with_weakness(const Expr& expr, bool weak) {
@@ -52,14 +23,6 @@ Expr with_weakness(const Expr& expr, bool weak) {
   Node node = *expr;
   node.weak = weak;
   return make(std::move(node));
-}
-
-/// On bool, arithmetic is logic.
-Op logical_form(Op op) {
-  if (op == Op::Add || op == Op::Max) {
-    return Op::Or;
-  }
-  return op == Op::Multiply || op == Op::Min ? Op::And : op;
 }
 
 class TypeChecker {
@@ -82,7 +45,11 @@ class TypeChecker {
     switch (expr->kind) {
       case Kind::Access: return check_access(*expr);
       case Kind::Call: return fold(check_call(*expr));
+      case Kind::Scan:
       case Kind::Reduce: return check_reduce(*expr);
+      case Kind::Recurrence: return check_recurrence(*expr);
+      case Kind::Previous:
+        return make({.kind = Kind::Previous, .dtype = previous_.dtype, .weak = previous_.weak});
       default: return expr;
     }
   }
@@ -258,12 +225,60 @@ class TypeChecker {
     return make(std::move(node));
   }
 
+  /// The state has the formula's type, found with the weak 0 that it starts from. Halves keep
+  /// theirs in float32.
+  Expr check_recurrence(Node node) {
+    previous_ = {DType::Int64, true};
+    const Expr first = run(node.operands[0]);
+    node.dtype = is_half(first->dtype) ? DType::Float32 : first->dtype;
+    Expr formula;
+    do {
+      previous_ = {formula ? formula->dtype : node.dtype, false};
+      formula = check(node.operands[0]);
+    } while (formula->dtype != previous_.dtype);
+    node.dtype = formula->dtype;
+    node.operands = factor_and_term(formula);
+    const Expr state = make(std::move(node));
+    return is_half(first->dtype) ? make_cast(state, first->dtype) : state;
+  }
+
   const Program& program_;
   std::optional<DType> dtype_;
   Checked& checked_;
+  Type previous_{};
 };
 
 }  // namespace
+
+Type promote_types(Type a, Type b) {
+  if (a.weak == b.weak) {
+    const bool both_integers = a.weak && is_integer(a.dtype) && is_integer(b.dtype);
+    return {both_integers ? std::max(a.dtype, b.dtype) : promote(a.dtype, b.dtype), a.weak};
+  }
+  const DType strong = a.weak ? b.dtype : a.dtype;
+  const DType weak = a.weak ? a.dtype : b.dtype;
+  if (kind_of(weak) <= kind_of(strong) || (is_integer(weak) && is_integer(strong))) {
+    return {strong, false};
+  }
+  return {is_float(strong) ? promote(strong, DType::Complex64) : weak, false};
+}
+
+DType accumulator_for(DType dtype) {
+  if (dtype == DType::Bool) {
+    return DType::Int64;
+  }
+  if (is_half(dtype)) {
+    return DType::Float32;
+  }
+  return size_of(dtype) == 1 ? DType::Int32 : dtype;
+}
+
+Op logical_form(Op op) {
+  if (op == Op::Add || op == Op::Max) {
+    return Op::Or;
+  }
+  return op == Op::Multiply || op == Op::Min ? Op::And : op;
+}
 
 Expr infer_types(const Program& program, const Expr& body, std::optional<DType> dtype,
                  Checked& checked) {

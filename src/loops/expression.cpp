@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/fail.hpp"
 #include "loops/access.hpp"
 #include "loops/reduction.hpp"
 
@@ -143,6 +144,7 @@ Term evaluate(Emitter& emitter, const Expr& expr, Scope& scope) {
     case Kind::Access: term = read(emitter, expr, scope); break;
     case Kind::Call: term = evaluate_call(emitter, expr, scope); break;
     case Kind::Reduce: term = emit_reduction(emitter, expr, scope); break;
+    default: internal_error("a scan outside its own nest");
   }
   return scope.known[expr.get()] = term;
 }

@@ -109,10 +109,13 @@ class Explainer {
                            converts ? "; converted to ds first" : "");
     }
     int depth = 1;
-    for (const int index : nest.outer) {
+    for (const int index : nest.scan ? std::vector<int>() : nest.outer) {
       explain_loop(nest, index, depth++);
     }
-    if (nest.product) {
+    if (nest.scan) {
+      text_ += fmt::format("  a scan along {}, in one pass with the element-wise work around it\n",
+                           index_name(nest.scan->id));
+    } else if (nest.product) {
       explain_product(*nest.product, nest.body);
     } else {
       explain_reductions(nest, nest.body, depth);

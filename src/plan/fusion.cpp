@@ -22,6 +22,7 @@ struct Readers {
   int count = 0;
   bool all_exact = true;
   bool any_lookup = false;
+  bool any_diagonal = false;
 };
 
 class Fuser {
@@ -65,6 +66,7 @@ class Fuser {
       ++readers.count;
       readers.all_exact &= std::ranges::count(node.fits, Fit::Exact) == std::ssize(node.fits);
       readers.any_lookup |= node.can_fail;
+      readers.any_diagonal |= node.free.items().size() < node.operands.size();
     }
     if (node.kind == Kind::Access && node.can_fail) {
       for (const Expr& subscript : node.operands) {  // a subscript holds no loops of its own
@@ -93,6 +95,9 @@ class Fuser {
         count_nodes(body) * readers.count > kMostNodes || body->height > kMostHeight) {
       return false;
     }
+    if (body->scans) {  // which run along an index, and not along any subscript
+      return readers.count == 1 && readers.all_exact && !readers.any_diagonal;
+    }
     if (request.fuse == true) {
       return true;
     }
@@ -107,6 +112,9 @@ class Fuser {
       return replacements.contains(expr->id) ? replacements[expr->id].subscript : expr;
     }
     lang::Node node = *expr;
+    if (is_scan(node) && replacements.contains(node.id)) {
+      node.id = replacements[node.id].subscript->id;
+    }
     for (int& index : node.indices) {
       const int own = bound_.contains(index) ? draft_.copy_index(index) : index;
       bound_.insert(own);

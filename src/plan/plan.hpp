@@ -158,6 +158,7 @@ struct Nest {
   std::vector<Store> companions;
 
   std::optional<Product> product;  ///< if set, the nest has no loops of its own
+  Expr scan;  ///< likewise: a node of the body, whose other parts are element-wise and dense
   std::vector<Cursor> cursors;
   std::map<int, Loop> loops;  ///< by index; each has one loop
   Assembly assembly = Assembly::Dense;

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "plan/algebra.hpp"
-#include "plan/contraction.hpp"
 #include "plan/fusion.hpp"
 #include "plan/passes.hpp"
+#include "plan/scans.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -40,8 +39,7 @@ Expr redirect(const Expr& expr, const std::map<int, int>& stored_in) {
 int plan_statement(Draft& draft, const lang::Statement& statement, const Goal& goal,
                    const std::string& name) {
   Plan& plan = draft.plan;
-  draft.effort = 0;
-  const Route route = best_route(draft, goal);
+  const Route route = route_with_scans(draft, goal);
   plan.steps.insert(plan.steps.end(), route.steps.begin(), route.steps.end());
   plan.tensors[route.tensor].name = name;
   // The language fixes what a read outside the result gives, however it is stored.
@@ -68,7 +66,7 @@ Plan make_plan(const lang::Program& program, const lang::Checked& checked, const
   const int last = std::ranges::max(request.outputs);
   std::map<int, int> stored_in;
   for (const lang::Statement& statement : fuse_statements(draft, checked.statements)) {
-    const Goal goal{merge_reductions(redirect(statement.body, stored_in)), statement.indices,
+    const Goal goal{redirect(statement.body, stored_in), statement.indices,
                     statement.tensor == last ? request.format : std::nullopt,
                     std::ranges::count(request.outputs, statement.tensor) > 0};
     int tensor = plan_statement(draft, statement, goal, program.tensors[statement.tensor].name);

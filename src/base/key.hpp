@@ -10,7 +10,7 @@
 
 #include "fibril/scalar.hpp"
 
-namespace fibril::exec {
+namespace fibril {
 
 /// Bytes that stand for a list of values, to look things up by.
 class Key {
@@ -59,4 +59,4 @@ class Key {
   fmt::memory_buffer bytes_;  // a usual key needs no allocation
 };
 
-}  // namespace fibril::exec
+}  // namespace fibril

@@ -1,0 +1,59 @@
+// What a scan combines. Every rule is associative, so its steps may be grouped in any way.
+
+#pragma once
+
+#include "ir/number.hpp"
+
+namespace fibril::scan {
+
+using ir::Number;
+using ir::Value;
+
+enum class Rule : std::uint8_t {
+  Plain,      ///< h = op(h, term)
+  Segmented,  ///< the same where the link is true, and h = term where it is false
+  Linear,     ///< h = link * h + term
+};
+
+/// One step, or several as one.
+struct Element {
+  Number link;  ///< what it keeps of the state before it; unused by the plain rule
+  Number term;
+};
+
+struct Algebra {
+  Rule rule = Rule::Plain;
+  Op op = Op::Add;
+  DType dtype = DType::Float32;
+
+  [[nodiscard]] DType link_type() const { return rule == Rule::Linear ? dtype : DType::Bool; }
+
+  /// Whether a product of several steps may overflow or vanish where the steps one by one would
+  /// not.
+  [[nodiscard]] bool is_fragile() const {
+    return is_inexact(dtype) && (rule == Rule::Linear || op == Op::Multiply);
+  }
+
+  [[nodiscard]] Element identity(int lanes) const;
+
+  /// `first` and then `second`.
+  [[nodiscard]] Element combine(ir::Builder& builder, const Element& first,
+                                const Element& second) const;
+
+  /// Each lane combined with all before it. The grouping is Sklansky's, whose sums of nonnegative
+  /// numbers never decrease.
+  [[nodiscard]] Element scan_lanes(ir::Builder& builder, Element element) const;
+
+  /// Whether `grouped` steps, which gave `state`, gave what they would have one by one, up to
+  /// rounding.
+  [[nodiscard]] Value is_trusted(const Element& grouped, const Number& state) const;
+
+  /// With a subnormal link made zero. Some processors are slow to multiply by one.
+  [[nodiscard]] Element flushed(const Element& element) const;
+};
+
+/// The lanes `picks` of `a` and `b` laid end to end.
+Element pick_lanes(ir::Builder& builder, const Element& a, const Element& b,
+                   const std::vector<int>& picks);
+
+}  // namespace fibril::scan

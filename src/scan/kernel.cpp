@@ -1,0 +1,324 @@
+#include "scan/kernel.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "brgemm/block.hpp"
+#include "ir/record.hpp"
+
+namespace fibril::scan {
+namespace {
+
+/// Enough independent channels to hide the latency of a step.
+constexpr int kTileVectors = 4;
+constexpr int kMostLanes = 16;
+
+class State {
+ public:
+  State(ir::Builder& builder, const Element& initial)
+      : link_(builder, initial.link), term_(builder, initial.term) {}
+
+  [[nodiscard]] Element get() const { return {link_.get(), term_.get()}; }
+  void set(const Element& element) const {
+    link_.set(element.link);
+    term_.set(element.term);
+  }
+
+ private:
+  ir::NumberVariable link_;
+  ir::NumberVariable term_;
+};
+
+Element spread(const Element& element, int lanes) {
+  return {broadcast(element.link, lanes), broadcast(element.term, lanes)};
+}
+
+Element lane_of(const Element& element, int lane) {
+  return {extract(element.link, lane), extract(element.term, lane)};
+}
+
+class ScanEmitter {
+ public:
+  ScanEmitter(ir::Builder& builder, const Form& form, Pass pass, const Value& work,
+              const Sequence& sequence)
+      : builder_(builder),
+        form_(form),
+        algebra_(form.algebra),
+        pass_(pass),
+        work_(work),
+        sequence_(sequence) {}
+
+  void run() {
+    if (pass_ == Pass::Advance) {
+      emit_advance();
+    } else if (form_.is_along_time()) {
+      for_lines([&](const Value& line) {
+        pass_ == Pass::Finish ? finish_along(line) : scan_along(line);
+      });
+    } else if (pass_ == Pass::Finish) {
+      finish_across();
+    } else {
+      scan_across();
+    }
+  }
+
+ private:
+  void for_lines(FunctionRef<void(Value)> body) {
+    builder_.for_range(work_[&Work::line_begin], work_[&Work::line_end], 1, body, "lines");
+  }
+
+  Number load_at(std::byte* Work::* array, DType dtype, const Value& place, int lanes) const {
+    return ir::load_number(offset(work_[array], place, size_of(dtype)), dtype, lanes, true, false);
+  }
+
+  void store_at(std::byte* Work::* array, const Value& place, const Number& number) const {
+    store_number(offset(work_[array], place, size_of(number.dtype)), number);
+  }
+
+  Element load_element(std::byte* Work::* links, std::byte* Work::* terms, const Value& place,
+                       int lanes) const {
+    return {algebra_.rule == Rule::Plain ? algebra_.identity(lanes).link
+                                         : load_at(links, algebra_.link_type(), place, lanes),
+            load_at(terms, algebra_.dtype, place, lanes)};
+  }
+
+  void store_element(std::byte* Work::* links, std::byte* Work::* terms, const Value& place,
+                     const Element& element) const {
+    if (algebra_.rule != Rule::Plain) {
+      store_at(links, place, element.link);
+    }
+    store_at(terms, place, element.term);
+  }
+
+  /// The state between the calls of a kernel, and between the turns of a tile.
+  Element load_state(const Value& place, int lanes) const {
+    if (pass_ == Pass::Local) {
+      return load_element(&Work::total_links, &Work::total_terms, place, lanes);
+    }
+    return {algebra_.identity(lanes).link, load_at(&Work::state, algebra_.dtype, place, lanes)};
+  }
+
+  void store_state(const Value& place, const Element& state) const {
+    if (pass_ == Pass::Local) {
+      store_element(&Work::total_links, &Work::total_terms, place, algebra_.flushed(state));
+    } else {
+      store_at(&Work::state, place, state.term);
+    }
+  }
+
+  void start_state(const Site& site, const Value& place) {
+    Element start = algebra_.identity(site.lanes);
+    builder_.when(pass_ == Pass::Local ? true : equal(work_[&Work::resumes], 0), [&] {
+      start.term =
+          pass_ == Pass::Local ? start.term : broadcast(sequence_.initial(site), site.lanes);
+      store_state(place, start);
+    });
+  }
+
+  [[nodiscard]] Value chunk_place(const Site& site) const {
+    const Value step = site.time - work_[&Work::time_begin];
+    return form_.is_along_time() ? step : step * work_[&Work::pitch] + site.channel;
+  }
+
+  Element read(const Site& site) const { return spread(sequence_.read(site), site.lanes); }
+
+  /// Puts out the state `before` or `after` the step `own`.
+  void show(const Site& site, const Element& own, const Element& before,
+            const Element& after) const {
+    Element shown = form_.exclusive ? before : after;
+    if (form_.exclusive && algebra_.rule == Rule::Segmented) {
+      shown = {{DType::Bool, before.link.real & own.link.real},
+               select(own.link.real, before.term, algebra_.identity(site.lanes).term)};
+    }
+    if (pass_ == Pass::Local) {
+      store_element(&Work::chunk_links, &Work::chunk_terms, chunk_place(site), shown);
+    } else {
+      sequence_.write(site, shown.term);
+    }
+  }
+
+  void take_step(const Site& site, const State& state) {
+    const Element own = read(site);
+    const Element before = state.get();
+    const Element after = algebra_.combine(builder_, before, own);
+    show(site, own, before, after);
+    state.set(after);
+  }
+
+  /// Only the last operation waits for the vector before.
+  void take_vector(const Site& site, const State& state) {
+    const Element own = read(site);
+    const Element grouped = algebra_.scan_lanes(builder_, own);
+    const Element before = state.get();
+    const Element after = algebra_.combine(builder_, before, grouped);
+    builder_.break_if(pass_ == Pass::Local ? false : !algebra_.is_trusted(grouped, after.term));
+    std::vector<int> picks(site.lanes);
+    std::iota(picks.begin(), picks.end(), site.lanes - 1);
+    show(site, own, pick_lanes(builder_, before, after, picks), after);
+    std::ranges::fill(picks, site.lanes - 1);
+    state.set(algebra_.flushed(
+        algebra_.combine(builder_, before, pick_lanes(builder_, grouped, grouped, picks))));
+  }
+
+  /// Single steps take the tail, and any vector that cannot be trusted.
+  void scan_along(const Value& line) {
+    const Value end = work_[&Work::time_end];
+    const ir::Variable time = builder_.variable(work_[&Work::time_begin], "time");
+    start_state({line, 0, 0}, 0);
+    const State single(builder_, load_state(0, 1));
+    builder_.loop([&] {
+      const State state(builder_, spread(single.get(), form_.lanes));
+      builder_.loop(
+          [&] {
+            builder_.break_if(time.get() + form_.lanes > end);
+            take_vector({line, time.get(), 0, form_.lanes, form_.lanes}, state);
+            time.add(form_.lanes);
+          },
+          "time, in vectors");
+      single.set(lane_of(state.get(), 0));
+      const Value stop = min(time.get() + form_.lanes, end);
+      builder_.for_range(time.get(), stop, 1,
+                         [&](const Value& at) { take_step({line, at, 0}, single); });
+      time.set(stop);
+      builder_.break_if(stop >= end);
+    });
+    store_state(0, single.get());
+  }
+
+  /// Calls `body` with the sites of each tile's vectors.
+  void for_tiles(const Value& line, const Value& time, FunctionRef<void(std::vector<Site>)> body) {
+    const auto emit_tile = [&](const Value& first, int channels) {
+      std::vector<Site> sites;
+      for (int done = 0; done < channels; done += form_.lanes) {
+        const int count = std::min(form_.lanes, channels - done);
+        sites.push_back({line, time, first + done, form_.lanes, count,
+                         brgemm::first_lanes(builder_, count, form_.lanes)});
+      }
+      body(std::move(sites));
+    };
+    const Value end = work_[&Work::channel_end];
+    const Value whole = form_.tile > 0 ? end & -form_.tile : 0;
+    if (form_.tile > 0) {
+      builder_.for_range(
+          work_[&Work::channel_begin], whole, form_.tile,
+          [&](const Value& first) { emit_tile(first, form_.tile); }, "channels");
+    }
+    builder_.when(form_.ragged > 0 ? whole < end : false, [&] { emit_tile(whole, form_.ragged); });
+  }
+
+  [[nodiscard]] Value state_place(const Site& site) const {
+    return (site.line - work_[&Work::line_begin]) * work_[&Work::pitch] +
+           (site.channel - work_[&Work::channel_begin]);
+  }
+
+  void scan_tile(std::vector<Site> sites, const Value& end) {
+    std::vector<State> states;
+    states.reserve(sites.size());
+    for (const Site& site : sites) {
+      states.emplace_back(builder_, load_state(state_place(site), site.lanes));
+    }
+    builder_.for_range(
+        Value(sites[0].time), end, 1,
+        [&](const Value& time) {
+          for (std::size_t vector = 0; vector < sites.size(); ++vector) {
+            sites[vector].time = time;
+            take_step(sites[vector], states[vector]);
+          }
+        },
+        "time");
+    for (std::size_t vector = 0; vector < sites.size(); ++vector) {
+      store_state(state_place(sites[vector]), states[vector].get());
+    }
+  }
+
+  void scan_across() {
+    for_lines([&](const Value& line) {
+      for_tiles(line, 0, [&](const std::vector<Site>& sites) {
+        for (const Site& site : sites) {
+          start_state(site, state_place(site));
+        }
+      });
+    });
+    const ir::Variable time = builder_.variable(work_[&Work::time_begin], "time");
+    builder_.loop(
+        [&] {
+          const Value begin = time.get();
+          const Value end = min(begin + work_[&Work::block_steps], work_[&Work::time_end]);
+          builder_.break_if(begin >= end);
+          for_lines([&](const Value& line) {
+            for_tiles(line, begin,
+                      [&](std::vector<Site> sites) { scan_tile(std::move(sites), end); });
+          });
+          time.set(end);
+        },
+        "blocks of time");
+  }
+
+  void emit_advance() {
+    builder_.for_range(0, work_[&Work::channel_end], 1, [&](const Value& channel) {
+      const Element total = load_element(&Work::total_links, &Work::total_terms, channel, 1);
+      const Number next = algebra_.combine(builder_, load_state(channel, 1), total).term;
+      builder_.return_if(!algebra_.is_trusted(total, next), 1);
+      store_at(&Work::next_state, channel, next);
+    });
+  }
+
+  void finish_site(const Site& site, const Element& state) {
+    sequence_.write(site, algebra_
+                              .combine(builder_, state,
+                                       load_element(&Work::chunk_links, &Work::chunk_terms,
+                                                    chunk_place(site), site.lanes))
+                              .term);
+  }
+
+  void finish_along(const Value& line) {
+    const Element state = load_state(0, 1);
+    const Value begin = work_[&Work::time_begin];
+    const Value whole = begin + ((work_[&Work::time_end] - begin) & -form_.lanes);
+    builder_.for_range(begin, whole, form_.lanes, [&](const Value& time) {
+      finish_site({line, time, 0, form_.lanes, form_.lanes}, spread(state, form_.lanes));
+    });
+    builder_.for_range(whole, work_[&Work::time_end], 1,
+                       [&](const Value& time) { finish_site({line, time, 0}, state); });
+  }
+
+  void finish_across() {
+    builder_.for_range(work_[&Work::time_begin], work_[&Work::time_end], 1, [&](const Value& time) {
+      for_tiles(work_[&Work::line_begin], time, [&](const std::vector<Site>& sites) {
+        for (const Site& site : sites) {
+          finish_site(site, load_state(site.channel, site.lanes));
+        }
+      });
+    });
+  }
+
+  ir::Builder& builder_;
+  const Form& form_;
+  const Algebra& algebra_;
+  Pass pass_;
+  ir::Record<Work> work_;
+  const Sequence& sequence_;
+};
+
+}  // namespace
+
+Form::Form(const Algebra& own, const VectorUnit& unit, std::int64_t channels)
+    : algebra(own),
+      lanes(std::min(unit.bytes / static_cast<int>(size_of(ir::register_type(own.dtype))),
+                     kMostLanes)) {
+  if (channels > 1) {
+    lanes = static_cast<int>(
+        std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(lanes, channels))));
+    const int width = lanes * kTileVectors / (is_complex(own.dtype) ? 2 : 1);
+    tile = channels >= width ? width : 0;
+    ragged = static_cast<int>(channels % width);
+  }
+}
+
+void emit_scan(ir::Builder& builder, const Form& form, Pass pass, const Value& work,
+               const Sequence& sequence) {
+  ScanEmitter(builder, form, pass, work, sequence).run();
+}
+
+}  // namespace fibril::scan
