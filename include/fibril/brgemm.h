@@ -22,6 +22,9 @@ typedef enum fibril_batch {
   FIBRIL_BATCH_ADDRESS,  ///< the operand is an array of pointers to blocks
 } fibril_batch;
 
+/// The stride at which a block's rows follow those of the last, whatever the leading dimension.
+#define FIBRIL_NEXT_BLOCK INT64_MIN
+
 typedef enum fibril_activation {
   FIBRIL_IDENTITY,
   FIBRIL_RELU,
@@ -40,7 +43,8 @@ typedef struct fibril_brgemm_description {
   bool transpose_b;       ///< blocks of B are stored n x k
   fibril_type a_type, b_type, c_type;
   fibril_batch batch;
-  int64_t stride_a, stride_b;  ///< for FIBRIL_BATCH_STRIDE; any sign, and 0 repeats one block
+  /// For FIBRIL_BATCH_STRIDE: any sign, 0 to repeat one block, or FIBRIL_NEXT_BLOCK.
+  int64_t stride_a, stride_b;
   double alpha;
   double beta;           ///< if 0, C is never read
   bool factors_at_call;  ///< alpha and beta are those of the arguments

@@ -88,6 +88,8 @@ def _from_scipy(matrix: Any) -> _core.Tensor:
         entries = matrix.tocoo()
         layout = "coo" if matrix.format == "coo" else None
         return from_coo(entries.coords, entries.data, entries.shape, layout)
+    if matrix.format == "bsr" and (matrix.data.ndim != 3 or 0 in matrix.data.shape[1:]):
+        raise InvalidValue(f"the data of a BSR matrix must be blocks, not {matrix.data.shape}")
     bounds = _integers(matrix.indptr)
     fibers = _count_fibers(matrix)
     if bounds.shape != (fibers + 1,):
@@ -126,6 +128,8 @@ def _from_torch(obj: Any) -> _core.Tensor:
         raise InvalidType("a PyTorch sparse tensor with dense dimensions is not supported")
     entries = obj.to_sparse_coo().coalesce()
     layouts = {torch.sparse_csr: "csr", torch.sparse_csc: "csc"} if obj.dim() == 2 else {}
+    if obj.layout == torch.sparse_bsr and obj.dim() == 2:
+        layouts[obj.layout] = "bsr({},{})".format(*obj.values().shape[1:])
     values = _from_torch(entries.values())
     return from_coo(entries.indices().numpy(), values, tuple(obj.shape), layouts.get(obj.layout))
 

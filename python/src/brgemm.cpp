@@ -18,19 +18,20 @@ std::vector<Tensor> blocks_of(nb::handle blocks) {
   return tensors;
 }
 
-double factor_of(nb::handle number) {
-  const Scalar value = to_scalar(number);
-  if (is_complex(value.dtype())) {
-    throw Error(ErrorKind::Type, "brgemm: alpha and beta must be real");
+double factor_of(nb::handle number, const char* name) {
+  double factor = 0;
+  if (!nb::try_cast(number, factor)) {
+    throw Error(ErrorKind::Type,
+                std::string("brgemm: ") + name + " must be real, not " + nb::repr(number).c_str());
   }
-  return value.as_real();
+  return factor;
 }
 
 Handle brgemm(nb::handle as, nb::handle bs, nb::handle c, nb::handle alpha, nb::handle beta) {
   const std::vector<Tensor> left = blocks_of(as);
   const std::vector<Tensor> right = blocks_of(bs);
   const std::optional<Tensor> result = c.is_none() ? std::nullopt : std::optional(to_out(c, "C"));
-  const std::array factors{factor_of(alpha), factor_of(beta)};
+  const std::array factors{factor_of(alpha, "alpha"), factor_of(beta, "beta")};
   const nb::gil_scoped_release released;
   return {batch_reduce_gemm(left, right, result, factors[0], factors[1])};
 }
@@ -38,8 +39,8 @@ Handle brgemm(nb::handle as, nb::handle bs, nb::handle c, nb::handle alpha, nb::
 }  // namespace
 
 void bind_brgemm(nb::module_& module) {
-  module.def("brgemm", &brgemm, "As"_a.none(), "Bs"_a.none(), "C"_a = nb::none(), "alpha"_a = 1,
-             "beta"_a = 0,
+  module.def("brgemm", &brgemm, "As"_a.none(), "Bs"_a.none(), "C"_a = nb::none(),
+             "alpha"_a.none() = 1, "beta"_a.none() = 0,
              "C = beta * C + alpha * sum(A @ B for A, B in zip(As, Bs)).\n\n"
              "As and Bs are arrays of shape (N, m, k) and (N, k, n), or lists of matrices. C is "
              "changed in\n"

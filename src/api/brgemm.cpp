@@ -63,7 +63,8 @@ class Blocks {
            "brgemm: the blocks of {} must be dense; use compute for a sparse operand", name);
     }
     if (tensor.rank() != 2 && tensor.rank() != 3) {
-      fail(ErrorKind::Value, "brgemm: {} must be matrices or a stack of them, not {}", name,
+      fail(ErrorKind::Value,
+           "brgemm: {} must be matrices or a stack of them, and has an item of shape {}", name,
            describe_shape(tensor.shape()));
     }
     const std::span own = std::span(tensor.shape()).last(2);
@@ -137,7 +138,11 @@ BrgemmKernel::BrgemmKernel(const fibril_brgemm_description& description) {
 
 Tensor batch_reduce_gemm(std::span<const Tensor> as, std::span<const Tensor> bs,
                          const std::optional<Tensor>& c, double alpha, double beta) {
-  if (as.empty() && bs.empty()) {
+  const auto has_none = [](std::span<const Tensor> tensors) {
+    return std::ranges::all_of(
+        tensors, [](const Tensor& stack) { return stack.rank() == 3 && stack.shape()[0] == 0; });
+  };
+  if ((as.empty() && has_none(bs)) || (bs.empty() && has_none(as))) {
     return scale_alone(c, alpha, beta);
   }
   if (as.empty() || bs.empty()) {

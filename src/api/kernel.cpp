@@ -23,8 +23,7 @@ class Kernel::State {
       Bound& bound = bound_.emplace_back(std::nullopt,
                                          std::ranges::count(options.constant, inputs[input]) > 0);
       if (given[input] != nullptr) {
-        bound.tensor =
-            bound.is_constant ? exec::as_operand(*given[input], true).clone() : *given[input];
+        bound.tensor = bound.is_constant ? exec::as_operand(*given[input]).clone() : *given[input];
       }
     }
   }
@@ -46,7 +45,7 @@ class Kernel::State {
       }
       const Tensor* tensor = is_given ? given[input] : &*bound;
       if (tensor->pattern()->compressed) {
-        tensor = &converted.emplace_back(exec::as_operand(*tensor, false));
+        tensor = &converted.emplace_back(exec::as_operand(*tensor));
       }
       operands.push_back({tensor, !is_given && bound_[input].is_constant});
     }

@@ -102,12 +102,20 @@ Description checked(Description description) {
   check_choice(description.batch, FIBRIL_BATCH_ADDRESS, "batch");
   check_choice(description.activation, FIBRIL_GELU, "activation");
   check_types(description);
-  check_factors(description.alpha, description.beta, epilogue_type(description));
+  if (!description.factors_at_call) {
+    check_factors(description.alpha, description.beta, epilogue_type(description));
+  }
   description.lda = description.transpose_a ? leading_dimension(description.lda, k, m, "lda")
                                             : leading_dimension(description.lda, m, k, "lda");
   description.ldb = description.transpose_b ? leading_dimension(description.ldb, n, k, "ldb")
                                             : leading_dimension(description.ldb, k, n, "ldb");
   description.ldc = leading_dimension(description.ldc, m, n, "ldc");
+  if (description.stride_a == FIBRIL_NEXT_BLOCK) {
+    description.stride_a = (description.transpose_a ? k : m) * description.lda;
+  }
+  if (description.stride_b == FIBRIL_NEXT_BLOCK) {
+    description.stride_b = (description.transpose_b ? n : k) * description.ldb;
+  }
   return description;
 }
 

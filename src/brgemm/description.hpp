@@ -18,7 +18,8 @@ inline fibril_type to_c(DType dtype) {
 /// The type in which products of `a` and `b` are summed. Refuses a pair that has none.
 DType require_sum_type(DType a, DType b);
 
-/// `description` with its leading dimensions written out. Refuses one that makes no sense.
+/// `description` with its leading dimensions and strides written out. Refuses one that makes no
+/// sense.
 Description checked(Description description);
 
 /// The type in which the epilogue of a checked description works.

@@ -1,6 +1,5 @@
 #include "brgemm/standalone.hpp"
 
-#include "base/arithmetic.hpp"
 #include "base/key.hpp"
 #include "base/lru_cache.hpp"
 #include "brgemm/tile.hpp"
@@ -178,8 +177,8 @@ Description describe(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype
           .a_type = to_c(dtype),
           .b_type = to_c(dtype),
           .c_type = to_c(sum_type(dtype, dtype).value_or(dtype)),
-          .stride_a = saturating_multiply(m, k),
-          .stride_b = saturating_multiply(k, n),
+          .stride_a = FIBRIL_NEXT_BLOCK,
+          .stride_b = FIBRIL_NEXT_BLOCK,
           .alpha = 1};
 }
 

@@ -41,11 +41,11 @@ plan::Target host_target() {
           .memory_bytes = static_cast<double>(memory_limit())};
 }
 
-Tensor as_operand(const Tensor& tensor, bool is_constant) {
+Tensor as_operand(const Tensor& tensor) {
   if (tensor.pattern()->compressed) {
     return {tensor.pattern()->compressed, tensor.values(), tensor.fill()};
   }
-  return is_constant && tensor.format().is_blocked() ? blocks_to_rows(tensor) : tensor;
+  return tensor;
 }
 
 Dispatcher::Dispatcher(lang::Program program, lang::CheckOptions checks, plan::Request request,

@@ -10,9 +10,8 @@ namespace fibril::exec {
 /// This processor, with the default limits.
 plan::Target host_target();
 
-/// `tensor` as kernels take it: COO in compressed levels, and a constant BSR as CSR, whose blocks
-/// the planner finds again where they help.
-Tensor as_operand(const Tensor& tensor, bool is_constant);
+/// `tensor` as kernels take it: COO in compressed levels.
+Tensor as_operand(const Tensor& tensor);
 
 /// One program with its options: finds or makes the variant that suits each call, and runs it.
 class Dispatcher {

@@ -50,9 +50,9 @@ plan::Storage storage_of(const Operand& operand) {
   }
   if (pattern.format.is_blocked()) {
     describe_blocked(pattern, storage);
-  } else if (const std::optional<BlockSides> sides =
+  } else if (const std::optional<FoundBlocks> found =
                  operand.is_constant ? find_blocks(pattern) : std::nullopt) {
-    storage.blocks = {*sides};
+    storage.blocks = {.sides = found->sides, .pad_empty_lines = found->pad_empty_lines};
   }
   return storage;
 }

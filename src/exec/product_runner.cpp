@@ -5,6 +5,7 @@
 #include "exec/memory.hpp"
 #include "fibril/threads.hpp"
 #include "lang/specials.hpp"
+#include "tensor/convert.hpp"
 #include "tensor/dense.hpp"
 
 namespace fibril::exec {
@@ -31,8 +32,9 @@ ProductRunner::ProductRunner(const plan::Plan& whole, const plan::Nest& own, con
   const plan::Storage& storage = plan.tensors[product.a->id];
   if (storage.blocks && !storage.is_blocked()) {
     const Tensor& matrix = *call.tensors[product.a->id];
-    blocks_ = repacked.get(storage.name + " in blocks",
-                           [&] { return pack_blocks(matrix, storage.blocks->sides); });
+    blocks_ = repacked.get(storage.name + " in blocks", [&] {
+      return std::optional(convert(matrix, blocked_format(storage.blocks->sides)));
+    });
     is_padded_ = blocks_ && blocks_->nnz() != matrix.nnz();
   }
 }

@@ -88,12 +88,21 @@ void Variant::prepare(Step& step, Call& call, Repacked& repacked,
     step.product = std::make_unique<ProductRunner>(plan_, nest, call, repacked, compile_seconds);
     return;
   }
+  for (const int operand : step.operands) {
+    if (const plan::Storage& storage = plan_.tensors[operand];
+        storage.constant && storage.is_blocked()) {
+      const auto unblock = [&] { return std::optional(blocks_to_rows(*call.tensors[operand])); };
+      step.unblocked.emplace(operand, *repacked.get(repacked_name(storage), unblock));
+    }
+  }
   loops::Schedule schedule = loops::make_schedule(plan_, nest);
   std::optional<Tensor> sliced;
   if (std::optional<loops::Slicing>& slicing = schedule.slicing) {
     const std::string name = fmt::format(
         "{} in slices of {}", repacked_name(plan_.tensors[slicing->tensor]), slicing->lanes);
-    const Tensor& matrix = *call.tensors[slicing->tensor];
+    const Tensor& matrix = step.unblocked.contains(slicing->tensor)
+                               ? step.unblocked.at(slicing->tensor)
+                               : *call.tensors[slicing->tensor];
     sliced = repacked.get(
         name, [&, lanes = slicing->lanes] { return levels::sliced::pack(matrix, lanes); });
     if (sliced) {
@@ -140,9 +149,12 @@ void Variant::run_nest(const Step& step, Call& call, std::span<const Tensor* con
     const plan::Storage& storage = plan_.tensors[operand];
     if (const Tensor* own = call.tensors[operand];
         storage.is_blocked() || !has_planned_widths(*own, storage)) {
-      widened.emplace_back(with_index_dtypes(storage.is_blocked() ? blocks_to_rows(*own) : *own,
-                                             storage.bounds, storage.coordinates),
-                           std::pair(operand, own));
+      const auto kept = step.unblocked.find(operand);
+      const Tensor& source = kept == step.unblocked.end() ? *own : kept->second;
+      widened.emplace_back(
+          with_index_dtypes(source.format().is_blocked() ? blocks_to_rows(source) : source,
+                            storage.bounds, storage.coordinates),
+          std::pair(operand, own));
       call.tensors[operand] = &widened.back().first;
     }
   }

@@ -31,7 +31,8 @@ class Variant {
     std::unique_ptr<NestRunner> runner;
     std::unique_ptr<ProductRunner> product;
     std::unique_ptr<ScanRunner> scan;
-    std::optional<Tensor> constant;  ///< a conversion that was done once
+    std::map<int, Tensor> unblocked;  ///< the constant BSR operands of loops, as CSR
+    std::optional<Tensor> constant;   ///< a conversion that was done once
   };
 
   void prepare(Step& step, Call& call, Repacked& repacked,

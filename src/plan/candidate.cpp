@@ -165,7 +165,9 @@ Candidate complete(Draft& draft, const Goal& goal, Candidate candidate) {
   }
   for (const Cursor& cursor : nest.cursors) {
     const Storage& storage = draft.plan.tensors[cursor.access->id];
-    candidate.cycles += storage.is_blocked() ? kUnblockCycles * storage.entries() + step / 4 : 0;
+    candidate.cycles += storage.is_blocked() && !storage.constant
+                            ? kUnblockCycles * storage.entries() + step / 4
+                            : 0;
   }
   const Format& format = candidate.result.format;
   if (goal.format && format != *goal.format) {

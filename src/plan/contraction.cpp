@@ -8,6 +8,7 @@
 #include "lang/specials.hpp"
 #include "plan/algebra.hpp"
 #include "plan/loop_order.hpp"
+#include "plan/operands.hpp"
 #include "plan/product.hpp"
 #include "plan/rewrites.hpp"
 
@@ -44,7 +45,7 @@ class RouteSearch {
 
   Route search(const Goal& goal, bool is_whole) {
     std::vector<Split> splits = draft_.request.fuse ? std::vector<Split>() : find_splits(goal.expr);
-    if (!draft_.request.fuse) {
+    if (!draft_.request.fuse && draft_.request.order.empty()) {
       std::ranges::move(find_operand_splits(draft_.plan, goal.expr), std::back_inserter(splits));
     }
     if (!draft_.request.order.empty()) {

@@ -24,6 +24,7 @@ constexpr double kCachedValue = 0.8;  // anywhere in a small tensor, or gathered
 constexpr double kDistantValue = 4;   // in another row of a large tensor
 constexpr double kPrefill = 0.3;
 constexpr double kScatter = 1.5;  // an addition that waits on memory
+constexpr double kStoreToLoad = 12;
 constexpr double kAppend = 3;
 constexpr double kDenseScatter = 4;
 constexpr double kDenseDrain = 6;
@@ -225,6 +226,10 @@ class Coster {
                  (nest_.scatter ? 2 : 1);
       cycles_ +=
           entries * kPrefill * (nest_.scatter ? 2 : 1) + (nest_.scatter ? stores * kScatter : 0);
+      // Each addition to a result of a few vectors waits for the last one's store.
+      const bool is_tiny = frame.vector_index >= 0 &&
+                           entries <= draft_.extent(frame.vector_index) && frame.vectors < 4;
+      cycles_ += nest_.scatter && is_tiny ? frame.count * kStoreToLoad : 0;
     }
     if (nest_.assembly == Assembly::Append) {
       const double fibers = is_compressed(result_, 0) ? 0 : result_.levels[0].fanout;

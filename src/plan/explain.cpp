@@ -104,7 +104,8 @@ class Explainer {
       text_ += "        " + assignment(companion.tensor, companion.value) + ", in the same pass\n";
     }
     for (const int operand : operands_of(nest)) {
-      const bool converts = !nest.product && plan_.tensors[operand].is_blocked();
+      const bool converts =
+          !nest.product && plan_.tensors[operand].is_blocked() && !plan_.tensors[operand].constant;
       text_ += fmt::format("  reads {}: {}{}\n", tensor_name(operand), describe_tensor(operand),
                            converts ? "; converted to ds first" : "");
     }

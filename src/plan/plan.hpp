@@ -25,6 +25,7 @@ struct Blocks {
   /// Whether the tensor is BSR, which loops convert to CSR. Else it is a constant to repack.
   bool are_stored = false;
   bool divide_shape = false;
+  std::array<bool, 2> pad_empty_lines{};  ///< as in `FoundBlocks`
 };
 
 /// How a tensor is stored, and about how large it is. Every level is dense or compressed.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "plan/cursors.hpp"
+#include "plan/operands.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -18,54 +19,11 @@ constexpr double kOperandItem = 0.25;
 constexpr double kEpilogueStep = 0.5;  // per vector and node
 constexpr double kScatteredItem = 1.5;
 constexpr double kBatchItem = 50;
+constexpr double kLatency = 4;  // of a step of a small tile
+constexpr double kBlock = 4;
+constexpr double kListedBlock = 60;
 /// The least density at which a blocked product's result is stored dense.
 constexpr double kDenseResult = 1.0 / 16;
-
-std::vector<Expr> reductions_in(const Expr& expr) {
-  std::vector<Expr> found;
-  visit(expr, [&](const Expr& node) {
-    if (node->kind == Kind::Reduce) {
-      found.push_back(node);
-    }
-  });
-  return found;
-}
-
-bool suits_tiles(const Expr& sum) {
-  const DType dtype = sum->dtype;
-  return is_reduce(sum, Op::Add) &&
-         (dtype == DType::Float32 || dtype == DType::Float64 || dtype == DType::Int32);
-}
-
-/// A sum's factors, by whether they depend on its indices.
-struct Factors {
-  explicit Factors(const Expr& sum) {
-    for (const Expr& factor : flatten(sum->operands[0], Op::Multiply)) {
-      ((factor->free & IndexSet(sum->indices)).empty() ? outside : inside).push_back(factor);
-    }
-  }
-
-  std::vector<Expr> inside;
-  std::vector<Expr> outside;
-};
-
-/// The access that `factor` is or casts, if its items lie on a grid and tiles can read their type.
-Expr operand_of(const Expr& factor) {
-  const Expr& access = is_call(factor, Op::Cast) ? factor->operands[0] : factor;
-  const auto is_linear = [&](const Expr& subscript) {
-    return constant_term(subscript) && std::ranges::all_of(subscript->free.items(), [&](int index) {
-             return coefficient_of(subscript, index).has_value();
-           });
-  };
-  const bool suits_sum = is_float(factor->dtype)
-                             ? !is_complex(access->dtype)
-                             : is_integer(access->dtype) && size_of(access->dtype) == 1;
-  return access->kind == Kind::Access && suits_sum &&
-                 std::ranges::all_of(access->operands, is_linear) &&
-                 std::ranges::all_of(access->fits, [](Fit fit) { return fit < Fit::Padded; })
-             ? access
-             : nullptr;
-}
 
 class ProductFinder {
  public:
@@ -138,14 +96,28 @@ class ProductFinder {
                                                           : choose_sampled(matrix);
   }
 
+  /// A piece that is stored first may be scaled by what reads it.
+  [[nodiscard]] bool scales_sum() const {
+    bool scales = !goal_.is_output && body_ == product_.sum;
+    visit(body_, [&](const Expr& node) {
+      scales = scales || (node->kind == Kind::Call && node->reduces &&
+                          (node->op == Op::Multiply || is_division(node->op)));
+    });
+    return scales;
+  }
+
   bool choose_blocked() {
     product_.kind = Product::Kind::Blocked;
     if (is_sparse(product_.b)) {
       std::swap(product_.a, product_.b);
     }
-    // Padding is safe beside finite values, which a narrowing cast could make infinite.
-    const bool is_safe = plan_.tensors[product_.a->id].is_blocked() ||
-                         size_of(product_.b->dtype) <= size_of(product_.sum->dtype);
+    // Padding is safe beside finite values, which a narrowing cast could make infinite. An empty
+    // row cancels what its sum is multiplied by, and a padded one would not.
+    const Blocks& blocks = *plan_.tensors[product_.a->id].blocks;
+    const int kept = product_.a->operands[0]->id == product_.sum->indices[0] ? 1 : 0;
+    const bool is_safe =
+        blocks.are_stored || (size_of(product_.b->dtype) <= size_of(product_.sum->dtype) &&
+                              !(blocks.pad_empty_lines[kept] && scales_sum()));
     return is_safe && plan_.types[product_.a->id].fill.is_zero() &&
            (draft_.density(product_.sum) >= kDenseResult ||
             (goal_.format && goal_.format->is_dense()));
@@ -182,7 +154,7 @@ class ProductFinder {
     switch (product_.kind) {
       case Product::Kind::Blocked:
         return product_.batch.empty() && product_.rows.size() == 1 &&
-               (plan_.tensors[product_.a->id].is_blocked() || columns >= lanes());
+               (!plan_.tensors[product_.a->id].constant || columns >= lanes());
       case Product::Kind::Sampled: return product_.rows.size() == 1 && product_.columns.size() == 1;
       default: break;
     }
@@ -226,6 +198,19 @@ class ProductFinder {
             product_.mask ? static_cast<double>(sides[1]) : draft_.volume(product_.columns)};
   }
 
+  /// What it costs to find each block, which small blocks do not repay.
+  [[nodiscard]] double block_cycles() const {
+    if (product_.kind == Product::Kind::Dense) {
+      return 0;
+    }
+    const Expr& matrix = product_.mask ? product_.mask : product_.a;
+    const Storage& storage = plan_.tensors[matrix->id];
+    const double blocks = storage.entries() /
+                          static_cast<double>(storage.blocks->sides[0] * storage.blocks->sides[1]);
+    const bool is_transposed = matrix->operands[0]->id != product_.rows[0];
+    return blocks * (product_.mask || is_transposed ? kListedBlock : kBlock);
+  }
+
   [[nodiscard]] double estimate(const Storage& result) const {
     const auto [rows, columns] = tile_span();
     const double vectors = result.entries() * std::ceil(columns / lanes()) / columns;
@@ -233,7 +218,10 @@ class ProductFinder {
     const bool scatters = std::ranges::count(product_.columns, innermost_) == 0;
     const double read = draft_.volume(product_.a->free.items()) * draft_.density(product_.a) +
                         draft_.volume(product_.b->free.items());
-    return vectors * depth * (kVectorProduct + kLoneRowProduct / rows) + read * kOperandItem +
+    const double tile_vectors = rows * std::ceil(columns / lanes());
+    const double product =
+        std::max(kVectorProduct + kLoneRowProduct / rows, kLatency / tile_vectors);
+    return vectors * depth * product + block_cycles() + read * kOperandItem +
            vectors * kEpilogueStep * (count_nodes(body_) - count_nodes(product_.sum) + 1) +
            result.entries() * (scatters ? kScatteredItem : kOperandItem) +
            draft_.volume(product_.batch) * kBatchItem + plan_.target.product_cycles;
@@ -247,51 +235,11 @@ class ProductFinder {
   int innermost_ = -1;
 };
 
-/// Joins the factor with the fewest indices to the next smallest that has them all.
-std::optional<Split> absorb_factor(const Expr& top, const Expr& sum) {
-  Factors factors(sum);
-  std::vector<Expr>& inside = factors.inside;
-  std::ranges::stable_sort(inside, {},
-                           [](const Expr& factor) { return factor->free.items().size(); });
-  const auto host = std::find_if(inside.begin() + 1, inside.end(), [&](const Expr& factor) {
-    return inside[0]->free.is_subset_of(factor->free);
-  });
-  if (host == inside.end() || (*host)->free == sum->operands[0]->free) {
-    return std::nullopt;
-  }
-  const Expr piece = make_product(Op::Multiply, {*host, inside[0]});
-  inside.erase(host);
-  inside.erase(inside.begin());
-  inside.insert(inside.end(), factors.outside.begin(), factors.outside.end());
-  return Split{piece, [top, sum, others = inside](const Expr& stored) {
-                 std::vector<Expr> all = others;
-                 all.push_back(stored);
-                 return replace(
-                     top, sum, make_reduce(Op::Add, sum->indices, make_product(Op::Multiply, all)));
-               }};
-}
-
 }  // namespace
 
 std::optional<Candidate> as_product(Draft& draft, const Goal& goal) {
   const bool wants_loops = draft.request.fuse == true || !draft.request.order.empty();
   return wants_loops ? std::nullopt : ProductFinder(draft, goal).run();
-}
-
-std::vector<Split> find_operand_splits(const Plan& plan, const Expr& expr) {
-  std::vector<Split> splits;
-  for (const Expr& sum : reductions_in(expr)) {
-    bool is_dense = true;
-    visit(sum, [&](const Expr& node) {
-      is_dense = is_dense && (node->kind != Kind::Access || !plan.types[node->id].sparse);
-    });
-    if (is_dense && suits_tiles(sum) && !sum->can_fail && Factors(sum).inside.size() > 2) {
-      if (std::optional<Split> split = absorb_factor(expr, sum)) {
-        splits.push_back(std::move(*split));
-      }
-    }
-  }
-  return splits;
 }
 
 }  // namespace fibril::plan

@@ -4,7 +4,6 @@
 
 #include "base/thread_pool.hpp"
 #include "tensor/arrays.hpp"
-#include "tensor/convert.hpp"
 
 namespace fibril {
 namespace {
@@ -15,7 +14,7 @@ constexpr std::array<std::int64_t, 9> kFiberLengths{32, 24, 16, 12, 8, 6, 4, 3, 
 constexpr int kSamples = 5;
 /// The share of a block that must hold entries: in the sample, and at least in the whole matrix.
 constexpr double kSampledFill = 0.75;
-constexpr double kLeastFill = 0.4;
+constexpr double kLeastFill = 0.6;
 constexpr std::int64_t kCopyGrain = 1 << 15;
 
 /// Groups of neighbouring fibers, each with the coordinates that any of its fibers has.
@@ -56,18 +55,42 @@ bool fills(const Sample& sample, std::int64_t count, std::int64_t length) {
   return sample.entries >= kSampledFill * static_cast<double>(blocks * count * length);
 }
 
-/// Whether each run of `side` coordinates is used whole or not at all.
-bool uses_whole_runs(const IndexArray& coordinates, std::int64_t size, std::int64_t side) {
-  std::vector<bool> used(size);
-  for (std::int64_t at = 0; at < coordinates.size(); ++at) {
-    used[coordinates[at]] = true;
-  }
-  for (std::int64_t at = 0; at < size; ++at) {
+bool pads_empty_lines(const std::vector<bool>& used, std::int64_t side) {
+  for (std::int64_t at = 0; at < std::ssize(used); ++at) {
     if (used[at] != used[at - at % side]) {
-      return false;
+      return true;
     }
   }
-  return true;
+  return false;
+}
+
+/// Checks blocks of `count` fibers by `length` coordinates against the whole matrix.
+std::optional<FoundBlocks> verify(const Pattern& pattern, std::int64_t count, std::int64_t length) {
+  const Level& level = pattern.levels[1];
+  std::vector<bool> fibers(pattern.levels[0].extent);
+  std::vector<bool> coordinates(level.extent);
+  std::vector<std::int64_t> last_group(ceil_divide(level.extent, length), -1);
+  std::int64_t blocks = 0;
+  for (std::int64_t fiber = 0; fiber < std::ssize(fibers); ++fiber) {
+    fibers[fiber] = level.bounds[fiber] < level.bounds[fiber + 1];
+    for (std::int64_t at = level.bounds[fiber]; at < level.bounds[fiber + 1]; ++at) {
+      coordinates[level.coordinates[at]] = true;
+      blocks +=
+          std::exchange(last_group[level.coordinates[at] / length], fiber / count) != fiber / count
+              ? 1
+              : 0;
+    }
+  }
+  FoundBlocks found{{count, length},
+                    {pads_empty_lines(fibers, count), pads_empty_lines(coordinates, length)}};
+  if (pattern.format.levels[0].mode == 1) {
+    std::ranges::reverse(found.sides);
+    std::ranges::reverse(found.pad_empty_lines);
+  }
+  return static_cast<double>(level.positions) <
+                 kLeastFill * static_cast<double>(blocks * count * length)
+             ? std::nullopt
+             : std::optional(found);
 }
 
 }  // namespace
@@ -131,7 +154,7 @@ Tensor blocks_to_rows(const Tensor& matrix) {
           values, matrix.fill()};
 }
 
-std::optional<BlockSides> find_blocks(const Pattern& pattern) {
+std::optional<FoundBlocks> find_blocks(const Pattern& pattern) {
   const std::vector<LevelFormat>& levels = pattern.format.levels;
   if (levels.size() != 2 || levels[0].kind != LevelKind::Dense ||
       levels[1].kind != LevelKind::Compressed ||
@@ -144,32 +167,10 @@ std::optional<BlockSides> find_blocks(const Pattern& pattern) {
     if (fills(sample, count, 1)) {
       const auto* found = std::ranges::find_if(
           kFiberLengths, [&](std::int64_t length) { return fills(sample, count, length); });
-      const std::int64_t length = found == kFiberLengths.end() ? 1 : *found;
-      return levels[0].mode == 0 ? BlockSides{count, length} : BlockSides{length, count};
+      return verify(pattern, count, found == kFiberLengths.end() ? 1 : *found);
     }
   }
   return std::nullopt;
-}
-
-std::optional<Tensor> pack_blocks(const Tensor& matrix, const BlockSides& sides) {
-  const Entries entries = matrix.to_entries();
-  std::vector<std::array<std::int64_t, 2>> blocks;
-  for (std::int64_t at = 0; at < entries.count; ++at) {
-    const std::array block{entries.coordinates[0][at] / sides[0],
-                           entries.coordinates[1][at] / sides[1]};
-    if (blocks.empty() || blocks.back() != block) {
-      blocks.push_back(block);
-    }
-  }
-  std::ranges::sort(blocks);
-  const auto distinct = std::unique(blocks.begin(), blocks.end()) - blocks.begin();
-  if (static_cast<double>(entries.count) <
-          kLeastFill * static_cast<double>(distinct * sides[0] * sides[1]) ||
-      !uses_whole_runs(entries.coordinates[0], matrix.shape()[0], sides[0]) ||
-      !uses_whole_runs(entries.coordinates[1], matrix.shape()[1], sides[1])) {
-    return std::nullopt;
-  }
-  return convert(matrix, blocked_format(sides));
 }
 
 }  // namespace fibril

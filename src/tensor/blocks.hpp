@@ -19,11 +19,14 @@ BlockSides sides_of(const Format& blocked);
 /// A BSR matrix as CSR, with every entry of every block stored.
 Tensor blocks_to_rows(const Tensor& matrix);
 
-/// The largest blocks that a sample of a CSR or CSC matrix nearly fills, if there are any.
-std::optional<BlockSides> find_blocks(const Pattern& pattern);
+struct FoundBlocks {
+  BlockSides sides;
+  /// By mode: whether their padding would give entries to a row or a column that has none.
+  std::array<bool, 2> pad_empty_lines{};
+};
 
-/// `matrix` as BSR, unless its blocks would be too empty, or would give entries to a row or a
-/// column that has none.
-std::optional<Tensor> pack_blocks(const Tensor& matrix, const BlockSides& sides);
+/// The largest blocks that a CSR or CSC matrix nearly fills, if there are any. It takes little
+/// time unless a sample has some.
+std::optional<FoundBlocks> find_blocks(const Pattern& pattern);
 
 }  // namespace fibril

@@ -53,8 +53,7 @@ std::vector<Tensor> run_compiled(const RandomCase& source, const Instance& insta
   for (const std::string& name : api::tensor_names(program, program.inputs)) {
     const bool is_constant = std::ranges::count(instance.options.constant, name) > 0;
     operands.push_back(
-        {&plain.emplace_back(exec::as_operand(instance.operands.at(name), is_constant)),
-         is_constant});
+        {&plain.emplace_back(exec::as_operand(instance.operands.at(name))), is_constant});
   }
   plan = dispatcher.explain(operands, Stage::Plan);
   return dispatcher.run(operands);

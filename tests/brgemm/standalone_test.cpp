@@ -223,6 +223,14 @@ TEST(Standalone, AppliesEachActivation) {
   }
 }
 
+TEST(Standalone, TheUsualStridesFollowTheLeadingDimensions) {
+  Description description = describe(2, 3, 4, DType::Float32);
+  description.lda = 10;
+  description.transpose_b = true;
+  EXPECT_EQ(checked(description).stride_a, 20);
+  EXPECT_EQ(checked(description).stride_b, 12);
+}
+
 TEST(Standalone, RefusesWhatMakesNoSense) {
   const auto refuses = [](ErrorKind kind, std::string_view words, auto change) {
     Description description = plain(4, 5, 6, FIBRIL_INT8, FIBRIL_INT8, FIBRIL_INT32);

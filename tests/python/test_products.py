@@ -141,3 +141,44 @@ def test_a_constant_is_repacked_in_blocks_and_its_padding_has_no_effect():
 def test_a_constant_without_blocks_stays_as_it_is():
     A = sp.random_array((300, 300), density=0.2, format="csr", rng=0)
     assert "BRGEMM" not in fb.compile(SPMM, A=A, B=np.ones((300, 64)), constant=["A"]).explain()
+
+
+def test_a_dead_row_does_not_stop_repacking_and_still_cancels():
+    dense, B, d = block_sparse(10, 16), whole(160, 64), np.ones(160, np.float32)
+    dense[np.flatnonzero(dense.any(axis=1))[3]] = 0
+    A = sp.csr_array(dense)
+    np.testing.assert_array_equal(
+        run(SPMM, "repacked once as bsr", A=A, B=B, constant=["A"]), dense @ B
+    )
+    d[~dense.any(axis=1)] = np.inf
+    kernel = fb.compile("C(i,k) = A(i,j) * B(j,k) * d(i)", A=A, B=B, d=d, constant=["A"])
+    np.testing.assert_array_equal(kernel().to_numpy(), dense @ B)
+
+
+def test_a_constant_keeps_its_own_blocks():
+    dense, B = block_sparse(20, 7), whole(140, 64)
+    A = fb.tensor(dense, "bsr(7,7)")
+    np.testing.assert_array_equal(run(SPMM, "is one batch", A=A, B=B, constant=["A"]), dense @ B)
+    y = run("y(i) = A(i,j) * x(j)", "in slices", A=A, x=B[:, 0], constant=["A"])
+    np.testing.assert_array_equal(y, dense @ B[:, 0])
+
+
+def test_block_sparse_attention_is_two_products():
+    dense, X = block_sparse(16, 16), whole(256, 64)
+    program = "E(i,j) = A(i,j) * X(i,k) * X(j,k); Y(i,l) = E(i,j) * X(j,l)"
+    kernel = fb.compile(program, A=fb.tensor(dense, "bsr(16,16)"), X=X)
+    assert kernel.explain().count("BRGEMM") == 2
+    np.testing.assert_array_equal(kernel(), dense * (X @ X.T) @ X)
+
+
+def test_casts_and_padded_reads_are_stored_first():
+    A, B = whole(100, 90) + 2048, whole(90, 80)
+    narrow = run("C(i,j) = float16(A(i,k)) * float16(B(k,j))", A=A, B=B)
+    np.testing.assert_array_equal(narrow, A.astype(np.float16).astype(np.float32) @ B)
+    padded = run("C(i:102,j) = A(i-1,k) * B(k,j)", A=A, B=B)
+    np.testing.assert_array_equal(padded, np.pad(A @ B, ((1, 1), (0, 0))))
+
+
+def test_tiny_blocks_use_loops():
+    A = sp.bsr_array(block_sparse(100, 2), blocksize=(2, 2))
+    assert "BRGEMM" not in fb.compile("y(j) = A(i,j) * x(i)", A=A, x=whole(200)).explain()
