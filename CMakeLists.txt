@@ -8,6 +8,7 @@ option(FIBRIL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitiz
 include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
 
 add_subdirectory(src)
 add_subdirectory(cli)

@@ -23,6 +23,7 @@ fibril_layer(scan fibril_brgemm)
 fibril_layer(loops fibril_plan fibril_scan)
 fibril_layer(exec fibril_loops)
 fibril_layer(api fibril_exec fibril_io)
+add_subdirectory(cuda)
 target_compile_definitions(fibril_api PRIVATE FIBRIL_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(scan/offsets.cpp exec/partials.cpp exec/axes.cpp lang/specials.cpp
                             PROPERTIES COMPILE_OPTIONS -O3)
