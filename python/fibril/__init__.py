@@ -3,6 +3,7 @@
 >>> y = fibril.compute("y(i) = A(i,j) * x(j)", A=A, x=x)
 """
 
+from fibril import cuda
 from fibril._core import (
     Kernel,
     Tensor,
@@ -29,6 +30,7 @@ __all__ = [
     "brgemm",
     "compile",
     "compute",
+    "cuda",
     "einsum",
     "from_coo",
     "get_num_threads",

@@ -43,6 +43,7 @@ NB_MODULE(_core, module) {
   python::bind_tensor(module);
   python::bind_kernel(module);
   python::bind_brgemm(module);
+  python::bind_cuda(module);
   module.def("set_num_threads", &python::set_threads, nanobind::arg("count").none(),
              "Set how many threads kernels use.");
   module.def("get_num_threads", &fibril::num_threads, "How many threads kernels use.");

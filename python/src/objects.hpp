@@ -51,5 +51,6 @@ nb::object export_array(const Buffer& buffer, DType dtype, const Shape& shape, c
 void bind_tensor(nb::module_& module);
 void bind_kernel(nb::module_& module);
 void bind_brgemm(nb::module_& module);
+void bind_cuda(nb::module_& module);
 
 }  // namespace fibril::python
