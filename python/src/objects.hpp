@@ -52,5 +52,6 @@ void bind_tensor(nb::module_& module);
 void bind_kernel(nb::module_& module);
 void bind_brgemm(nb::module_& module);
 void bind_scan(nb::module_& module);
+void bind_cuda(nb::module_& module);
 
 }  // namespace fibril::python
