@@ -125,6 +125,21 @@ Value emit_gelu(const Value& x) {
 
 }  // namespace
 
+Value power_of_two(const Value& x) {
+  const Precision precision = precision_of(x);
+  const Value inside = at_least(at_most(x, precision.exponent_bias + 1), -precision.exponent_bias);
+  // Adding this rounds, and leaves the biased exponent in the low bits.
+  const Value shifter = real(std::ldexp(1.0, precision.fraction_bits) + precision.exponent_bias);
+  const Value shifted = inside + shifter;
+  const Value scale =
+      bitcast(bitcast(shifted, {precision.bits, x.type.lanes}) << precision.fraction_bits, x.type);
+  std::vector<double> series{1};
+  for (int term = 1; term < precision.terms; ++term) {
+    series.push_back(series.back() * std::numbers::ln2 / term);
+  }
+  return polynomial(inside - (shifted - shifter), series) * scale;
+}
+
 bool calls_library(Op op, DType dtype) {
   if (is_float(dtype) && (op == Op::Exp || op == Op::Tanh || op == Op::Sigmoid || op == Op::Sqrt)) {
     return false;

@@ -13,4 +13,8 @@ bool calls_library(Op op, DType dtype);
 /// Emits exp, tanh, sigmoid or gelu of a float32 or float64 for which no library is called.
 Value emit_activation(Op op, const Value& x);
 
+/// 2^x in half the instructions of exp. It is 0 from about the subnormal numbers down, and infinite
+/// a factor of 1.5 early.
+Value power_of_two(const Value& x);
+
 }  // namespace fibril::ir

@@ -24,9 +24,12 @@ using ByRole = std::array<T, kRoles.size()>;
 constexpr std::size_t kCachedKernels = 256;
 /// A result this large does not stay in any cache, so reading its old lines would be a waste.
 constexpr int64_t kBytesToStream = int64_t{16} << 20;
-/// The tail of a line is stored in the usual way, which is slow in a line of cache that streams
+/// The tail of a run is stored in the usual way, which is slow in a line of cache that streams
 /// too.
-constexpr int64_t kStepsToStream = 512;
+constexpr int64_t kRunToStream = 512;
+/// The arithmetic fills the window in which the processor would find later loads by itself.
+constexpr int64_t kBytesAhead = 2048;
+constexpr int64_t kBytesToPrefetch = 1 << 18;
 constexpr int64_t kStreamAlignment = 16;
 
 struct Axis {
@@ -116,7 +119,8 @@ struct Design {
   ByRole<Spacing> spacings;
   bool has_initial;
   bool conjugates_links;
-  bool streams;
+  bool streams = false;
+  bool prefetches = false;
 };
 
 ir::Function make_function(const Design& design, Pass pass) {
@@ -141,6 +145,11 @@ ir::Function make_function(const Design& design, Pass pass) {
             design.form.is_along_time() ? time : channel};
   };
   const auto read = [&](const Site& site) {
+    for (const Role role : {Terms, Links}) {
+      if (design.prefetches && site.lanes > 1 && design.spacings[role] == Spacing::Forward) {
+        prefetch(offset(run_at(role, site).first, kBytesAhead, 1));
+      }
+    }
     Element element{algebra.identity(site.lanes).link,
                     cast(read_run(run_at(Terms, site), site), algebra.dtype)};
     if (algebra.rule != Rule::Plain) {
@@ -175,7 +184,7 @@ std::shared_ptr<const jit::Code> code_for(const Design& design, Pass pass) {
   Key key;
   key << pass << form.algebra.rule << form.algebra.op << form.algebra.dtype << form.exclusive
       << form.lanes << form.tile << form.ragged << design.dtypes << design.spacings
-      << design.has_initial << design.conjugates_links << design.streams;
+      << design.has_initial << design.conjugates_links << design.streams << design.prefetches;
   return cache->get(key.bytes(), [&] { return jit::compile(make_function(design, pass)); });
 }
 
@@ -187,14 +196,16 @@ bool can_stream(const Request& request, const Geometry& geometry, const Design& 
   const auto is_aligned = [&](const Axis& axis) {
     return axis.strides[Out] * item % kStreamAlignment == 0;
   };
-  return extents.outer * extents.lines * extents.time * extents.channels * item >= kBytesToStream &&
+  const bool is_along = design.form.is_along_time();
+  const bool is_in_place =
+      request.out.data == request.terms.data || request.out.data == request.links.data;
+  const bool is_long = (is_along ? extents.time : extents.channels) >= kRunToStream;
+  return extents.items() * item >= kBytesToStream && is_long && !is_in_place &&
          dtype == request.algebra.dtype && item >= 4 && !is_complex(dtype) &&
-         design.form.is_along_time() && design.spacings[Out] == Spacing::Forward &&
-         !request.reverse && request.out.data != request.terms.data &&
-         request.out.data != request.links.data &&
+         design.spacings[Out] == Spacing::Forward && !request.reverse &&
          std::bit_cast<int64_t>(request.out.data) % kStreamAlignment == 0 &&
-         is_aligned(geometry.line) && std::ranges::all_of(geometry.outer(), is_aligned) &&
-         extents.time >= kStepsToStream;
+         (is_along || is_aligned(geometry.time)) && is_aligned(geometry.line) &&
+         std::ranges::all_of(geometry.outer(), is_aligned);
 }
 
 }  // namespace
@@ -209,8 +220,7 @@ void run(const Request& request, const VectorUnit& unit, const Limits& limits) {
                 {},
                 {},
                 !request.initial.strides.empty(),
-                request.conjugates_links,
-                false};
+                request.conjugates_links};
   design.form.exclusive = request.exclusive;
   ByRole<Operand> operands;
   for (const Role role : kRoles) {
@@ -227,6 +237,9 @@ void run(const Request& request, const VectorUnit& unit, const Limits& limits) {
         spacing_of(design.form.is_along_time() ? operand.time : operand.channel);
   }
   design.streams = can_stream(request, geometry, design);
+  design.prefetches =
+      geometry.extents.items() * static_cast<int64_t>(size_of(request.terms.dtype)) >=
+      kBytesToPrefetch;
   std::array<std::shared_ptr<const jit::Code>, 4> codes;
   const auto entry_of = [&](Pass pass) {
     const auto& code = codes[static_cast<std::size_t>(pass)] = code_for(design, pass);

@@ -18,7 +18,7 @@ using std::int64_t;
 using Locate = FunctionRef<void(int64_t, int64_t*)>;
 
 constexpr std::size_t kMostStateBytes = 1 << 14;
-/// Steps that a tile takes in one turn. Each is another stream of memory for each operand.
+/// Steps that a tile takes in one turn where rows are short. Long ones are best read in order.
 constexpr int64_t kBlockSteps = 4;
 /// A chunk's links are flushed between turns.
 constexpr int64_t kStepsPerFlush = 32;
@@ -35,6 +35,9 @@ struct Job {
   Locate locate;
   int64_t item = static_cast<int64_t>(size_of(form.algebra.dtype));
 
+  [[nodiscard]] int64_t block_steps() const {
+    return extents.channels * item >= kLeastChannelBytes ? 1 : kBlockSteps;
+  }
   [[nodiscard]] bool has_one_tile() const {
     return extents.channels <= std::max(form.tile, form.ragged) || form.is_along_time();
   }
@@ -64,15 +67,15 @@ void share_lines(const Job& job, int threads) {
   const auto run_part = [&](int64_t part, int64_t begin, int64_t end) {
     alignas(Buffer::kAlignment) std::array<std::byte, kMostStateBytes> state;
     std::array<int64_t, 64> outer;
-    Work work{
-        .outer = outer.data(),
-        .time_end = extents.time,
-        .channel_begin = share_start(tiles, part, channel_parts) * tile,
-        .channel_end =
-            std::min(share_start(tiles, part + 1, channel_parts) * tile, extents.channels),
-        .block_steps = job.has_one_tile() && !extents.lines_are_inner ? extents.time : kBlockSteps,
-        .pitch = pitch,
-        .state = state.data()};
+    Work work{.outer = outer.data(),
+              .time_end = extents.time,
+              .channel_begin = share_start(tiles, part, channel_parts) * tile,
+              .channel_end =
+                  std::min(share_start(tiles, part + 1, channel_parts) * tile, extents.channels),
+              .block_steps =
+                  job.has_one_tile() && !extents.lines_are_inner ? extents.time : job.block_steps(),
+              .pitch = pitch,
+              .state = state.data()};
     for (int64_t line = begin; line < end; line += work.line_end - work.line_begin) {
       job.locate(line / extents.lines, outer.data());
       work.line_begin = line % extents.lines;
@@ -122,7 +125,7 @@ class Relay {
     const auto place = [&](int64_t items) { return scratch_[thread].data() + items * job_.item; };
     Work work{.outer = outer.data(),
               .channel_end = extents.channels,
-              .block_steps = job_.has_one_tile() ? kStepsPerFlush : kBlockSteps,
+              .block_steps = job_.has_one_tile() ? kStepsPerFlush : job_.block_steps(),
               .pitch = pitch_,
               .state = place(2 * chunk_items_),
               .next_state = shared_.data(),
@@ -186,7 +189,7 @@ void drive(const Form& form, const Extents& extents, const Limits& limits,
            FunctionRef<Entry(Pass)> entry_of, Locate locate) {
   const Job job{form, extents, limits, entry_of, locate};
   const int64_t lines = extents.outer * extents.lines;
-  const int64_t items = lines * extents.time * extents.channels;
+  const int64_t items = extents.items();
   if (items == 0) {
     return;
   }

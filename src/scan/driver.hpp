@@ -12,6 +12,8 @@ struct Extents {
   std::int64_t time = 1;
   std::int64_t channels = 1;
   bool lines_are_inner = false;  ///< whether a step of time is longer in memory than one of a line
+
+  [[nodiscard]] std::int64_t items() const { return outer * lines * time * channels; }
 };
 
 /// Tests lower these, so that short scans take the paths of long ones.

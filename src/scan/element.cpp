@@ -64,17 +64,18 @@ Element Algebra::combine(ir::Builder& builder, const Element& first, const Eleme
           select(second.link.real, joined, second.term)};
 }
 
-Element Algebra::scan_lanes(ir::Builder& builder, Element element) const {
-  const int lanes = element.term.lanes();
+void Algebra::scan_lanes(ir::Builder& builder, std::span<Element> vectors) const {
+  const int lanes = vectors[0].term.lanes();
   for (int half = 1; half < lanes; half *= 2) {
     // The upper half of each group gets the last lane of the lower, and the lower gets nothing.
     std::vector<int> picks(lanes);
     for (int lane = 0; lane < lanes; ++lane) {
       picks[lane] = (lane & half) != 0 ? (lane & -half) - 1 : lanes + lane;
     }
-    element = combine(builder, pick_lanes(builder, element, identity(lanes), picks), element);
+    for (Element& element : vectors) {
+      element = combine(builder, pick_lanes(builder, element, identity(lanes), picks), element);
+    }
   }
-  return element;
 }
 
 Value Algebra::is_trusted(const Element& grouped, const Number& state) const {

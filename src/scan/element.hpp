@@ -40,9 +40,9 @@ struct Algebra {
   [[nodiscard]] Element combine(ir::Builder& builder, const Element& first,
                                 const Element& second) const;
 
-  /// Each lane combined with all before it. The grouping is Sklansky's, whose sums of nonnegative
-  /// numbers never decrease.
-  [[nodiscard]] Element scan_lanes(ir::Builder& builder, Element element) const;
+  /// Combines each lane of each vector with all before it in that vector. The grouping is
+  /// Sklansky's, whose sums of nonnegative numbers never decrease.
+  void scan_lanes(ir::Builder& builder, std::span<Element> vectors) const;
 
   /// Whether `grouped` steps, which gave `state`, gave what they would have one by one, up to
   /// rounding.

@@ -10,7 +10,7 @@
 namespace fibril::scan {
 namespace {
 
-/// Enough independent channels to hide the latency of a step.
+/// Enough independent vectors to hide the latency of a step.
 constexpr int kTileVectors = 4;
 constexpr int kMostLanes = 16;
 
@@ -146,19 +146,46 @@ class ScanEmitter {
     state.set(after);
   }
 
-  /// Only the last operation waits for the vector before.
-  void take_vector(const Site& site, const State& state) {
-    const Element own = read(site);
-    const Element grouped = algebra_.scan_lanes(builder_, own);
-    const Element before = state.get();
-    const Element after = algebra_.combine(builder_, before, grouped);
-    builder_.break_if(pass_ == Pass::Local ? false : !algebra_.is_trusted(grouped, after.term));
-    std::vector<int> picks(site.lanes);
-    std::iota(picks.begin(), picks.end(), site.lanes - 1);
-    show(site, own, pick_lanes(builder_, before, after, picks), after);
-    std::ranges::fill(picks, site.lanes - 1);
-    state.set(algebra_.flushed(
-        algebra_.combine(builder_, before, pick_lanes(builder_, grouped, grouped, picks))));
+  /// Takes `count` vectors at a time while they last, and can be trusted. They go through each
+  /// stage together, since the stages of one wait for each other.
+  void take_vectors(const Value& line, const ir::Variable& time, int count, const State& state) {
+    const int lanes = form_.lanes;
+    builder_.loop(
+        [&] {
+          const Value first = time.get();
+          builder_.break_if(first + count * lanes > work_[&Work::time_end]);
+          const auto site_of = [&](int vector) {
+            return Site{line, first + vector * lanes, 0, lanes, lanes};
+          };
+          std::vector<Element> own(count);
+          for (int vector = 0; vector < count; ++vector) {
+            own[vector] = read(site_of(vector));
+          }
+          std::vector<Element> grouped = own;
+          algebra_.scan_lanes(builder_, grouped);
+          std::vector<Element> before{state.get()};
+          std::vector<Element> after;
+          Value is_trusted = true;
+          for (const Element& group : grouped) {
+            after.push_back(algebra_.combine(builder_, before.back(), group));
+            before.push_back(algebra_.combine(
+                builder_, before.back(),
+                pick_lanes(builder_, group, group, std::vector(lanes, lanes - 1))));
+            is_trusted =
+                is_trusted &
+                (pass_ == Pass::Local ? true : algebra_.is_trusted(group, after.back().term));
+          }
+          builder_.break_if(!is_trusted);
+          std::vector<int> shifted(lanes);
+          std::iota(shifted.begin(), shifted.end(), lanes - 1);
+          for (int vector = 0; vector < count; ++vector) {
+            show(site_of(vector), own[vector],
+                 pick_lanes(builder_, before[vector], after[vector], shifted), after[vector]);
+          }
+          state.set(algebra_.flushed(before.back()));
+          time.add(count * lanes);
+        },
+        "time, in vectors");
   }
 
   /// Single steps take the tail, and any vector that cannot be trusted.
@@ -169,13 +196,12 @@ class ScanEmitter {
     const State single(builder_, load_state(0, 1));
     builder_.loop([&] {
       const State state(builder_, spread(single.get(), form_.lanes));
-      builder_.loop(
-          [&] {
-            builder_.break_if(time.get() + form_.lanes > end);
-            take_vector({line, time.get(), 0, form_.lanes, form_.lanes}, state);
-            time.add(form_.lanes);
-          },
-          "time, in vectors");
+      const int parts =
+          (algebra_.rule == Rule::Plain ? 1 : 2) * (is_complex(algebra_.dtype) ? 2 : 1);
+      if (parts < kTileVectors) {
+        take_vectors(line, time, kTileVectors / parts, state);
+      }
+      take_vectors(line, time, 1, state);
       single.set(lane_of(state.get(), 0));
       const Value stop = min(time.get() + form_.lanes, end);
       builder_.for_range(time.get(), stop, 1,

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <numbers>
 
 #include "base/arithmetic.hpp"
 #include "base/key.hpp"
 #include "base/lru_cache.hpp"
 #include "base/thread_pool.hpp"
 #include "brgemm/block.hpp"
+#include "ir/functions.hpp"
 #include "ir/record.hpp"
 #include "jit/jit.hpp"
 #include "scan/state_space.hpp"
@@ -40,7 +42,7 @@ struct Task {
   int64_t states;
   int64_t channels;
   // By state, and then by channel of the task.
-  const std::byte* rates;
+  const std::byte* rates;  ///< A, in powers of two
   std::byte* state;
 };
 
@@ -102,8 +104,7 @@ class SelectiveEmitter {
         [&](const Value& state) {
           const Value place = state * kTaskChannels + site.channel;
           const Value address = offset(task_[&Task::state], place, size_of(dtype_));
-          const Value decay = function_of(
-              Op::Exp,
+          const Value decay = power_of_two(
               dt * load_input(offset(task_[&Task::rates], place, size_of(dtype_)), x.type));
           const Value next =
               multiply_add(decay, load(address, x.type), input * read(B, {0, site.time, state}));
@@ -127,7 +128,8 @@ class SelectiveEmitter {
 
 std::shared_ptr<const jit::Code> code_for(const Tensors& tensors) {
   static auto* cache = new LruCache<const jit::Code>(kCachedKernels);  // may be used during exit
-  const int lanes = vector_unit().bytes / static_cast<int>(size_of(tensors[Y]->dtype()));
+  const int lanes = (getenv("K_V") ? atoi(getenv("K_V")) : 2) * vector_unit().bytes /
+                    static_cast<int>(size_of(tensors[Y]->dtype()));
   Key key;
   key << tensors[Y]->shape().back() % lanes;
   for (const Tensor* tensor : tensors) {
@@ -167,8 +169,9 @@ void run_task(const StateSpace& model, const Tensors& tensors, const jit::Code& 
     }
   };
   for_each_state([&](int64_t channel, int64_t state, int64_t place) {
-    rates[place] =
-        model.a.values().as<Real>().data()[(first + channel) * strides[0] + state * strides[1]];
+    rates[place] = static_cast<Real>(
+        std::numbers::log2e *
+        model.a.values().as<Real>().data()[(first + channel) * strides[0] + state * strides[1]]);
     tile[place] = kept[channel * states + state];
   });
   std::array<Operand, Roles> operands{};
