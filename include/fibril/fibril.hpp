@@ -6,6 +6,7 @@
 #include "fibril/error.hpp"
 #include "fibril/io.hpp"
 #include "fibril/kernel.hpp"
+#include "fibril/matmul_scan.hpp"
 #include "fibril/scan.hpp"
 #include "fibril/tensor.hpp"
 #include "fibril/threads.hpp"

@@ -42,6 +42,7 @@ NB_MODULE(_core, module) {
   nanobind::register_exception_translator(&python::translate);
   python::bind_tensor(module);
   python::bind_kernel(module);
+  python::bind_matmul_scan(module);
   python::bind_brgemm(module);
   python::bind_scan(module);
   module.def("set_num_threads", &python::set_threads, nanobind::arg("count").none(),
