@@ -26,6 +26,8 @@ fibril_layer(api fibril_exec fibril_io)
 target_compile_definitions(fibril_api PRIVATE FIBRIL_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(scan/ssd.cpp exec/partials.cpp exec/axes.cpp lang/specials.cpp
                             PROPERTIES COMPILE_OPTIONS -O3)
+# -O3 gives the gathers and scatters a vectorised version for a stride of 1.
+set_source_files_properties(scan/matmul_scan.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # The layers that define public symbols go in whole. All that comes from an archive, LLVM
 # included, stays hidden, so that another LLVM can live in the same process.

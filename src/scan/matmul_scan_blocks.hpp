@@ -49,16 +49,21 @@ class BlockMultiplier {
 
   /// Returns the additions in the products of these blocks.
   std::int64_t multiply(std::int64_t begin, std::int64_t end) {
-    for (std::int64_t first = begin; first < end; first += unit_.rows()) {
-      const int rows = static_cast<int>(std::min<std::int64_t>(unit_.rows(), end - first));
+    const bool fit_rows = !blocks_.carry && blocks_.radix == width_;
+    const std::int64_t whole = fit_rows ? std::clamp(blocks_.count / width_, begin, end) : begin;
+    for (std::int64_t first = begin; first < whole; first += unit_.rows()) {
+      multiply_whole(first, rows_between(first, whole));
+    }
+    for (std::int64_t first = whole; first < end; first += unit_.rows()) {
       for (std::int64_t done = 0; done < blocks_.tail_length(first); done += width_ - 1) {
-        multiply_strips(first, rows, done);
+        multiply_strips(first, rows_between(first, end), done);
       }
     }
     return additions_;
   }
 
  private:
+  using Tile = Unit<Real>::Tile;
   using Values = Parts<Item>::Values;
   static constexpr std::size_t kParts = std::tuple_size_v<Values>;
 
@@ -68,22 +73,42 @@ class BlockMultiplier {
     std::int64_t length;
   };
 
+  [[nodiscard]] int rows_between(std::int64_t first, std::int64_t end) const {
+    return static_cast<int>(std::min<std::int64_t>(unit_.rows(), end - first));
+  }
+
   [[nodiscard]] Strip strip_of(std::int64_t block, std::int64_t done) const {
     return {blocks_.tail_start(block) + done,
             std::clamp<std::int64_t>(blocks_.tail_length(block) - done, 0, width_ - 1)};
   }
 
+  /// Blocks that fill their rows lie in the tile as they do in the step, so one copy moves them
+  /// all.
+  void multiply_whole(std::int64_t first, int rows) {
+    gather(&blocks_[first * width_], rows * width_, 0);
+    multiply_tiles(rows);
+    scatter(&blocks_[first * width_], rows * width_, 0);
+    additions_ += rows * additions_in(width_ - 1, 0);
+  }
+
   void multiply_strips(std::int64_t first, int rows, std::int64_t done) {
     for (int row = 0; row < rows; ++row) {
-      gather(strip_of(first + row, done), done, row * width_);
+      if (const Strip strip = strip_of(first + row, done); strip.length > 0) {
+        gather_strip(strip, done, row * width_);
+      }
     }
+    multiply_tiles(rows);
+    for (int row = 0; row < rows; ++row) {
+      if (const Strip strip = strip_of(first + row, done); strip.length > 0) {
+        scatter(&blocks_[strip.start], strip.length, row * width_ + 1);
+        additions_ += additions_in(strip.length, done);
+      }
+    }
+  }
+
+  void multiply_tiles(int rows) {
     for (std::size_t part = 0; part < kParts; ++part) {
       unit_.multiply(blocks_.matrix, inputs_[part], rows, products_[part]);
-    }
-    for (int row = 0; row < rows; ++row) {
-      const Strip strip = strip_of(first + row, done);
-      scatter(strip, row * width_);
-      additions_ += additions_in(strip.length, done);
     }
   }
 
@@ -92,34 +117,33 @@ class BlockMultiplier {
     return blocks_.matrix == Matrix::Lower ? length * done + length * (length + 1) / 2 : length;
   }
 
-  void gather(const Strip& strip, std::int64_t done, int start) {
-    if (strip.length == 0) {
-      return;
-    }
+  void gather_strip(const Strip& strip, std::int64_t done, int position) {
     const std::int64_t head = strip.start - 1 - (blocks_.matrix == Matrix::Lower ? 0 : done);
-    put(start, blocks_.carry ? *blocks_.carry : blocks_[head]);
-    for (int at = 0; at < strip.length; ++at) {
-      put(start + 1 + at, blocks_[strip.start + at]);
-    }
-    for (std::int64_t at = strip.length + 1; at < width_; ++at) {
-      put(start + at, Item());
+    gather(blocks_.carry ? blocks_.carry : &blocks_[head], 1, position);
+    gather(&blocks_[strip.start], strip.length, position + 1);
+    for (Tile& tile : inputs_) {
+      std::fill_n(tile.begin() + position + 1 + strip.length, width_ - 1 - strip.length, 0);
     }
   }
 
-  void put(std::int64_t position, Item item) {
-    const Values values = Parts<Item>::split(item);
-    for (std::size_t part = 0; part < kParts; ++part) {
-      inputs_[part][position] = values[part];
+  void gather(const Item* items, std::int64_t count, int position) {
+    const std::int64_t stride = blocks_.stride;
+    for (std::int64_t at = 0; at < count; ++at) {
+      const Values values = Parts<Item>::split(items[at * stride]);
+      for (std::size_t part = 0; part < kParts; ++part) {
+        inputs_[part][position + at] = values[part];
+      }
     }
   }
 
-  void scatter(const Strip& strip, int start) const {
-    for (int at = 0; at < strip.length; ++at) {
+  void scatter(Item* items, std::int64_t count, int position) const {
+    const std::int64_t stride = blocks_.stride;
+    for (std::int64_t at = 0; at < count; ++at) {
       Values values;
       for (std::size_t part = 0; part < kParts; ++part) {
-        values[part] = products_[part][start + 1 + at];
+        values[part] = products_[part][position + at];
       }
-      blocks_[strip.start + at] = Parts<Item>::join(values);
+      items[at * stride] = Parts<Item>::join(values);
     }
   }
 
@@ -127,8 +151,8 @@ class BlockMultiplier {
   Blocks<Item> blocks_;
   int width_;
   std::int64_t additions_ = 0;
-  alignas(64) std::array<typename Unit<Real>::Tile, kParts> inputs_{};
-  std::array<typename Unit<Real>::Tile, kParts> products_;
+  alignas(64) std::array<Tile, kParts> inputs_{};
+  std::array<Tile, kParts> products_;
 };
 
 }  // namespace fibril::scan::matmul

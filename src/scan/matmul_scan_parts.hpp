@@ -49,7 +49,9 @@ struct Parts<Item> {
   static Item join(const Values& limbs) {
     std::uint64_t item = 0;
     for (std::size_t limb = 0; limb < limbs.size(); ++limb) {
-      item += static_cast<std::uint64_t>(limbs[limb]) << (limb * kLimbBits);
+      // Sums of limbs fit an int64, which converts in one instruction where a uint64 may not.
+      const auto sum = static_cast<std::int64_t>(limbs[limb]);
+      item += static_cast<std::uint64_t>(sum) << (limb * kLimbBits);
     }
     return static_cast<Item>(item);
   }
