@@ -1,4 +1,4 @@
-"""Compiles and loads the C files in bench/c."""
+"""Compiles and loads the C and C++ files in bench/c."""
 
 import ctypes
 import functools
@@ -34,20 +34,21 @@ def feature_flags() -> list[str]:
 
 
 def compile_shared(name: str, output: Path, *flags: str) -> None:
-    compiler = shlex.split(os.environ.get("CC", "cc"))
-    source = SOURCES / f"{name}.c"
+    source, compiler = SOURCES / f"{name}.c", shlex.split(os.environ.get("CC", "cc"))
+    if not source.exists():
+        source, compiler = source.with_suffix(".cpp"), shlex.split(os.environ.get("CXX", "c++"))
     command = [*compiler, "-O3", "-shared", "-fPIC", str(source), *flags, "-o", str(output)]
     try:
         subprocess.run(command, check=True, capture_output=True, text=True)
     except FileNotFoundError:
-        raise DeclinedError(f"no C compiler named {compiler[0]}") from None
+        raise DeclinedError(f"no compiler named {compiler[0]}") from None
     except subprocess.CalledProcessError as error:
         raise DeclinedError(f"{source.name} does not compile: {error.stderr.strip()}") from None
 
 
 @functools.cache
 def library(name: str, *flags: str) -> ctypes.CDLL:
-    """Builds bench/c/NAME.c for this processor, with OpenMP."""
+    """Builds bench/c/NAME.c or NAME.cpp for this processor, with OpenMP."""
     with tempfile.TemporaryDirectory(prefix="fibril-bench-") as folder:
         output = Path(folder) / f"{name}.so"
         compile_shared(name, output, "-fopenmp", "-ffp-contract=fast", *feature_flags(), *flags)

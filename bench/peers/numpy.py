@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from bench.harness import generate
 from bench.harness.job import Job
 
 
@@ -23,3 +24,7 @@ def einsum_view(subscripts: str, *operands: np.ndarray) -> Job:
 
 def einsum(subscripts: str, *operands: np.ndarray) -> Job:
     return Job(lambda: np.ascontiguousarray(np.einsum(subscripts, *operands, optimize=True)))
+
+
+def cumsum(x: np.ndarray, axis: int) -> Job:
+    return Job(partial(np.add.accumulate, x, axis, out=generate.output_like(x, len(x))))

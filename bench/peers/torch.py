@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from bench.harness import conda, threads
+from bench.harness import conda, generate, threads
 from bench.harness.job import Job
 
 conda.share_openmp()
@@ -34,3 +34,8 @@ def einsum_view(subscripts: str, *operands: np.ndarray) -> Job:
 def einsum(subscripts: str, *operands: np.ndarray) -> Job:
     tensors = prepare(*operands)
     return Job(lambda: torch.einsum(subscripts, *tensors).contiguous(), torch.Tensor.numpy)
+
+
+def cumsum(x: np.ndarray, axis: int) -> Job:
+    source, out = prepare(x, generate.output_like(x, len(x)))
+    return Job(partial(torch.cumsum, source, axis, out=out), torch.Tensor.numpy)
