@@ -2,8 +2,8 @@
 
 #include "base/arithmetic.hpp"
 #include "base/fail.hpp"
-#include "base/half.hpp"
 #include "exec/out.hpp"
+#include "lang/types.hpp"
 #include "scan/matmul_scan.hpp"
 #include "tensor/dense.hpp"
 
@@ -21,17 +21,6 @@ void check_arguments(const Tensor& x, std::int64_t radix) {
          "matmul_scan: x must be a vector, not {}; use cumsum to scan along an axis",
          x.rank() == 0 ? "a scalar" : describe_shape(x.shape()));
   }
-}
-
-/// As the language's `sum` widens it.
-DType summed_as(DType dtype) {
-  if (dtype == DType::Bool) {
-    return DType::Int64;
-  }
-  if (is_half(dtype)) {
-    return DType::Float32;
-  }
-  return size_of(dtype) == 1 ? DType::Int32 : dtype;
 }
 
 std::int64_t stride_of(const Tensor& vector) {
@@ -95,7 +84,7 @@ double MatMulScanCost::time(double latency, std::int64_t units, bool streamed) c
 
 MatMulScanResult matmul_scan(const Tensor& x, const MatMulScanOptions& options) {
   check_arguments(x, options.radix);
-  const DType dtype = summed_as(x.dtype());
+  const DType dtype = lang::accumulator_for(x.dtype());
   if (options.out) {
     exec::check_out(*options.out, kResultName, x.shape(), dtype);
   }

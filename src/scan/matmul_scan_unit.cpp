@@ -4,23 +4,9 @@
 #include <string>
 
 #include "base/lru_cache.hpp"
-#include "brgemm/standalone.hpp"
 
 namespace fibril::scan::matmul {
 namespace {
-
-std::shared_ptr<const jit::Code> compile_product(DType dtype, int rows, int width) {
-  const fibril_type type = brgemm::to_c(dtype);
-  const brgemm::Description description{.size = sizeof(brgemm::Description),
-                                        .m = rows,
-                                        .n = width,
-                                        .k = width,
-                                        .a_type = type,
-                                        .b_type = type,
-                                        .c_type = type,
-                                        .alpha = 1};
-  return jit::compile(brgemm::standalone_function(brgemm::checked(description), vector_unit()));
-}
 
 /// The product of one block, without the terms in which the matrix is zero.
 template <class Real>
@@ -35,7 +21,7 @@ void add_up(Matrix matrix, const Real* block, int width, Real* product) {
 
 template <class Real>
 Unit<Real>::Unit(int width)
-    : width_(width), code_(compile_product(dtype_of<Real>(), rows(), width)) {
+    : width_(width), kernel_(brgemm::describe(rows(), width, width, dtype_of<Real>())) {
   for (int input = 0; input < width; ++input) {
     for (int output = 0; output < width; ++output) {
       lower_.push_back(input <= output ? 1 : 0);
@@ -46,12 +32,10 @@ Unit<Real>::Unit(int width)
 
 template <class Real>
 void Unit<Real>::multiply(Matrix matrix, const Tile& blocks, int used, Tile& products) const {
-  const fibril_brgemm_arguments arguments{
-      .a = blocks.data(),
-      .b = matrix == Matrix::Lower ? lower_.data() : broadcast_.data(),
-      .c = products.data(),
-      .count = 1};
-  code_->entry<const fibril_brgemm_arguments*>()(&arguments);
+  kernel_({.a = blocks.data(),
+           .b = matrix == Matrix::Lower ? lower_.data() : broadcast_.data(),
+           .c = products.data(),
+           .count = 1});
   // Zero times infinity is NaN. A row's first product is its head plus zero times each other item,
   // so it is finite just if they all are.
   for (int start = 0; start < used * width_; start += width_) {

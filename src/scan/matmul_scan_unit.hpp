@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "jit/jit.hpp"
+#include "brgemm/standalone.hpp"
 #include "scan/matmul_scan_schedule.hpp"
 
 namespace fibril::scan::matmul {
@@ -38,7 +38,7 @@ class Unit {
   int width_;
   std::vector<Real> lower_;
   std::vector<Real> broadcast_;
-  std::shared_ptr<const jit::Code> code_;
+  brgemm::Kernel kernel_;
 };
 
 /// The unit of this width, which is made on first use.
