@@ -11,8 +11,10 @@ from fibril._core import (
     selective,
     ssd,
 )
+from fibril._matmul_scan import Cost, matmul_scan
 
 __all__ = [
+    "Cost",
     "cummax",
     "cummin",
     "cumprod",
@@ -20,6 +22,7 @@ __all__ = [
     "linear",
     "linear_backward",
     "linear_matrix",
+    "matmul_scan",
     "selective",
     "ssd",
 ]
