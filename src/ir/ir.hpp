@@ -82,6 +82,7 @@ enum class Opcode : std::uint8_t {
   Floor,
   Ceil,
   TrailingZeros,
+  Pin,        ///< a float as it is, which later operations may not be merged through
   Convert,    ///< keeps the value: integers wrap, and floats saturate in an integer
   Bitcast,    ///< keeps the bits
   Broadcast,  ///< one scalar in every lane

@@ -8,20 +8,20 @@
 namespace fibril::ir {
 namespace {
 
-constexpr auto kNames = std::to_array<std::string_view>(
-    {"parameter",   "add",          "subtract",     "multiply",
-     "divide",      "remainder",    "min",          "max",
-     "and",         "or",           "xor",          "shift_left",
-     "shift_right", "equal",        "not_equal",    "less",
-     "less_equal",  "select",       "multiply_add", "dot_int16",
-     "dot_bytes",   "dot_bfloat",   "negate",       "abs",
-     "sqrt",        "floor",        "ceil",         "trailing_zeros",
-     "convert",     "bitcast",      "broadcast",    "compose",
-     "shuffle",     "ramp",         "offset",       "load",
-     "load_input",  "store",        "stream",       "prefetch",
-     "call",        "call_pointer", "declare",      "get",
-     "set",         "if",           "for",          "loop",
-     "break",       "return"});
+constexpr auto kNames =
+    std::to_array<std::string_view>({"parameter",   "add",        "subtract",     "multiply",
+                                     "divide",      "remainder",  "min",          "max",
+                                     "and",         "or",         "xor",          "shift_left",
+                                     "shift_right", "equal",      "not_equal",    "less",
+                                     "less_equal",  "select",     "multiply_add", "dot_int16",
+                                     "dot_bytes",   "dot_bfloat", "negate",       "abs",
+                                     "sqrt",        "floor",      "ceil",         "trailing_zeros",
+                                     "pin",         "convert",    "bitcast",      "broadcast",
+                                     "compose",     "shuffle",    "ramp",         "offset",
+                                     "load",        "load_input", "store",        "stream",
+                                     "prefetch",    "call",       "call_pointer", "declare",
+                                     "get",         "set",        "if",           "for",
+                                     "loop",        "break",      "return"});
 static_assert(kNames.size() == static_cast<std::size_t>(Opcode::Return) + 1);
 
 std::string print_type(Type type) {

@@ -210,6 +210,7 @@ class Translator {
       case Opcode::Sqrt: return call(intrinsic::sqrt);
       case Opcode::Floor: return call(intrinsic::floor);
       case Opcode::Ceil: return call(intrinsic::ceil);
+      case Opcode::Pin: return call(intrinsic::arithmetic_fence);
       case Opcode::TrailingZeros:
         return builder_.CreateBinaryIntrinsic(intrinsic::cttz, operands[0], builder_.getFalse());
       case Opcode::Bitcast: return builder_.CreateBitCast(operands[0], type);

@@ -78,7 +78,7 @@ Kernel lower_scan(const plan::Plan& plan, const plan::Nest& nest, const scan::Fo
     scope.known[nest.scan.get()] = {{number}};
     store_results(emitter, scope, dense_position(emitter, scope, 0, 0));
   };
-  emit_scan(emitter.builder, form, pass, work, {read, initial, write});
+  emit_scan(emitter.builder, form, pass, work, {read, initial, write, [](const scan::Site&) {}});
   return emitter.finish();
 }
 

@@ -144,12 +144,15 @@ ir::Function make_function(const Design& design, Pass pass) {
             design.dtypes[role], design.spacings[role],
             design.form.is_along_time() ? time : channel};
   };
-  const auto read = [&](const Site& site) {
+  const auto fetch = [&](const Site& site, int64_t bytes_ahead = 0) {
     for (const Role role : {Terms, Links}) {
       if (design.prefetches && site.lanes > 1 && design.spacings[role] == Spacing::Forward) {
-        prefetch(offset(run_at(role, site).first, kBytesAhead, 1));
+        prefetch(offset(run_at(role, site).first, bytes_ahead, 1));
       }
     }
+  };
+  const auto read = [&](const Site& site) {
+    fetch(site, kBytesAhead);
     Element element{algebra.identity(site.lanes).link,
                     cast(read_run(run_at(Terms, site), site), algebra.dtype)};
     if (algebra.rule != Rule::Plain) {
@@ -174,7 +177,7 @@ ir::Function make_function(const Design& design, Pass pass) {
       write_run(run, site, cast(number, run.dtype));
     }
   };
-  emit_scan(builder, design.form, pass, builder.parameter(1), {read, initial, write});
+  emit_scan(builder, design.form, pass, builder.parameter(1), {read, initial, write, fetch});
   return builder.finish();
 }
 
@@ -199,7 +202,10 @@ bool can_stream(const Request& request, const Geometry& geometry, const Design& 
   const bool is_along = design.form.is_along_time();
   const bool is_in_place =
       request.out.data == request.terms.data || request.out.data == request.links.data;
-  const bool is_long = (is_along ? extents.time : extents.channels) >= kRunToStream;
+  const int64_t run = is_along ? extents.time : extents.channels;
+  const bool has_no_seams = run % design.form.lanes == 0 &&
+                            (is_along ? geometry.line : geometry.time).strides[Out] == run;
+  const bool is_long = run >= kRunToStream || has_no_seams;
   return extents.items() * item >= kBytesToStream && is_long && !is_in_place &&
          dtype == request.algebra.dtype && item >= 4 && !is_complex(dtype) &&
          design.spacings[Out] == Spacing::Forward && !request.reverse &&

@@ -25,6 +25,8 @@ constexpr int64_t kStepsPerFlush = 32;
 /// A thread's share of a step's channels must be this long, or threads share time instead.
 constexpr int64_t kLeastChannelBytes = 1024;
 constexpr int kTasksPerThread = 4;
+/// The items of this many of the smallest tasks no longer fit in the caches.
+constexpr int64_t kTasksFromMemory = 64;
 constexpr int kSpinsBeforeYielding = 256;
 
 struct Job {
@@ -133,8 +135,7 @@ class Relay {
               .total_terms = place(2 * chunk_items_ + 2 * pitch_),
               .chunk_links = place(chunk_items_),
               .chunk_terms = place(0)};
-    for (int64_t number = next_++; number < extents.outer * extents.lines * chunks_;
-         number = next_++) {
+    for (int64_t number = next_++; number < extents.outer * extents.lines * chunks_;) {
       const int64_t line = number / chunks_;
       job_.locate(line / extents.lines, outer.data());
       work.line_begin = line % extents.lines;
@@ -142,7 +143,7 @@ class Relay {
       work.time_begin = number % chunks_ * steps_;
       work.time_end = std::min(work.time_begin + steps_, extents.time);
       work.resumes = work.time_begin > 0 ? 1 : 0;
-      run_chunk(number, work);
+      number = run_chunk(number, work);
     }
     finish_streams();
   }
@@ -152,7 +153,8 @@ class Relay {
     return call(entries_[static_cast<std::size_t>(pass)], work);
   }
 
-  void run_chunk(int64_t number, const Work& work) {
+  /// Returns the chunk to take next.
+  int64_t run_chunk(int64_t number, Work& work) {
     if (work.resumes != 0) {
       run(Pass::Local, work);
     }
@@ -166,9 +168,12 @@ class Relay {
       std::memcpy(shared_.data(), work.state, shared_.bytes());
     }
     handed_on_.store(number + 1, std::memory_order_release);
+    const int64_t next = next_++;
+    work.steps_ahead = (next - number) * steps_;
     if (is_grouped) {
       run(Pass::Finish, work);
     }
+    return next;
   }
 
   const Job& job_;
@@ -197,11 +202,15 @@ void drive(const Form& form, const Extents& extents, const Limits& limits,
       static_cast<int>(std::clamp<int64_t>(items / limits.task_items, 1, num_threads()));
   // A long product of floats leaves their range, and its chunks could never be trusted.
   const bool can_group = form.algebra.rule == Rule::Linear || !form.algebra.is_fragile();
-  const bool is_narrow =
-      lines * std::max<int64_t>(extents.channels * job.item / kLeastChannelBytes, 1) < threads &&
-      extents.channels * job.item < limits.chunk_bytes;
-  if (threads == 1 || !can_group || !is_narrow) {
-    share_lines(job, threads);
+  const int64_t shares =
+      lines * std::max<int64_t>(extents.channels * job.item / kLeastChannelBytes, 1);
+  const bool is_narrow = shares < threads && extents.channels * job.item < limits.chunk_bytes;
+  // A relay goes over each chunk twice, which two threads repay only where they would wait on
+  // memory or on multiplications.
+  const bool pays = threads > 2 || items >= kTasksFromMemory * limits.task_items ||
+                    (form.is_along_time() && form.algebra.rule == Rule::Linear);
+  if (threads == 1 || !can_group || !is_narrow || !pays) {
+    share_lines(job, static_cast<int>(std::min<int64_t>(threads, shares)));
     return;
   }
   Relay relay(job, threads);

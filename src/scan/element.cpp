@@ -16,6 +16,14 @@ Value magnitude(const Number& number) {
   return is_complex(number.dtype) ? real + unary(ir::Opcode::Abs, number.imaginary) : real;
 }
 
+/// Keeps LLVM from merging shuffles into more and slower ones.
+Element pinned(const Element& element) {
+  const auto pin = [](const Value& part) {
+    return is_float(part.type.element) && !part.is_constant() ? unary(ir::Opcode::Pin, part) : part;
+  };
+  return {map_parts(element.link, pin), map_parts(element.term, pin)};
+}
+
 Value all_lanes(const Value& truths) {
   const int lanes = truths.type.lanes;
   if (lanes == 1 || truths.is_constant()) {
@@ -64,18 +72,42 @@ Element Algebra::combine(ir::Builder& builder, const Element& first, const Eleme
           select(second.link.real, joined, second.term)};
 }
 
-void Algebra::scan_lanes(ir::Builder& builder, std::span<Element> vectors) const {
+std::vector<Element> Algebra::scan_lanes(ir::Builder& builder, std::span<Element> vectors) const {
   const int lanes = vectors[0].term.lanes();
-  for (int half = 1; half < lanes; half *= 2) {
-    // The upper half of each group gets the last lane of the lower, and the lower gets nothing.
+  const auto pick = [&](const Element& a, const Element& b, FunctionRef<int(int)> source) {
     std::vector<int> picks(lanes);
     for (int lane = 0; lane < lanes; ++lane) {
-      picks[lane] = (lane & half) != 0 ? (lane & -half) - 1 : lanes + lane;
+      picks[lane] = source(lane);
     }
+    return pick_lanes(builder, a, b, picks);
+  };
+  // The upper half of each group gets the last lane of the lower, and the lower gets nothing.
+  int half = 1;
+  for (; 2 * half < lanes; half *= 2) {
     for (Element& element : vectors) {
-      element = combine(builder, pick_lanes(builder, element, identity(lanes), picks), element);
+      element = combine(
+          builder,
+          pick(element, identity(lanes),
+               [&](int lane) { return (lane & half) != 0 ? (lane & -half) - 1 : lanes + lane; }),
+          element);
     }
   }
+  // Moves between the halves of a vector are slow, so one serves both the last stage and the total.
+  const auto by_half = [&](const Element& lower, const Element& upper) {
+    return pick(lower, upper, [&](int lane) { return lane < half ? lane : lanes + lane; });
+  };
+  std::vector<Element> totals;
+  for (Element& element : vectors) {
+    const Element own = pick(element, element, [&](int lane) { return lane | (half - 1); });
+    const Element other = pinned(pick(own, pinned(own), [&](int lane) {
+      return lane < half ? lane + half : lanes + lane - half;
+    }));
+    const bool commutes = rule == Rule::Plain && op == Op::Add;
+    totals.push_back(commutes ? combine(builder, own, other)
+                              : combine(builder, by_half(own, other), by_half(other, own)));
+    element = combine(builder, by_half(identity(lanes), other), element);
+  }
+  return totals;
 }
 
 Value Algebra::is_trusted(const Element& grouped, const Number& state) const {

@@ -42,7 +42,8 @@ struct Algebra {
 
   /// Combines each lane of each vector with all before it in that vector. The grouping is
   /// Sklansky's, whose sums of nonnegative numbers never decrease.
-  void scan_lanes(ir::Builder& builder, std::span<Element> vectors) const;
+  /// Returns the total of each vector, in every lane.
+  std::vector<Element> scan_lanes(ir::Builder& builder, std::span<Element> vectors) const;
 
   /// Whether `grouped` steps, which gave `state`, gave what they would have one by one, up to
   /// rounding.

@@ -162,15 +162,14 @@ class ScanEmitter {
             own[vector] = read(site_of(vector));
           }
           std::vector<Element> grouped = own;
-          algebra_.scan_lanes(builder_, grouped);
+          const std::vector<Element> totals = algebra_.scan_lanes(builder_, grouped);
           std::vector<Element> before{state.get()};
           std::vector<Element> after;
           Value is_trusted = true;
-          for (const Element& group : grouped) {
+          for (int vector = 0; vector < count; ++vector) {
+            const Element& group = grouped[vector];
             after.push_back(algebra_.combine(builder_, before.back(), group));
-            before.push_back(algebra_.combine(
-                builder_, before.back(),
-                pick_lanes(builder_, group, group, std::vector(lanes, lanes - 1))));
+            before.push_back(algebra_.combine(builder_, before.back(), totals[vector]));
             is_trusted =
                 is_trusted &
                 (pass_ == Pass::Local ? true : algebra_.is_trusted(group, after.back().term));
@@ -290,7 +289,11 @@ class ScanEmitter {
     });
   }
 
+  /// Memory can be read while it is written, and is not while the next chunk is scanned.
   void finish_site(const Site& site, const Element& state) {
+    Site later = site;
+    later.time = site.time + work_[&Work::steps_ahead];
+    sequence_.fetch(later);
     sequence_.write(site, algebra_
                               .combine(builder_, state,
                                        load_element(&Work::chunk_links, &Work::chunk_terms,

@@ -46,6 +46,7 @@ struct Work {
   std::int64_t block_steps;  ///< that a tile of channels takes before the next has its turn
   std::int64_t pitch;        ///< items for the channels of one line or step, in whole vectors
   std::int64_t resumes;      ///< whether to start from `state`
+  std::int64_t steps_ahead;  ///< from a chunk to the thread's next
   std::byte* state;
   std::byte* next_state;
   std::byte* total_links;  ///< of a chunk
@@ -68,6 +69,8 @@ struct Sequence {
   FunctionRef<Element(const Site&)> read;
   FunctionRef<Number(const Site&)> initial;
   FunctionRef<void(const Site&, const Number&)> write;
+  /// May fetch what `read` would need, at a site that need not exist.
+  FunctionRef<void(const Site&)> fetch;
 };
 
 void emit_scan(ir::Builder& builder, const Form& form, Pass pass, const Value& work,

@@ -21,6 +21,8 @@ namespace {
 using std::int64_t;
 
 constexpr int64_t kTaskChannels = 64;
+/// Taken together, since the steps of one exponential wait for each other.
+constexpr int kVectors = 2;
 /// Updates of one state that are worth waking a thread for.
 constexpr int64_t kUpdatesPerThread = 1 << 14;
 /// Rows lie too far apart for the processor to fetch them by itself.
@@ -128,8 +130,7 @@ class SelectiveEmitter {
 
 std::shared_ptr<const jit::Code> code_for(const Tensors& tensors) {
   static auto* cache = new LruCache<const jit::Code>(kCachedKernels);  // may be used during exit
-  const int lanes = (getenv("K_V") ? atoi(getenv("K_V")) : 2) * vector_unit().bytes /
-                    static_cast<int>(size_of(tensors[Y]->dtype()));
+  const int lanes = kVectors * vector_unit().bytes / static_cast<int>(size_of(tensors[Y]->dtype()));
   Key key;
   key << tensors[Y]->shape().back() % lanes;
   for (const Tensor* tensor : tensors) {

@@ -151,14 +151,19 @@ class Heads {
     }
   }
 
-  /// Rows of a tensor whose first three axes are item, time, and head or group.
+  /// For a tensor whose first three axes are item, time, and head or group.
+  [[nodiscard]] Real* row_of(const Tensor& tensor, int64_t time, int64_t third) const {
+    const Shape& strides = tensor.pattern()->strides;
+    return tensor.values().as<Real>().data() + item_ * strides[0] + time * strides[1] +
+           third * strides[2];
+  }
+
   void load_rows(const Tensor& tensor, int64_t time, int64_t length, int64_t third,
                  Real* rows) const {
     const Shape& strides = tensor.pattern()->strides;
     const int64_t width = tensor.rank() == 4 ? tensor.shape()[3] : 1;
     const int64_t step = strides.back();
-    const Real* source = tensor.values().as<Real>().data() + item_ * strides[0] +
-                         time * strides[1] + third * strides[2];
+    const Real* source = row_of(tensor, time, third);
     for (int64_t row = 0; row < length; ++row, source += strides[1], rows += width) {
       if (step == 1 && width > 1) {
         std::copy_n(source, width, rows);
@@ -180,10 +185,20 @@ class Heads {
     products.scores({.a = c_, .b = b_, .c = scores_, .count = 1});
   }
 
-  void make_mix(int length, int64_t head) {
+  /// A head's rows lie too far apart for the processor to fetch them by itself.
+  void fetch_row(const Tensor& tensor, int64_t time, int64_t head) const {
+    const Real* row = row_of(tensor, time, first_ + head);
+    for (int64_t column = 0; column < sizes_.width; column += Buffer::kAlignment / sizeof(Real)) {
+      __builtin_prefetch(row + column * tensor.pattern()->strides[3]);
+    }
+  }
+
+  void make_mix(int64_t time, int length, int64_t head) {
     const Real rate = of_head(model_.a, head);
     std::fill_n(decays_, length, 0);
     for (int row = 0; row < length; ++row) {
+      fetch_row(model_.x, time + row, head);
+      fetch_row(model_.y, time + row, head);
       const Real factor = std::exp(dt_[row] * rate);
       prefixes_[row] = flushed(row == 0 ? factor : prefixes_[row - 1] * factor);
       mix_row(mix_ + row * int64_t{length}, decays_, scores_ + row * int64_t{length}, dt_, factor,
@@ -197,20 +212,19 @@ class Heads {
   bool run_chunk(const Products& products, int64_t time, int64_t head) {
     const int64_t length = products.length;
     Real* state = states_ + head * sizes_.states * sizes_.width;
-    load_rows(model_.x, time, length, first_ + head, x_);
     load_rows(model_.dt, time, length, first_ + head, dt_);
-    make_mix(static_cast<int>(length), head);
+    make_mix(time, static_cast<int>(length), head);
     products.read({.a = c_, .b = state, .c = y_, .count = 1});
     scale_rows(y_, prefixes_, length, sizes_.width);
+    load_rows(model_.x, time, length, first_ + head, x_);
     products.mix({.a = mix_, .b = x_, .c = y_, .count = 1});
     if (length > 1 && !is_finite(y_, length * sizes_.width)) {
       return false;
     }
-    Real* y = model_.y.values().template as<Real>().data();
+
     for (int64_t row = 0; row < length; ++row) {
-      std::copy_n(
-          y_ + row * sizes_.width, sizes_.width,
-          y + ((item_ * sizes_.steps + time + row) * sizes_.heads + first_ + head) * sizes_.width);
+      std::copy_n(y_ + row * sizes_.width, sizes_.width,
+                  row_of(model_.y, time + row, first_ + head));
       decays_[row] *= dt_[row];
     }
     scale_rows(x_, decays_, length, sizes_.width);
