@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "api/random_case.hpp"
-#include "support/dice.hpp"
 #include "base/text.hpp"
+#include "support/dice.hpp"
 
 namespace fibril::testing {
 namespace {
@@ -21,7 +21,6 @@ using Layout = RandomOperand::Layout;
 std::string index_name(int index) {
   return {static_cast<char>('i' + index)};
 }
-
 
 Indices first_numbers(std::size_t count) {
   Indices numbers(count);

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <vector>
 #include <cstdint>
 #include <initializer_list>
 #include <random>
+#include <vector>
 
 namespace fibril::testing {
 
