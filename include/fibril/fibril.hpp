@@ -8,6 +8,7 @@
 #include "fibril/kernel.hpp"
 #include "fibril/matmul_scan.hpp"
 #include "fibril/scan.hpp"
+#include "fibril/simulation.hpp"
 #include "fibril/tensor.hpp"
 #include "fibril/threads.hpp"
 
