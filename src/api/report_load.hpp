@@ -1,0 +1,21 @@
+#pragma once
+
+// How hard each block worked, and which one held its stage back.
+
+#include "fibril/simulation.hpp"
+
+namespace fibril::api {
+
+/// The places in `simulation.blocks` of one stage's blocks.
+std::vector<int> blocks_of(const Simulation& simulation, int stage);
+
+/// The share of its stage's cycles in which `block` was busy.
+double load_of(const Simulation& simulation, const BlockReport& block);
+
+/// The place of the stage's busiest block, if it has any. Of equals it is the first, which sets
+/// the pace of those that it feeds.
+std::optional<int> bottleneck_of(const Simulation& simulation, int stage);
+
+std::string describe_bottleneck(const Simulation& simulation, int stage);
+
+}  // namespace fibril::api

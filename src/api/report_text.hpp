@@ -1,0 +1,26 @@
+#pragma once
+
+// Names and numbers as a report shows them. A name from a graph's file may hold any bytes.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace fibril::api {
+
+/// Safe between tags and in a quoted attribute.
+std::string escape_html(std::string_view text);
+
+/// With its quotes.
+std::string quote_json(std::string_view text);
+
+/// The first `most` characters, of which the last is an ellipsis if any were cut.
+std::string shorten(std::string_view text, std::size_t most);
+
+/// `12,345`.
+std::string with_commas(std::int64_t count);
+
+/// `1 cycle`, or `12,345 cycles`.
+std::string count_of(std::int64_t count, std::string_view noun);
+
+}  // namespace fibril::api
