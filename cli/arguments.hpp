@@ -16,7 +16,8 @@ class UsageError : public std::runtime_error {
 
 /// The command line as it was typed. A list holds one item for each use of its flag.
 struct Arguments {
-  std::string program;
+  std::optional<std::string> program;
+  std::optional<std::string> graph;
   std::vector<std::string> operands;
   std::string source;
   std::vector<std::string> destinations;
@@ -32,9 +33,14 @@ struct Arguments {
   std::vector<std::string> outputs;
   std::vector<std::string> constant;
 
-  std::string target = "cpu";
-  std::string stage = "plan";
+  std::optional<std::string> target;
+  std::optional<std::int64_t> fifo_depth;
+  bool skip = false;
+  bool locate = false;
+  std::optional<std::string> trace;
   std::optional<std::string> report;
+
+  std::optional<std::string> stage;
   std::optional<int> threads;
   std::uint64_t seed = 0;
   bool json = false;

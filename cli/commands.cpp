@@ -7,6 +7,7 @@
 
 #include "print.hpp"
 #include "request.hpp"
+#include "simulator.hpp"
 
 namespace fibril::cli {
 namespace {
@@ -49,9 +50,35 @@ Tensor load_source(const Arguments& arguments) {
   return load_operand("", arguments.source, flags);
 }
 
-}  // namespace
+void write_results(const std::vector<Result>& results) {
+  for (const Result& result : results) {
+    if (result.file) {
+      write(*result.file, result.tensor);
+    }
+  }
+}
 
-void run(const Arguments& arguments) {
+void run_on_simulator(const Arguments& arguments) {
+  Request request(arguments);
+  Stopwatch stopwatch;
+  Times times;
+  const Operands operands = request.load_operands();
+  times.read = stopwatch.lap();
+  const Simulation simulation = simulate_request(arguments, request, operands);
+  if (arguments.graph) {
+    request.name_results(simulation.names);
+  }
+  const std::vector<Result> results = name_results(request, simulation.outputs);
+  times.run = stopwatch.lap();
+  if (arguments.report) {
+    write_report(*arguments.report, simulation);
+  }
+  write_results(results);
+  times.write = stopwatch.lap();
+  print_simulation(results, simulation, times, arguments.json);
+}
+
+void run_on_cpu(const Arguments& arguments) {
   const Request request(arguments);
   Stopwatch stopwatch;
   Times times;
@@ -64,19 +91,39 @@ void run(const Arguments& arguments) {
   const double within_call = kernel.compile_seconds() - before_call;
   times.compile += within_call;
   times.run = stopwatch.lap() - within_call;
-  for (const Result& result : results) {
-    if (result.file) {
-      write(*result.file, result.tensor);
-    }
-  }
+  write_results(results);
   times.write = stopwatch.lap();
   print_run(results, times, arguments.json);
 }
 
+}  // namespace
+
+void run(const Arguments& arguments) {
+  if (uses_simulator(arguments, arguments.graph ? "--graph" : "")) {
+    run_on_simulator(arguments);
+  } else {
+    run_on_cpu(arguments);
+  }
+}
+
 void explain(const Arguments& arguments) {
+  const bool simulates = uses_simulator(arguments, arguments.stage == "sam" ? "--stage sam" : "");
+  const std::string stage = arguments.stage.value_or(simulates ? "sam" : "plan");
+  if (simulates && stage != "sam") {
+    throw UsageError(fmt::format("--stage {} is for --target cpu; use --stage sam", stage));
+  }
   const Request request(arguments);
-  const Kernel kernel = request.compile(request.load_operands());
-  print_stage(arguments.stage, kernel.explain(parse_stage(arguments.stage)), arguments.json);
+  const Operands operands = request.load_operands();
+  print_stage(stage,
+              simulates ? to_dot(simulate_request(arguments, request, operands))
+                        : request.compile(operands).explain(parse_stage(stage)),
+              arguments.json);
+}
+
+void explore(const Arguments& arguments) {
+  uses_simulator(arguments, "explore");
+  const Request request(arguments);
+  print_exploration(explore_request(arguments, request, request.load_operands()), arguments.json);
 }
 
 void info(const Arguments& arguments) {

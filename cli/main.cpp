@@ -7,12 +7,14 @@
 
 #include "commands.hpp"
 #include "fibril/fibril.hpp"
+#include "progress.hpp"
 
 namespace fibril::cli {
 namespace {
 
 constexpr int kRefused = 1;
 constexpr int kWrongUsage = 2;
+constexpr int kInterrupted = 128 + SIGINT;
 
 constexpr const char* kOperandHelp =
     "An operand is a file (.mtx, .tns or .npy, gzipped or not), a number, or a generator:\n"
@@ -36,7 +38,7 @@ void add_common_flags(CLI::App& command, Arguments& arguments) {
 CLI::App& add_program_command(CLI::App& app, const char* name, const char* help,
                               Arguments& arguments) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("program", arguments.program, "Such as 'y(i) = A(i,j) * x(j)'")->required();
+  command.add_option("program", arguments.program, "Such as 'y(i) = A(i,j) * x(j)'");
   command.add_option("operands", arguments.operands, "The program's inputs")
       ->type_name("NAME=OPERAND");
   add_list(command, "-f,--format", arguments.formats, "[NAME=]FORMAT",
@@ -60,8 +62,15 @@ CLI::App& add_program_command(CLI::App& app, const char* name, const char* help,
       ->delimiter(',');
   add_list(command, "--constant", arguments.constant, "NAME,...", "Operands that may be repacked")
       ->delimiter(',');
-  command.add_option("--target", arguments.target, "Where the program runs; only cpu is built yet")
+  command.add_option("--target", arguments.target, "Where it runs: cpu, or the simulator, sam")
       ->check(CLI::IsMember({"cpu", "sam", "onyx"}));
+  command
+      .add_option("--fifo-depth", arguments.fifo_depth,
+                  "The tokens that a simulated queue holds; by default, any number")
+      ->type_name("N");
+  command.add_flag("--skip", arguments.skip, "Let simulated scanners skip ahead");
+  command.add_flag("--locate", arguments.locate,
+                   "Look coordinates up in simulated dense levels, in place of scanning them");
   add_common_flags(command, arguments);
   return command;
 }
@@ -90,15 +99,24 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   CLI::App& running = add_program_command(app, "run", "Compile a program and run it", arguments);
   add_list(running, "-o,--output", arguments.destinations, "[NAME=]FILE",
            "Where to write a result");
-  running.add_option("--report", arguments.report, "A report of a simulation; not built yet")
-      ->type_name("FILE");
+  running.add_option("--graph", arguments.graph, "Simulate this graph, in place of a program")
+      ->type_name("FILE.gv")
+      ->excludes("--order", "--fuse", "--outputs");
+  running.add_option("--trace", arguments.trace, "Write a simulation's streams as waveforms")
+      ->type_name("FILE.vcd");
+  running.add_option("--report", arguments.report, "Write a page that draws a simulation")
+      ->type_name("FILE.html");
   perform(running, run);
 
   CLI::App& explaining =
       add_program_command(app, "explain", "Show how a program would run", arguments);
-  explaining.add_option("--stage", arguments.stage, "What to show; sam is not built yet")
+  explaining.add_option("--stage", arguments.stage, "What to show; by default, the plan")
       ->check(CLI::IsMember({"plan", "loops", "llvm", "asm", "sam"}));
   perform(explaining, explain);
+
+  perform(add_program_command(app, "explore", "Rank loop orders and fusion by simulated cycles",
+                              arguments),
+          explore);
 
   perform(add_file_command(app, "info", "Describe the tensor in a file", arguments), info);
 
@@ -129,7 +147,7 @@ int execute(int count, char** words) {
     return error.get_exit_code() == 0 ? app.exit(error) : report(error.what(), kWrongUsage);
   }
   if (app.get_subcommands().empty()) {
-    return report("name a command: run, explain, info or convert", kWrongUsage);
+    return report("name a command: run, explain, explore, info or convert", kWrongUsage);
   }
   return std::fflush(stdout) == 0 ? 0 : report("cannot write to standard output", kRefused);
 }
@@ -143,6 +161,8 @@ int main(int count, char** words) {
     return execute(count, words);
   } catch (const UsageError& error) {
     return report(error.what(), kWrongUsage);
+  } catch (const Interrupted&) {
+    return report("interrupted", kInterrupted);
   } catch (const std::bad_alloc&) {
     return report("out of memory", kRefused);
   } catch (const std::exception& error) {

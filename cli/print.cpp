@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -69,6 +70,18 @@ Json run_to_json(std::span<const Result> results, const Times& times) {
   return object;
 }
 
+void print_results(std::span<const Result> results) {
+  for (const Result& result : results) {
+    fmt::print("{}{}\n", describe(result.name, result.tensor),
+               result.file ? " -> " + *result.file : "");
+  }
+}
+
+std::string describe_writing(std::span<const Result> results, const Times& times) {
+  const bool wrote = std::ranges::any_of(results, [](auto& each) { return each.file.has_value(); });
+  return wrote ? ", write " + describe_seconds(times.write) : "";
+}
+
 }  // namespace
 
 void print_run(std::span<const Result> results, const Times& times, bool json) {
@@ -76,15 +89,30 @@ void print_run(std::span<const Result> results, const Times& times, bool json) {
     print_json(run_to_json(results, times));
     return;
   }
-  std::string writing;
-  for (const Result& result : results) {
-    fmt::print("{}{}\n", describe(result.name, result.tensor),
-               result.file ? " -> " + *result.file : "");
-    writing = result.file ? ", write " + describe_seconds(times.write) : writing;
-  }
+  print_results(results);
   fmt::print("read {}, compile {}, run {}{} ({} thread{})\n", describe_seconds(times.read),
-             describe_seconds(times.compile), describe_seconds(times.run), writing, num_threads(),
-             num_threads() == 1 ? "" : "s");
+             describe_seconds(times.compile), describe_seconds(times.run),
+             describe_writing(results, times), num_threads(), num_threads() == 1 ? "" : "s");
+}
+
+void print_simulation(std::span<const Result> results, const Simulation& simulation,
+                      const Times& times, bool json) {
+  if (json) {
+    Json object = run_to_json(results, times);
+    object.update(Json::parse(to_json(simulation)));
+    print_json(object);
+    return;
+  }
+  print_results(results);
+  const std::size_t stages = simulation.stages.size();
+  fmt::print("{} cycles, {} blocks, {} stage{}\n{}\nread {}, simulate {}{}\n", simulation.cycles,
+             simulation.blocks.size(), stages, stages == 1 ? "" : "s",
+             describe_bottleneck(simulation), describe_seconds(times.read),
+             describe_seconds(times.run), describe_writing(results, times));
+}
+
+void print_exploration(const Exploration& exploration, bool json) {
+  fmt::print("{}", json ? to_json(exploration) + "\n" : to_text(exploration));
 }
 
 void print_file(const std::string& file, const Tensor& tensor, bool json) {

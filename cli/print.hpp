@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "fibril/tensor.hpp"
+#include "fibril/report.hpp"
 
 namespace fibril::cli {
 
@@ -26,6 +26,9 @@ struct Times {
 };
 
 void print_run(std::span<const Result> results, const Times& times, bool json);
+void print_simulation(std::span<const Result> results, const Simulation& simulation,
+                      const Times& times, bool json);
+void print_exploration(const Exploration& exploration, bool json);
 void print_file(const std::string& file, const Tensor& tensor, bool json);
 void print_stage(std::string_view stage, std::string_view text, bool json);
 

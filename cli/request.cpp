@@ -11,17 +11,28 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-void refuse_unbuilt(const Arguments& arguments) {
-  if (arguments.target != "cpu") {
-    throw Error(ErrorKind::Value,
-                fmt::format("--target {} is not built yet; use --target cpu", arguments.target));
+std::string program_of(const Arguments& arguments) {
+  if (!arguments.graph && !arguments.program) {
+    throw UsageError("a program is required, such as 'y(i) = A(i,j) * x(j)'");
   }
-  if (arguments.stage == "sam") {
-    throw Error(ErrorKind::Value, "--stage sam is not built yet; use plan, loops, llvm or asm");
+  return arguments.graph ? "" : *arguments.program;
+}
+
+/// With a graph there is no program, so the first word is an operand too.
+Names operand_words(const Arguments& arguments) {
+  Names words = arguments.operands;
+  if (arguments.graph && arguments.program) {
+    words.insert(words.begin(), *arguments.program);
   }
-  if (arguments.report) {
-    throw Error(ErrorKind::Value, "--report is not built yet; it describes a simulation");
+  return words;
+}
+
+Kernel parse_program(const std::string& program, const Settings& sources) {
+  std::vector<std::string_view> operands;
+  for (const auto& [name, source] : sources) {
+    operands.push_back(name);
   }
+  return cached_kernel(program, operands);
 }
 
 void check_names(const Settings& settings, std::string_view flag, const Names& known) {
@@ -71,23 +82,22 @@ Options options_of(const Arguments& arguments) {
 }  // namespace
 
 Request::Request(const Arguments& arguments)
-    : program(arguments.program),
-      sources(parse_named_settings(arguments.operands, "operand")),
+    : program(program_of(arguments)),
+      sources(parse_named_settings(operand_words(arguments), "operand")),
       flags(arguments),
       options(options_of(arguments)),
-      results(arguments.outputs),
       destinations(parse_settings(arguments.destinations, "-o")) {
-  refuse_unbuilt(arguments);
-  if (results.empty()) {
-    std::vector<std::string_view> operands;
-    for (const auto& [name, source] : sources) {
-      operands.push_back(name);
-    }
-    results = cached_kernel(program, operands).outputs();
-  }
   if (const auto dtype = flags.dtypes.extract("")) {
     options.dtype = parse_dtype(dtype.mapped());
   }
+  if (!arguments.graph) {
+    name_results(arguments.outputs.empty() ? parse_program(program, sources).outputs()
+                                           : arguments.outputs);
+  }
+}
+
+void Request::name_results(const Names& result_names) {
+  results = result_names;
   name_the_result(flags.formats, "--format", results);
   name_the_result(destinations, "-o", results);
   if (results.size() == 1) {
@@ -115,14 +125,19 @@ Operands Request::load_operands() const {
 
 Kernel Request::compile(const Operands& operands) const {
   Kernel kernel = fibril::compile(program, operands, options);
-  for (const std::string& input : kernel.inputs()) {
+  check_operands();
+  return kernel;
+}
+
+void Request::check_operands() const {
+  const Names inputs = parse_program(program, sources).inputs();
+  for (const std::string& input : inputs) {
     if (!sources.contains(input)) {
       throw Error(ErrorKind::Value,
                   fmt::format("the program needs an operand {0}; give it as {0}=FILE", input));
     }
   }
-  check_names(sources, "operand", kernel.inputs());
-  return kernel;
+  check_names(sources, "operand", inputs);
 }
 
 }  // namespace fibril::cli

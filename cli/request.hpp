@@ -8,12 +8,18 @@
 
 namespace fibril::cli {
 
-/// The arguments of `run` or `explain`, checked against each other before any file is read.
+/// The arguments of a command that takes a program, checked against each other before any file is
+/// read.
 struct Request {
   explicit Request(const Arguments& arguments);
 
+  /// Settles which flags belong to which result. For a graph, that waits until it has been read.
+  void name_results(const std::vector<std::string>& result_names);
+
   [[nodiscard]] Operands load_operands() const;
   [[nodiscard]] Kernel compile(const Operands& operands) const;
+  /// Refuses an operand that is missing or spare.
+  void check_operands() const;
 
   std::string program;
   Settings sources;

@@ -20,11 +20,15 @@ from fibril._core import (
 )
 from fibril._einsum import einsum
 from fibril._errors import Error
+from fibril._explore import Exploration, explore
 from fibril._interop import from_coo
+from fibril._simulate import Simulation, simulate, simulate_graph
 
 __all__ = [
     "Error",
+    "Exploration",
     "Kernel",
+    "Simulation",
     "Tensor",
     "__version__",
     "brgemm",
@@ -32,12 +36,15 @@ __all__ = [
     "compute",
     "cuda",
     "einsum",
+    "explore",
     "from_coo",
     "get_num_threads",
     "interpret",
     "read",
     "scan",
     "set_num_threads",
+    "simulate",
+    "simulate_graph",
     "tensor",
     "write",
 ]

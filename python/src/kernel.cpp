@@ -53,17 +53,7 @@ class Arguments {
 
  private:
   void hold(const std::string& name, nb::handle value, std::size_t input) {
-    try {
-      tensors_[input] = &held_.emplace_back(to_handle(value)).tensor;
-    } catch (const Error& error) {
-      throw Error(error.kind(), "operand " + name + ": " + error.what());
-    } catch (const nb::python_error& error) {
-      if (error.matches(nb::module_::import_("fibril._errors").attr("Error"))) {
-        error.value().attr("args") =
-            nb::make_tuple("operand " + name + ": " + nb::str(error.value()).c_str());
-      }
-      throw;
-    }
+    tensors_[input] = &held_.emplace_back(to_operand(name, value)).tensor;
   }
 
   std::vector<Handle> held_;

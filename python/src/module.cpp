@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "objects.hpp"
+#include "simulation.hpp"
 
 namespace fibril::python {
 namespace {
@@ -46,6 +47,7 @@ NB_MODULE(_core, module) {
   python::bind_brgemm(module);
   python::bind_scan(module);
   python::bind_cuda(module);
+  python::bind_simulation(module);
   module.def("set_num_threads", &python::set_threads, nanobind::arg("count").none(),
              "Set how many threads kernels use.");
   module.def("get_num_threads", &fibril::num_threads, "How many threads kernels use.");

@@ -1,5 +1,8 @@
 #include "options.hpp"
 
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+
 #include <algorithm>
 
 namespace fibril::python {
@@ -69,6 +72,29 @@ std::string_view view_of(nb::handle text) {
                 std::string("expected text, and got ") + nb::inst_name(text).c_str());
   }
   return {bytes, static_cast<std::size_t>(length)};
+}
+
+std::filesystem::path to_path(nb::handle name) {
+  std::filesystem::path path;
+  if (!nb::try_cast(name, path)) {
+    throw Error(ErrorKind::Type,
+                std::string("expected a file's path, and got ") + nb::repr(name).c_str());
+  }
+  return path;
+}
+
+Handle to_operand(const std::string& name, nb::handle value) {
+  try {
+    return to_handle(value);
+  } catch (const Error& error) {
+    throw Error(error.kind(), "operand " + name + ": " + error.what());
+  } catch (const nb::python_error& error) {
+    if (error.matches(nb::module_::import_("fibril._errors").attr("Error"))) {
+      error.value().attr("args") =
+          nb::make_tuple("operand " + name + ": " + nb::str(error.value()).c_str());
+    }
+    throw;
+  }
 }
 
 std::vector<std::string_view> names_of(const nb::kwargs& keywords) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include "objects.hpp"
 
 namespace fibril::python {
@@ -19,5 +21,9 @@ std::vector<std::string_view> names_of(const nb::kwargs& keywords);
 Keywords read_keywords(const nb::kwargs& keywords, const std::vector<std::string>& inputs);
 
 std::string_view view_of(nb::handle text);
+std::filesystem::path to_path(nb::handle name);
+
+/// `to_handle`, with the operand's name in any refusal.
+Handle to_operand(const std::string& name, nb::handle value);
 
 }  // namespace fibril::python

@@ -1,10 +1,9 @@
 // The `Tensor` class, and the functions that make one.
 
-#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
-#include "objects.hpp"
+#include "options.hpp"
 
 namespace fibril::python {
 namespace {
@@ -106,15 +105,6 @@ Handle from_array(nb::handle array, const std::optional<std::string>& dtype) {
     handle->tensor = Tensor(bits.pattern(), bits.values(), Scalar(0).cast(parse_dtype(*dtype)));
   }
   return *handle;
-}
-
-std::filesystem::path to_path(nb::handle name) {
-  std::filesystem::path path;
-  if (!nb::try_cast(name, path)) {
-    throw Error(ErrorKind::Type,
-                std::string("expected a file's path, and got ") + nb::repr(name).c_str());
-  }
-  return path;
 }
 
 Handle read_file(nb::handle name, nb::handle format, nb::handle dtype, nb::handle shape,

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -27,6 +28,15 @@ class Cli:
         assert done.stderr.startswith("error: ")
         assert "internal error" not in done.stderr
         return done.stderr
+
+    def start(self, *words, stderr):
+        """As at a terminal, where Ctrl-C is not ignored even if these tests ignore it."""
+        return subprocess.Popen(
+            [PROGRAM, *words],
+            env=self.environment,
+            stderr=stderr,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
 
     def _run(self, words, status, stdin=None):
         done = subprocess.run(

@@ -104,7 +104,6 @@ def test_explain_shows_each_stage(cli):
     assert "define" in texts["llvm"]
     assert cli("explain", SPMV, *OPERANDS) == texts["plan"]
     assert cli.json("explain", SPMV, *OPERANDS)["text"].strip() == texts["plan"].strip()
-    assert "--stage sam is not built" in cli.error("explain", SPMV, *OPERANDS, "--stage", "sam")
 
 
 @pytest.mark.parametrize(
@@ -120,9 +119,7 @@ def test_explain_shows_each_stage(cli):
         ([SPMV, "A=absent.mtx", "x=x.npy"], "cannot read absent.mtx"),
         ([SPMV, "A=ones:9999999x9999999", "x=x.npy"], "cannot allocate"),
         ([SPMV, *OPERANDS, "--threads", "0"], "thread count"),
-        ([SPMV, *OPERANDS, "--target", "sam"], "--target sam is not built"),
         ([SPMV, *OPERANDS, "--target", "onyx"], "--target onyx is not built"),
-        ([SPMV, *OPERANDS, "--report", "run.html"], "--report is not built"),
     ],
 )
 def test_a_refusal_keeps_the_old_output(cli, words, message):

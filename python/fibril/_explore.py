@@ -1,0 +1,60 @@
+"""A ranking of a program's loop orders and fusion choices by simulated cycles."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from fibril import _core
+from fibril._progress import progress_line
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One way to run a program. `order` and `fuse` can be given to `simulate`."""
+
+    order: tuple[str, ...]
+    fuse: bool | None
+    outcome: Literal["finished", "abandoned", "refused"]
+    cycles: int | None
+    """If it was abandoned, those that it had taken by then."""
+    stages: int
+    blocks: int
+    note: str
+    """The bottleneck, or the reason for the refusal."""
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """Those that finished, fastest first; then the abandoned; then the refused."""
+
+    candidates: tuple[Candidate, ...]
+    tried: int
+    complete: bool
+    """False if there were too many choices to try them all."""
+    _table: str = field(repr=False)
+
+    def __iter__(self) -> Iterator[Candidate]:
+        return iter(self.candidates)
+
+    def __len__(self) -> int:
+        return len(self.candidates)
+
+    def __getitem__(self, rank: int) -> Candidate:
+        return self.candidates[rank]
+
+    def __str__(self) -> str:
+        return self._table
+
+
+def explore(program: str, /, **operands_and_options: object) -> Exploration:
+    """Simulate the loop orders and fusion choices that the options leave open, and rank them.
+
+    It takes the options of `simulate` but `trace`. The indices that `order` names keep their order
+    among themselves. Printing the result gives a table.
+    """
+    with progress_line() as progress:
+        text, table = _core.explore(program, operands_and_options, progress)
+    found = json.loads(text)
+    candidates = (Candidate(**row | {"order": tuple(row["order"])}) for row in found["candidates"])
+    return Exploration(tuple(candidates), found["tried"], found["complete"], table.rstrip())
