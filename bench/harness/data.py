@@ -23,9 +23,13 @@ class MissingDataError(Exception):
     pass
 
 
+def root() -> Path:
+    return Path(os.environ.get("FIBRIL_DATA", ROOT.parent / "shared"))
+
+
 def files(run: Run, kind: str, subset: str | None = None) -> dict[str, Path]:
     """The selected files of a manifest by case name, those with the fewest entries first."""
-    folder = Path(os.environ.get("FIBRIL_DATA", ROOT.parent / "shared")) / "data" / kind
+    folder = root() / "data" / kind
     manifest = folder / "MANIFEST.tsv"
     if not manifest.is_file():
         raise MissingDataError(f"{manifest} is missing; set FIBRIL_DATA")
