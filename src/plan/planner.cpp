@@ -59,6 +59,13 @@ void drop_repeated_copies(Plan& plan) {
 
 }  // namespace
 
+Statements choose_statements(const lang::Checked& checked, const Request& request, Plan start) {
+  Draft draft(std::move(start), request);
+  sketch_results(draft, checked);
+  std::vector<lang::Statement> stored = fuse_statements(draft, checked.statements);
+  return {std::move(draft.plan), std::move(stored)};
+}
+
 Plan make_plan(const lang::Program& program, const lang::Checked& checked, const Request& request,
                Plan start) {
   Draft draft(std::move(start), request);

@@ -16,4 +16,13 @@ struct Request {
 Plan make_plan(const lang::Program& program, const lang::Checked& checked, const Request& request,
                Plan start);
 
+/// The first stage of planning alone, for targets that factor nothing: what is left to store after
+/// fusion.
+struct Statements {
+  Plan plan;  ///< without steps
+  std::vector<lang::Statement> stored;
+};
+
+Statements choose_statements(const lang::Checked& checked, const Request& request, Plan start);
+
 }  // namespace fibril::plan

@@ -16,6 +16,7 @@
 #include "base/pages.hpp"
 #include "base/system.hpp"
 #include "exec/dispatcher.hpp"
+#include "fibril/simulation.hpp"
 #include "lang/interpreter.hpp"
 #include "support/tensors.hpp"
 #include "tensor/entries.hpp"
@@ -28,6 +29,7 @@ struct Outcome {
   std::string fault;      ///< empty if the results are right
   std::string plan;
   bool is_mostly_zero = true;
+  bool was_simulated = false;
 };
 
 plan::Target target_of(const RandomCase& source) {
@@ -99,6 +101,29 @@ void check_results(const RandomCase& source, const Instance& instance,
   }
 }
 
+/// The dataflow back end, unless it refuses the formula.
+void check_simulation(const RandomCase& source, const Instance& instance,
+                      const std::vector<Tensor>& expected, Outcome& outcome) {
+  SimulationOptions options{
+      .program = instance.options, .skip = source.acts_large, .locate = source.avoids_arrays};
+  for (const std::optional<std::int64_t> depth : {std::optional<std::int64_t>(), {2}}) {
+    options.fifo_depth = depth;
+    try {
+      const Simulation simulation = simulate(instance.program, instance.operands, options);
+      outcome.was_simulated = true;
+      for (std::size_t at = 0; at < expected.size() && outcome.fault.empty(); ++at) {
+        outcome.fault = compare(simulation.outputs[at], expected[at]);
+        outcome.plan =
+            outcome.fault.empty() ? outcome.plan : "simulating " + simulation.stages.back().formula;
+      }
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).find("has no dataflow form") == std::string_view::npos) {
+        throw;
+      }
+    }
+  }
+}
+
 /// The interpreter's results, or none if some order of evaluation could round them.
 std::vector<Tensor> exact_results(const Instance& instance) {
   const lang::Program program = lang::read_program(instance.program);
@@ -136,6 +161,7 @@ Outcome check(const RandomCase& source) {
       const Tensor& last = expected.back();
       outcome.is_mostly_zero = 2 * drop_fill(last.to_entries(), last.fill()).count <= last.nnz();
       check_results(source, instance, expected, outcome);
+      check_simulation(source, instance, expected, outcome);
     }
   } catch (const Error& error) {
     outcome.fault = outcome.is_valid || error.kind() == ErrorKind::Internal ? error.what() : "";
@@ -181,12 +207,14 @@ TEST(Differential, CompiledCodeMatchesTheInterpreter) {
   const std::uint64_t wanted = setting("FIBRIL_CASES", 1500);
   std::uint64_t valid = 0;
   std::uint64_t mostly_zero = 0;
+  std::uint64_t simulated = 0;
   std::uint64_t number = first;
   const auto usual_handler = std::signal(SIGSEGV, note_crash);
   for (int reports = 0; valid < wanted && reports < kMostReports; ++number) {
     crash_note = fmt::format("crashed; replay with FIBRIL_FIRST_CASE={} FIBRIL_CASES=1\n", number);
     const Outcome outcome = check(random_case(number));
     valid += outcome.is_valid ? 1 : 0;
+    simulated += outcome.was_simulated ? 1 : 0;
     mostly_zero += outcome.is_valid && outcome.is_mostly_zero ? 1 : 0;
     if (!outcome.fault.empty()) {
       const RandomCase shrunk = shrink(random_case(number));
@@ -198,9 +226,11 @@ TEST(Differential, CompiledCodeMatchesTheInterpreter) {
     }
   }
   std::signal(SIGSEGV, usual_handler);
-  fmt::print("{} cases ran, of numbers {} to {}; {} had mostly zero results\n", valid, first,
-             number - 1, mostly_zero);
+  fmt::print(
+      "{} cases ran, of numbers {} to {}; {} had mostly zero results, and {} were simulated too\n",
+      valid, first, number - 1, mostly_zero, simulated);
   if (wanted >= 100) {
+    EXPECT_GT(simulated, valid / 10);
     EXPECT_LT(mostly_zero, valid / 2) << "results that are mostly zero would hide faults";
   }
 }

@@ -1,0 +1,96 @@
+// What every primitive is made of.
+
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "sam/token.hpp"
+
+namespace fibril::sam {
+
+class Queue {
+ public:
+  [[nodiscard]] std::int64_t size() const { return tail_ - head_; }
+  [[nodiscard]] bool is_empty() const { return tail_ == head_; }
+  [[nodiscard]] bool is_full() const { return size() >= capacity; }
+  [[nodiscard]] const Token& front() const { return ring_[head_ & mask_]; }
+
+  Token pop() { return ring_[head_++ & mask_]; }
+
+  void push(const Token& token) {
+    if (size() > mask_) {
+      grow();
+    }
+    ring_[tail_++ & mask_] = token;
+    deepest = std::max(deepest, size());
+  }
+
+  std::int64_t capacity = std::numeric_limits<std::int64_t>::max();
+  std::int64_t deepest = 0;
+
+ private:
+  /// Two copies of the ring hold each token at its place under the wider mask.
+  void grow() {
+    ring_.resize(2 * ring_.size());
+    std::copy_n(ring_.begin(), mask_ + 1, ring_.begin() + mask_ + 1);
+    mask_ = 2 * mask_ + 1;
+  }
+
+  std::vector<Token> ring_ = std::vector<Token>(4);
+  std::int64_t mask_ = 3;
+  std::int64_t head_ = 0;
+  std::int64_t tail_ = 0;
+};
+
+/// An output stream. Fan-out is free, and waits for its slowest reader.
+struct Outlet {
+  std::vector<Queue*> queues;
+  std::int64_t tokens = 0;
+  Token last;
+
+  [[nodiscard]] bool is_full() const { return std::ranges::any_of(queues, &Queue::is_full); }
+
+  void put(const Token& token) {
+    ++tokens;
+    last = token;
+    for (Queue* queue : queues) {
+      queue->push(token);
+    }
+  }
+};
+
+enum class Activity : std::uint8_t { Waiting, Busy, Stalled };
+
+/// A state machine that puts at most one token on each output in a cycle.
+class Block {
+ public:
+  Block(std::size_t inputs, std::size_t outputs) : in(inputs), out(outputs) {}
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  virtual ~Block() = default;
+
+  virtual Activity step() = 0;
+
+  std::vector<Queue> in;
+  std::vector<Outlet> out;
+
+ protected:
+  [[nodiscard]] bool lacks_input() const { return std::ranges::any_of(in, &Queue::is_empty); }
+  [[nodiscard]] bool lacks_room() const { return std::ranges::any_of(out, &Outlet::is_full); }
+
+  void put_everywhere(const Token& token) {
+    for (Outlet& outlet : out) {
+      outlet.put(token);
+    }
+  }
+
+  void pop_everywhere() {
+    for (Queue& queue : in) {
+      queue.pop();
+    }
+  }
+};
+
+}  // namespace fibril::sam

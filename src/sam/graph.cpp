@@ -1,0 +1,40 @@
+#include "sam/graph.hpp"
+
+#include <array>
+
+namespace fibril::sam {
+
+std::string_view name_of(StreamType type) {
+  return std::array{"crd", "ref", "val", "repsig"}[static_cast<std::size_t>(type)];
+}
+
+std::string_view family_of(Kind kind) {
+  constexpr std::array kFamilies{"scan",   "signal", "repeat", "intersect", "union",
+                                 "locate", "array",  "alu",    "reduce",    "reduce",
+                                 "drop",   "drop",   "write",  "write"};
+  return kFamilies[static_cast<std::size_t>(kind)];
+}
+
+std::string Graph::name(const Node& node) const {
+  const std::string family(family_of(node.kind));
+  if (node.kind == Kind::Alu) {
+    return family + " " +
+           std::string(node.op == Op::Cast ? fibril::name_of(node.outputs[0].dtype)
+                                           : info_of(node.op).spelling);
+  }
+  std::string tensor = node.kind >= Kind::Write ? result : "";
+  tensor = node.operand >= 0 ? operands[node.operand].label : tensor;
+  return family + " " + tensor + (tensor.empty() || node.index.empty() ? "" : ".") + node.index;
+}
+
+Format Graph::result_format() const {
+  Format format;
+  for (const Node& node : nodes) {
+    if (node.kind == Kind::Write) {
+      format.levels.push_back({LevelKind::Compressed, node.level});
+    }
+  }
+  return format;
+}
+
+}  // namespace fibril::sam

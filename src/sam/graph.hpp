@@ -1,0 +1,99 @@
+// A dataflow graph: which primitives there are, and which streams join them.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fibril/format.hpp"
+#include "sam/primitives.hpp"
+
+namespace fibril::sam {
+
+enum class Kind : std::uint8_t {
+  Scan,
+  Signal,
+  Repeat,
+  Intersect,
+  Union,
+  Locate,
+  Array,
+  Alu,
+  Reduce,
+  Accumulate,
+  DropFibers,
+  DropValues,
+  Write,
+  WriteValues
+};
+
+enum class StreamType : std::uint8_t { Coordinates, References, Values, Signal };
+
+/// As graph files spell it.
+std::string_view name_of(StreamType type);
+
+/// The word under which a kind is counted.
+std::string_view family_of(Kind kind);
+
+/// One output of a node. Without a node it is a root: the one reference 0.
+struct Port {
+  int node = -1;
+  int output = 0;
+
+  bool operator==(const Port&) const = default;
+};
+
+struct Stream {
+  StreamType type = StreamType::References;
+  std::vector<std::string> nest;  ///< the indices of its levels, outermost first
+  int operand = -1;               ///< of references: whose, and how many levels they have passed
+  int depth = 0;
+  DType dtype = DType::Int64;  ///< of values
+  /// Whether it may have an empty value, or an empty fiber of coordinates.
+  bool has_gaps = false;
+};
+
+struct Input {
+  Port port;
+  int buffer = 0;  ///< tokens that its queue holds beyond the usual depth
+};
+
+struct Node {
+  Kind kind = Kind::Scan;
+  std::string index;
+  int operand = -1;  ///< a scanner without one counts to `extent`
+  int level = 0;     ///< of the operand; for a writer, the mode of the result
+  std::int64_t extent = 0;
+  Op op = Op::Add;
+  std::vector<AluOperand> arguments;
+  std::vector<int> sides;
+  std::vector<Input> inputs;
+  std::vector<Stream> outputs;
+};
+
+/// One read of a tensor.
+struct Operand {
+  std::string tensor;
+  std::string label;  ///< the tensor's name, made unique
+  Format format;
+  DType dtype = DType::Int64;
+  std::optional<Scalar> constant;  ///< stands for the tensor
+};
+
+struct Graph {
+  std::string result;
+  std::vector<Operand> operands;
+  std::vector<Node> nodes;  ///< each after those that feed it
+
+  [[nodiscard]] const Stream& stream(const Port& port) const {
+    return nodes[port.node].outputs[port.output];
+  }
+
+  /// Such as `scan B.j`.
+  [[nodiscard]] std::string name(const Node& node) const;
+
+  /// The compressed levels that its writers fill.
+  [[nodiscard]] Format result_format() const;
+};
+
+}  // namespace fibril::sam

@@ -1,0 +1,161 @@
+#include "sam/lower.hpp"
+
+#include "base/fail.hpp"
+#include "lang/print.hpp"
+#include "plan/algebra.hpp"
+#include "sam/formula.hpp"
+
+namespace fibril::sam {
+namespace {
+
+using lang::Expr;
+using lang::IndexSet;
+
+/// Why `node` has no dataflow form, or null.
+const char* obstacle_in(const lang::Node& node, const plan::Plan& plan, bool is_input) {
+  if (is_scan(node)) {
+    return "no primitive keeps a running state, as a scan needs";
+  }
+  if (size_of(node.dtype) > sizeof(Token::payload)) {
+    return "a token cannot hold a complex128; use complex64";
+  }
+  switch (node.kind) {
+    case lang::Kind::Index:
+    case lang::Kind::Extent: return "an index or a size is not a stream of values";
+    case lang::Kind::Reduce: return node.op == Op::Add ? nullptr : "reducers only add";
+    case lang::Kind::Call:
+      return fails_itself(node) ? "an ALU cannot report that an integer operation has no value"
+                                : nullptr;
+    case lang::Kind::Access:
+      if (std::ranges::count(node.fits, lang::Fit::Exact) != std::ssize(node.fits) ||
+          node.free.items().size() != node.operands.size()) {
+        return "a scanner reads whole levels, so the subscripts must be different plain indices";
+      }
+      return is_input && plan.types[node.id].sparse && !plan.types[node.id].fill.is_zero()
+                 ? "streams leave out only zeros, and this tensor has another fill"
+                 : nullptr;
+    default: return nullptr;
+  }
+}
+
+class Lowerer {
+ public:
+  Lowerer(const lang::Program& program, plan::Plan plan, const std::vector<std::string>& order,
+          bool locates)
+      : program_(program), plan_(std::move(plan)), order_(order), locates_(locates) {}
+
+  void add(lang::Statement statement) {
+    check(statement.body);
+    statement.body = plan::merge_reductions(statement.body);
+    plan_.tensors[statement.tensor].name = program_.tensors[statement.tensor].name;
+    add_stage(std::move(statement));
+  }
+
+  std::vector<Stage> stages;
+
+ private:
+  void check(const Expr& expr) const {
+    const bool is_input =
+        expr->kind == lang::Kind::Access && program_.tensors[expr->id].statement < 0;
+    if (const char* obstacle = obstacle_in(*expr, plan_, is_input)) {
+      lang::refuse_at(program_.text, {expr->place},
+                      std::string("this has no dataflow form: ") + obstacle);
+    }
+    for (const Expr& operand :
+         expr->kind == lang::Kind::Access ? std::vector<Expr>() : expr->operands) {
+      check(operand);
+    }
+  }
+
+  /// The result's indices and then the summed ones, with those that the user named in that order.
+  [[nodiscard]] std::vector<int> loops_of(const lang::Statement& statement) const {
+    std::vector<int> loops = statement.indices;
+    IndexSet summed;
+    visit(statement.body, [&](const Expr& node) { summed |= IndexSet(node->indices); });
+    std::ranges::copy(summed.items(), std::back_inserter(loops));
+    const auto place_of = [&](int index) {
+      return std::ranges::find(order_, plan_.indices[index].name) - order_.begin();
+    };
+    const auto is_named = [&](int index) { return place_of(index) < std::ssize(order_); };
+    std::vector<int> named;
+    std::ranges::copy_if(loops, std::back_inserter(named), is_named);
+    std::ranges::stable_sort(named, {}, place_of);
+    auto next = named.begin();
+    for (int& index : loops) {
+      index = is_named(index) ? *next++ : index;
+    }
+    return loops;
+  }
+
+  /// Streams can be joined only level by level. So a sum that must run outside the loops of the
+  /// operation around it is stored first.
+  Expr store_early_sums(const Expr& expr, const std::vector<int>& loops, IndexSet around,
+                        bool is_operand) {
+    if (expr->kind != lang::Kind::Reduce) {
+      return expr->reduces ? map_operands(expr,
+                                          [&](const Expr& operand) {
+                                            return store_early_sums(operand, loops, around, true);
+                                          })
+                           : expr;
+    }
+    const IndexSet own(expr->indices);
+    const auto first = std::ranges::find_if(loops, [&](int index) { return own.contains(index); });
+    if (!is_operand ||
+        std::none_of(first, loops.end(), [&](int index) { return around.contains(index); })) {
+      return map_operands(expr, [&](const Expr& body) {
+        return store_early_sums(body, loops, around | own, false);
+      });
+    }
+    const int tensor = static_cast<int>(plan_.tensors.size());
+    plan_.tensors.push_back({.name = fmt::format("sum{}'", ++sums_)});
+    plan_.types.emplace_back();
+    add_stage({tensor, expr->free.items(), expr});
+    return lang::make_access(tensor, expr->dtype, expr->free.items());
+  }
+
+  void add_stage(lang::Statement statement) {
+    statement.body =
+        store_early_sums(statement.body, loops_of(statement), IndexSet(statement.indices), false);
+    Formula formula{plan_, statement, loops_of(statement), {}, locates_};
+    Stage stage;
+    for (const int index : formula.order) {
+      std::string name = plan_.indices[index].name;
+      while (std::ranges::count(stage.order, name) > 0) {
+        name += "'";
+      }
+      formula.names[index] = stage.order.emplace_back(name);
+    }
+    for (const int index : statement.indices) {
+      stage.indices.push_back(plan_.indices[index].origin);
+    }
+    const auto tensor_name = [&](int id) { return plan_.tensors[id].name; };
+    const auto index_name = [&](int id) { return formula.names.at(id); };
+    const lang::Names names{tensor_name, index_name, index_name};
+    stage.formula =
+        print(lang::make_access(statement.tensor, statement.body->dtype, statement.indices),
+              names) +
+        " = " + print(statement.body, names);
+    stage.graph = lower_formula(formula);
+    plan_.tensors[statement.tensor].format = stage.graph.result_format();
+    stages.push_back(std::move(stage));
+  }
+
+  const lang::Program& program_;
+  plan::Plan plan_;
+  const std::vector<std::string>& order_;
+  bool locates_;
+  int sums_ = 0;
+};
+
+}  // namespace
+
+std::vector<Stage> lower(const lang::Program& program, plan::Statements statements,
+                         const std::vector<std::string>& order, bool locates) {
+  Lowerer lowerer(program, std::move(statements.plan), order, locates);
+  for (lang::Statement& statement : statements.stored) {
+    lowerer.add(std::move(statement));
+  }
+  return std::move(lowerer.stages);
+}
+
+}  // namespace fibril::sam

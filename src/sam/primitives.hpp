@@ -1,0 +1,72 @@
+// The primitives, one to a file. Each comment lists inputs -> outputs. Memories must outlive them.
+
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/op.hpp"
+#include "sam/block.hpp"
+#include "sam/level_buffer.hpp"
+
+namespace fibril::sam {
+
+using BlockPointer = std::unique_ptr<Block>;
+
+/// From an intersecter to a scanner. Both count fibers, so that a late hint is passed over.
+struct SkipHint {
+  std::int64_t fiber = -1;
+  std::int64_t coordinate = 0;
+};
+
+/// References -> coordinates, references. One that `counts` gives 0 to the extent for any item at
+/// all.
+BlockPointer make_scanner(const LevelBuffer& level, bool counts = false,
+                          const SkipHint* hint = nullptr);
+
+/// Coordinates -> nothing.
+BlockPointer make_level_writer(LevelBuffer& level);
+
+/// Values -> nothing.
+BlockPointer make_value_writer(std::vector<std::int64_t>& values);
+
+/// References -> values.
+BlockPointer make_array(const std::vector<std::int64_t>& values);
+
+/// Coordinates -> a repeat signal.
+BlockPointer make_signal_generator();
+
+/// References, a repeat signal -> references.
+BlockPointer make_repeater();
+
+/// For each side, coordinates and then that many references -> coordinates, and every reference.
+/// `hints` is empty, or has one for each side.
+BlockPointer make_intersecter(const std::vector<int>& sides, std::vector<SkipHint*> hints = {});
+BlockPointer make_unioner(const std::vector<int>& sides);
+
+/// Coordinates, `carried` references, and the fiber to look in -> the same for each hit, with the
+/// reference that was found in place of the fiber.
+BlockPointer make_locator(const LevelBuffer& level, int carried);
+
+struct AluOperand {
+  DType dtype;
+  std::optional<Scalar> constant;  ///< or else the next input
+};
+
+/// Values -> values.
+BlockPointer make_alu(Op op, DType result, std::vector<AluOperand> operands);
+
+/// Values -> the sum of each innermost fiber.
+BlockPointer make_scalar_reducer(DType dtype);
+
+/// Values, and the coordinates of their `order` innermost levels from the inside out -> the same,
+/// summed over the level above those. Order 1 is the vector reducer, and 2 the matrix reducer.
+BlockPointer make_accumulator(DType dtype, int order);
+
+/// Outer coordinates, inner coordinates -> the same, without empty inner fibers.
+BlockPointer make_fiber_dropper();
+
+/// Coordinates, values -> the same, without empty values.
+BlockPointer make_value_dropper();
+
+}  // namespace fibril::sam

@@ -1,0 +1,72 @@
+// The repeater, and the generator of its signal.
+
+#include "sam/primitives.hpp"
+
+namespace fibril::sam {
+namespace {
+
+class SignalGenerator final : public Block {
+ public:
+  SignalGenerator() : Block(1, 1) {}
+
+  Activity step() override {
+    if (in[0].is_empty()) {
+      return Activity::Waiting;
+    }
+    if (out[0].is_full()) {
+      return Activity::Stalled;
+    }
+    const Token token = in[0].pop();
+    out[0].put(token.is_item() ? Token() : Token{0, token.kind});
+    return Activity::Busy;
+  }
+};
+
+class Repeater final : public Block {
+ public:
+  Repeater() : Block(2, 1) {}
+
+  Activity step() override {
+    Queue& references = in[0];
+    Queue& signal = in[1];
+    if (signal.is_empty() || (references.is_empty() && !(held_ && signal.front().is_item()))) {
+      return Activity::Waiting;
+    }
+    if (out[0].is_full()) {
+      return Activity::Stalled;
+    }
+    if (!held_) {
+      const Token token = references.pop();
+      if (!token.is_item()) {
+        signal.pop();
+        out[0].put(token.is_done() ? kDone : stop(token.level + 1, token.hollow + 1));
+        return Activity::Busy;
+      }
+      held_ = token;
+    }
+    if (signal.front().is_item()) {
+      signal.pop();
+      out[0].put(*held_);
+    } else if (!references.is_empty()) {  // the level of the stop depends on what comes next
+      signal.pop();
+      out[0].put(references.front().is_stop() ? stop(references.pop().level + 1) : stop(0));
+      held_.reset();
+    }
+    return Activity::Busy;
+  }
+
+ private:
+  std::optional<Token> held_;
+};
+
+}  // namespace
+
+BlockPointer make_signal_generator() {
+  return std::make_unique<SignalGenerator>();
+}
+
+BlockPointer make_repeater() {
+  return std::make_unique<Repeater>();
+}
+
+}  // namespace fibril::sam

@@ -1,0 +1,150 @@
+#include "sam/simulator.hpp"
+
+#include <set>
+
+#include "base/fail.hpp"
+#include "base/text.hpp"
+#include "sam/trace.hpp"
+
+namespace fibril::sam {
+namespace {
+
+constexpr std::int64_t kCyclesPerReport = 1 << 20;
+
+}  // namespace
+
+Simulator::Simulator(const Graph& graph, std::vector<Memory> operands,
+                     std::optional<std::int64_t> depth, bool skips)
+    : graph_(graph), operands_(std::move(operands)), cycles_(graph.nodes.size()) {
+  result_.levels.resize(graph.result_format().depth());
+  if (skips) {
+    choose_hints();
+  }
+  for (const Node& node : graph.nodes) {
+    Block& block = *blocks_.emplace_back(make_block(node, static_cast<int>(blocks_.size())));
+    for (std::size_t at = 0; at < node.inputs.size(); ++at) {
+      const auto& [port, buffer] = node.inputs[at];
+      Queue& queue = block.in[at];
+      if (port.node < 0) {
+        queue.push(Token());
+        queue.push(kDone);
+        continue;
+      }
+      queue.capacity = depth ? std::min(*depth, queue.capacity - buffer) + buffer : queue.capacity;
+      blocks_[port.node]->out[port.output].queues.push_back(&queue);
+    }
+  }
+}
+
+/// A scanner may skip only if one intersecter is all that reads it.
+void Simulator::choose_hints() {
+  std::map<int, std::set<const Node*>> readers;
+  for (const Node& node : graph_.nodes) {
+    for (const Input& input : node.inputs) {
+      readers[input.port.node].insert(&node);
+    }
+  }
+  for (const auto& [source, nodes] : readers) {
+    if (source >= 0 && graph_.nodes[source].kind == Kind::Scan && nodes.size() == 1 &&
+        (*nodes.begin())->kind == Kind::Intersect) {
+      hints_[source] = {};
+    }
+  }
+}
+
+BlockPointer Simulator::make_block(const Node& node, int number) {
+  const auto hint_of = [&](int scanner) {
+    return hints_.contains(scanner) ? &hints_.at(scanner) : nullptr;
+  };
+  switch (node.kind) {
+    case Kind::Scan:
+      return make_scanner(node.operand < 0 ? ranges_.emplace_back(true, node.extent)
+                                           : operands_[node.operand].levels[node.level],
+                          node.operand < 0, hint_of(number));
+    case Kind::Signal: return make_signal_generator();
+    case Kind::Repeat: return make_repeater();
+    case Kind::Intersect: {
+      std::vector<SkipHint*> hints;
+      for (std::size_t input = 0; !hints_.empty() && input < node.inputs.size();
+           input += 1 + node.sides[hints.size() - 1]) {
+        hints.push_back(hint_of(node.inputs[input].port.node));
+      }
+      return make_intersecter(node.sides, std::move(hints));
+    }
+    case Kind::Union: return make_unioner(node.sides);
+    case Kind::Locate:
+      return make_locator(operands_[node.operand].levels[node.level],
+                          static_cast<int>(node.inputs.size()) - 2);
+    case Kind::Array: return make_array(operands_[node.operand].values);
+    case Kind::Alu: return make_alu(node.op, node.outputs[0].dtype, node.arguments);
+    case Kind::Reduce: return make_scalar_reducer(node.outputs[0].dtype);
+    case Kind::Accumulate:
+      return make_accumulator(node.outputs[0].dtype, static_cast<int>(node.inputs.size()) - 1);
+    case Kind::DropFibers: return make_fiber_dropper();
+    case Kind::DropValues: return make_value_dropper();
+    case Kind::Write: return make_level_writer(result_.levels[written_levels_++]);
+    default: return make_value_writer(result_.values);
+  }
+}
+
+/// The writers are the last blocks.
+bool Simulator::is_finished() const {
+  return std::all_of(blocks_.end() - std::ssize(result_.levels) - 1, blocks_.end(),
+                     [](const BlockPointer& writer) { return writer->out[0].last.is_done(); });
+}
+
+std::int64_t Simulator::run(FunctionRef<void(std::int64_t)> progress, Trace* trace) {
+  std::int64_t cycle = 0;
+  while (!is_finished()) {
+    // Readers go first. So they see only the tokens of earlier cycles, and writers see the room
+    // that they free.
+    bool has_moved = false;
+    for (std::size_t number = blocks_.size(); number-- > 0;) {
+      const Activity activity = blocks_[number]->step();
+      ++cycles_[number][static_cast<std::size_t>(activity)];
+      has_moved |= activity == Activity::Busy;
+    }
+    if (trace != nullptr) {
+      trace->record(blocks_);
+    }
+    if (!has_moved) {
+      report_deadlock(cycle);
+    }
+    if (++cycle % kCyclesPerReport == 0) {
+      progress(cycle);
+    }
+  }
+  return cycle;
+}
+
+void Simulator::report_deadlock(std::int64_t cycle) const {
+  std::string text;
+  for (std::size_t number = 0; number < blocks_.size(); ++number) {
+    const Node& node = graph_.nodes[number];
+    std::set<std::string> full;
+    std::set<std::string> empty;
+    for (std::size_t at = 0; at < node.inputs.size(); ++at) {
+      const Queue& queue = blocks_[number]->in[at];
+      if (node.inputs[at].port.node >= 0 && (queue.is_full() || queue.is_empty())) {
+        (queue.is_full() ? full : empty)
+            .insert(graph_.name(graph_.nodes[node.inputs[at].port.node]));
+      }
+    }
+    if (!full.empty()) {
+      text +=
+          fmt::format("\n  {} has a full queue from {}{}{}", graph_.name(node), join(full, " and "),
+                      empty.empty() ? "" : ", and waits for ", join(empty, " and "));
+    }
+  }
+  fail(ErrorKind::Value, "deadlock in cycle {}; use a larger fifo_depth{}", cycle, text);
+}
+
+BlockCounts Simulator::counts(int node) const {
+  const Block& block = *blocks_[node];
+  return {std::ranges::max_element(block.out, {}, &Outlet::tokens)->tokens,
+          cycles_[node][static_cast<std::size_t>(Activity::Busy)],
+          cycles_[node][static_cast<std::size_t>(Activity::Stalled)],
+          std::ranges::max_element(block.in, {}, &Queue::deepest)->deepest};
+}
+
+}  // namespace fibril::sam

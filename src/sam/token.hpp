@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+
+#include "fibril/scalar.hpp"
+
+namespace fibril::sam {
+
+struct Token {
+  enum class Kind : std::uint8_t {
+    Data,
+    Empty,  ///< N: a reference to nothing, or a value that no entry gave. Its payload is zero.
+    Stop,
+    Done,
+  };
+
+  std::int64_t payload = 0;  ///< a coordinate, a position, or the bits of a value
+  Kind kind = Kind::Data;
+  /// A stop closes the fibers from level `hollow` to `level`. Below `hollow` there were none, which
+  /// tells an empty outer fiber from one that holds an empty inner fiber.
+  std::uint8_t level = 0;
+  std::uint8_t hollow = 0;
+
+  [[nodiscard]] bool is_item() const { return kind <= Kind::Empty; }
+  [[nodiscard]] bool is_empty() const { return kind == Kind::Empty; }
+  [[nodiscard]] bool is_stop() const { return kind == Kind::Stop; }
+  [[nodiscard]] bool is_done() const { return kind == Kind::Done; }
+};
+
+inline constexpr Token kEmpty{0, Token::Kind::Empty};
+inline constexpr Token kDone{0, Token::Kind::Done};
+
+constexpr Token stop(int level, int hollow = 0) {
+  return {0, Token::Kind::Stop, static_cast<std::uint8_t>(level),
+          static_cast<std::uint8_t>(hollow > 0 ? hollow : 0)};
+}
+
+/// A value's type has 8 bytes at most.
+inline Token value_token(const Scalar& value) {
+  Token token;
+  value.store(&token.payload);
+  return token;
+}
+
+inline Scalar value_of(const Token& token, DType dtype) {
+  return Scalar::load(dtype, &token.payload);
+}
+
+}  // namespace fibril::sam
