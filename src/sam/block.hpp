@@ -19,20 +19,22 @@ class Queue {
 
   Token pop() { return ring_[head_++ & mask_]; }
 
-  void push(const Token& token) {
-    if (size() > mask_) {
-      grow();
+  void push(Token token) {
+    if (size() == deepest) [[unlikely]] {
+      deepen();
     }
     ring_[tail_++ & mask_] = token;
-    deepest = std::max(deepest, size());
   }
 
   std::int64_t capacity = std::numeric_limits<std::int64_t>::max();
   std::int64_t deepest = 0;
 
  private:
-  /// Two copies of the ring hold each token at its place under the wider mask.
-  void grow() {
+  [[gnu::noinline]] void deepen() {
+    if (deepest++ <= mask_) {
+      return;
+    }
+    // Two copies of the ring hold each token at its place under the wider mask.
     ring_.resize(2 * ring_.size());
     std::copy_n(ring_.begin(), mask_ + 1, ring_.begin() + mask_ + 1);
     mask_ = 2 * mask_ + 1;
@@ -50,9 +52,14 @@ struct Outlet {
   std::int64_t tokens = 0;
   Token last;
 
-  [[nodiscard]] bool is_full() const { return std::ranges::any_of(queues, &Queue::is_full); }
+  /// False spares the look at queues that never fill.
+  bool is_bounded = true;
 
-  void put(const Token& token) {
+  [[nodiscard]] bool is_full() const {
+    return is_bounded && std::ranges::any_of(queues, [](Queue* queue) { return queue->is_full(); });
+  }
+
+  void put(Token token) {
     ++tokens;
     last = token;
     for (Queue* queue : queues) {
@@ -77,10 +84,15 @@ class Block {
   std::vector<Outlet> out;
 
  protected:
-  [[nodiscard]] bool lacks_input() const { return std::ranges::any_of(in, &Queue::is_empty); }
-  [[nodiscard]] bool lacks_room() const { return std::ranges::any_of(out, &Outlet::is_full); }
+  [[nodiscard]] bool lacks_input() const {
+    return std::ranges::any_of(in, [](const Queue& queue) { return queue.is_empty(); });
+  }
+  [[nodiscard]] bool lacks_room() const {
+    return out[0].is_bounded &&
+           std::ranges::any_of(out, [](const Outlet& outlet) { return outlet.is_full(); });
+  }
 
-  void put_everywhere(const Token& token) {
+  void put_everywhere(Token token) {
     for (Outlet& outlet : out) {
       outlet.put(token);
     }

@@ -22,6 +22,9 @@ Simulator::Simulator(const Graph& graph, std::vector<Memory> operands,
   }
   for (const Node& node : graph.nodes) {
     Block& block = *blocks_.emplace_back(make_block(node, static_cast<int>(blocks_.size())));
+    for (Outlet& outlet : block.out) {
+      outlet.is_bounded = depth.has_value();
+    }
     for (std::size_t at = 0; at < node.inputs.size(); ++at) {
       const auto& [port, buffer] = node.inputs[at];
       Queue& queue = block.in[at];
@@ -95,7 +98,8 @@ bool Simulator::is_finished() const {
 
 std::int64_t Simulator::run(FunctionRef<void(std::int64_t)> progress, Trace* trace) {
   std::int64_t cycle = 0;
-  while (!is_finished()) {
+  const Token& last_value = blocks_.back()->out[0].last;
+  while (!last_value.is_done() || !is_finished()) {
     // Readers go first. So they see only the tokens of earlier cycles, and writers see the room
     // that they free.
     bool has_moved = false;

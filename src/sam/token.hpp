@@ -6,8 +6,9 @@
 
 namespace fibril::sam {
 
+/// Two whole words, which are copied in two registers.
 struct Token {
-  enum class Kind : std::uint8_t {
+  enum class Kind : std::uint32_t {
     Data,
     Empty,  ///< N: a reference to nothing, or a value that no entry gave. Its payload is zero.
     Stop,
@@ -18,8 +19,8 @@ struct Token {
   Kind kind = Kind::Data;
   /// A stop closes the fibers from level `hollow` to `level`. Below `hollow` there were none, which
   /// tells an empty outer fiber from one that holds an empty inner fiber.
-  std::uint8_t level = 0;
-  std::uint8_t hollow = 0;
+  std::uint16_t level = 0;
+  std::uint16_t hollow = 0;
 
   [[nodiscard]] bool is_item() const { return kind <= Kind::Empty; }
   [[nodiscard]] bool is_empty() const { return kind == Kind::Empty; }
@@ -31,8 +32,8 @@ inline constexpr Token kEmpty{0, Token::Kind::Empty};
 inline constexpr Token kDone{0, Token::Kind::Done};
 
 constexpr Token stop(int level, int hollow = 0) {
-  return {0, Token::Kind::Stop, static_cast<std::uint8_t>(level),
-          static_cast<std::uint8_t>(hollow > 0 ? hollow : 0)};
+  return {0, Token::Kind::Stop, static_cast<std::uint16_t>(level),
+          static_cast<std::uint16_t>(hollow > 0 ? hollow : 0)};
 }
 
 /// A value's type has 8 bytes at most.
