@@ -23,6 +23,8 @@ fibril_layer(scan fibril_brgemm fibril_tensor)
 fibril_layer(loops fibril_plan fibril_scan)
 fibril_layer(exec fibril_loops)
 fibril_layer(sam fibril_plan)
+# A primitive is a few calls on queues, which -O2 does not inline.
+target_compile_options(fibril_sam PRIVATE $<$<CONFIG:Release>:-O3>)
 fibril_layer(api fibril_exec fibril_sam fibril_io)
 add_subdirectory(cuda)
 target_compile_definitions(fibril_api PRIVATE FIBRIL_VERSION="${PROJECT_VERSION}")

@@ -3,48 +3,11 @@
 #pragma once
 
 #include <algorithm>
-#include <limits>
 #include <vector>
 
-#include "sam/token.hpp"
+#include "sam/queue.hpp"
 
 namespace fibril::sam {
-
-class Queue {
- public:
-  [[nodiscard]] std::int64_t size() const { return tail_ - head_; }
-  [[nodiscard]] bool is_empty() const { return tail_ == head_; }
-  [[nodiscard]] bool is_full() const { return size() >= capacity; }
-  [[nodiscard]] const Token& front() const { return ring_[head_ & mask_]; }
-
-  Token pop() { return ring_[head_++ & mask_]; }
-
-  void push(Token token) {
-    if (size() == deepest) [[unlikely]] {
-      deepen();
-    }
-    ring_[tail_++ & mask_] = token;
-  }
-
-  std::int64_t capacity = std::numeric_limits<std::int64_t>::max();
-  std::int64_t deepest = 0;
-
- private:
-  [[gnu::noinline]] void deepen() {
-    if (deepest++ <= mask_) {
-      return;
-    }
-    // Two copies of the ring hold each token at its place under the wider mask.
-    ring_.resize(2 * ring_.size());
-    std::copy_n(ring_.begin(), mask_ + 1, ring_.begin() + mask_ + 1);
-    mask_ = 2 * mask_ + 1;
-  }
-
-  std::vector<Token> ring_ = std::vector<Token>(4);
-  std::int64_t mask_ = 3;
-  std::int64_t head_ = 0;
-  std::int64_t tail_ = 0;
-};
 
 /// An output stream. Fan-out is free, and waits for its slowest reader.
 struct Outlet {
@@ -70,7 +33,8 @@ struct Outlet {
 
 enum class Activity : std::uint8_t { Waiting, Busy, Stalled };
 
-/// A state machine that puts at most one token on each output in a cycle.
+/// A state machine that puts at most one token on each output in a cycle. A step that is not busy
+/// changes nothing, so it need not be repeated until one of the block's queues changes.
 class Block {
  public:
   Block(std::size_t inputs, std::size_t outputs) : in(inputs), out(outputs) {}

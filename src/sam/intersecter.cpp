@@ -39,13 +39,21 @@ class Intersecter final : public Joiner {
 
  private:
   void catch_up(std::int64_t leader) {
+    if (sides.size() == 2) {  // spares a branch that no predictor can learn
+      drop_head(head(sides[0]) == leader ? 1 : 0, leader);
+      return;
+    }
     for (std::size_t number = 0; number < sides.size(); ++number) {
       if (head(sides[number]) < leader) {
-        advance(sides[number], false);
-        if (!hints_.empty() && hints_[number] != nullptr) {
-          *hints_[number] = {stops_, leader};
-        }
+        drop_head(number, leader);
       }
+    }
+  }
+
+  void drop_head(std::size_t number, std::int64_t leader) {
+    advance(sides[number], false);
+    if (!hints_.empty() && hints_[number] != nullptr) {
+      *hints_[number] = {stops_, leader};
     }
   }
 

@@ -31,7 +31,7 @@ class Joiner : public Block {
   /// A side's next coordinate, or `kEnd` at the end of its fiber.
   [[nodiscard]] std::int64_t head(const Side& side) const {
     const Token& token = in[side.input].front();
-    return token.is_item() ? token.payload : kEnd;
+    return token.payload | (kEnd * static_cast<std::int64_t>(!token.is_item()));  // no branch
   }
 
   void advance(const Side& side, bool passes) {

@@ -1,5 +1,6 @@
 #include "sam/simulator.hpp"
 
+#include <ranges>
 #include <set>
 
 #include "base/fail.hpp"
@@ -15,13 +16,15 @@ constexpr std::int64_t kCyclesPerReport = 1 << 20;
 
 Simulator::Simulator(const Graph& graph, std::vector<Memory> operands,
                      std::optional<std::int64_t> depth, bool skips)
-    : graph_(graph), operands_(std::move(operands)), cycles_(graph.nodes.size()) {
+    : graph_(graph), operands_(std::move(operands)), states_(graph.nodes.size()) {
   result_.levels.resize(graph.result_format().depth());
   if (skips) {
     choose_hints();
   }
   for (const Node& node : graph.nodes) {
+    State& state = states_[blocks_.size()];
     Block& block = *blocks_.emplace_back(make_block(node, static_cast<int>(blocks_.size())));
+    state.block = &block;
     for (Outlet& outlet : block.out) {
       outlet.is_bounded = depth.has_value();
     }
@@ -34,6 +37,8 @@ Simulator::Simulator(const Graph& graph, std::vector<Memory> operands,
         continue;
       }
       queue.capacity = depth ? std::min(*depth, queue.capacity - buffer) + buffer : queue.capacity;
+      queue.reader_is_awake = &state.is_awake;
+      queue.writer_is_awake = depth ? &states_[port.node].is_awake : nullptr;
       blocks_[port.node]->out[port.output].queues.push_back(&queue);
     }
   }
@@ -103,10 +108,13 @@ std::int64_t Simulator::run(FunctionRef<void(std::int64_t)> progress, Trace* tra
     // Readers go first. So they see only the tokens of earlier cycles, and writers see the room
     // that they free.
     bool has_moved = false;
-    for (std::size_t number = blocks_.size(); number-- > 0;) {
-      const Activity activity = blocks_[number]->step();
-      ++cycles_[number][static_cast<std::size_t>(activity)];
-      has_moved |= activity == Activity::Busy;
+    for (State& state : std::views::reverse(states_)) {
+      if (state.is_awake) {
+        state.count_until(cycle);
+        state.activity = state.block->step();
+        state.is_awake = state.activity == Activity::Busy;
+        has_moved |= state.is_awake;
+      }
     }
     if (trace != nullptr) {
       trace->record(blocks_);
@@ -117,6 +125,9 @@ std::int64_t Simulator::run(FunctionRef<void(std::int64_t)> progress, Trace* tra
     if (++cycle % kCyclesPerReport == 0) {
       progress(cycle);
     }
+  }
+  for (State& state : states_) {
+    state.count_until(cycle);
   }
   return cycle;
 }
@@ -146,8 +157,8 @@ void Simulator::report_deadlock(std::int64_t cycle) const {
 BlockCounts Simulator::counts(int node) const {
   const Block& block = *blocks_[node];
   return {std::ranges::max_element(block.out, {}, &Outlet::tokens)->tokens,
-          cycles_[node][static_cast<std::size_t>(Activity::Busy)],
-          cycles_[node][static_cast<std::size_t>(Activity::Stalled)],
+          states_[node].cycles[static_cast<std::size_t>(Activity::Busy)],
+          states_[node].cycles[static_cast<std::size_t>(Activity::Stalled)],
           std::ranges::max_element(block.in, {}, &Queue::deepest)->deepest};
 }
 

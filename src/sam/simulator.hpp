@@ -33,6 +33,19 @@ class Simulator {
   [[nodiscard]] const Memory& result() const { return result_; }
 
  private:
+  struct State {
+    Block* block = nullptr;
+    bool is_awake = true;
+    Activity activity = Activity::Waiting;
+    std::int64_t since = 0;                ///< the cycle of its last step
+    std::array<std::int64_t, 3> cycles{};  ///< before that, by activity
+
+    void count_until(std::int64_t cycle) {
+      cycles[static_cast<std::size_t>(activity)] += cycle - since;
+      since = cycle;
+    }
+  };
+
   BlockPointer make_block(const Node& node, int number);
   void choose_hints();
   [[nodiscard]] bool is_finished() const;
@@ -45,7 +58,7 @@ class Simulator {
   std::deque<LevelBuffer> ranges_;
   std::map<int, SkipHint> hints_;  // by scanner
   std::vector<BlockPointer> blocks_;
-  std::vector<std::array<std::int64_t, 3>> cycles_;  // by block and activity
+  std::vector<State> states_;  // by block
 };
 
 }  // namespace fibril::sam
