@@ -16,23 +16,23 @@ TTM = "X(i,j,k) = B(i,j,l) * C(k,l)"
 MTTKRP = "X(i,j) = B(i,k,l) * C(j,k) * D(j,l)"
 PLUS3 = "X(i,j) = B(i,j) + C(i,j) + D(i,j)"
 
-# As in Table 1 of the SAM paper, but for the droppers.
-KINDS = ("scan", "repeat", "intersect", "union", "alu", "reduce", "write", "array")
+# As in Table 1 of the SAM paper, which has one more dropper in MTTKRP.
+KINDS = ("scan", "repeat", "intersect", "union", "alu", "reduce", "write", "array", "drop")
 COUNTS = [
-    (SPMV, "ij", "B2 c1", (3, 1, 1, 0, 1, 1, 2, 2)),
-    (SPMSPM, "ijk", "B2 C2", (4, 2, 1, 0, 1, 1, 3, 2)),
-    (SPMSPM, "ikj", "B2 C2", (4, 2, 1, 0, 1, 1, 3, 2)),
-    (SPMSPM, "kij", "B2 C2", (4, 2, 1, 0, 1, 1, 3, 2)),
-    (SDDMM, "ijk", "B2 C2 D2", (6, 3, 3, 0, 2, 1, 3, 3)),
-    (INNER, "ijk", "B3 C3", (6, 0, 3, 0, 1, 3, 1, 2)),
-    (TTV, "ijk", "B3 c1", (4, 2, 1, 0, 1, 1, 3, 2)),
-    (TTM, "ijkl", "B3 C2", (5, 3, 1, 0, 1, 1, 4, 2)),
-    (MTTKRP, "ijkl", "B3 C2 D2", (7, 5, 3, 0, 2, 2, 3, 3)),
-    ("x(i) = b(i) - C(i,j) * d(j)", "ij", "b1 C2 d1", (4, 1, 1, 1, 2, 1, 2, 3)),
-    ("x(i) = b * C(j,i) * d(j) + e * f(i)", "ij", "b0 C2 d1 e0 f1", (4, 4, 1, 1, 4, 1, 2, 5)),
-    ("X(i,j) = B(i,j) + C(i,j)", "ij", "B2 C2", (4, 0, 0, 2, 1, 0, 3, 2)),
-    (PLUS3, "ij", "B2 C2 D2", (6, 0, 0, 2, 2, 0, 3, 3)),
-    ("X(i,j,k) = B(i,j,k) + C(i,j,k)", "ijk", "B3 C3", (6, 0, 0, 3, 1, 0, 4, 2)),
+    (SPMV, "ij", "B2 c1", (3, 1, 1, 0, 1, 1, 2, 2, 1)),
+    (SPMSPM, "ijk", "B2 C2", (4, 2, 1, 0, 1, 1, 3, 2, 2)),
+    (SPMSPM, "ikj", "B2 C2", (4, 2, 1, 0, 1, 1, 3, 2, 1)),
+    (SPMSPM, "kij", "B2 C2", (4, 2, 1, 0, 1, 1, 3, 2, 0)),
+    (SDDMM, "ijk", "B2 C2 D2", (6, 3, 3, 0, 2, 1, 3, 3, 2)),
+    (INNER, "ijk", "B3 C3", (6, 0, 3, 0, 1, 3, 1, 2, 0)),
+    (TTV, "ijk", "B3 c1", (4, 2, 1, 0, 1, 1, 3, 2, 2)),
+    (TTM, "ijkl", "B3 C2", (5, 3, 1, 0, 1, 1, 4, 2, 3)),
+    (MTTKRP, "ijkl", "B3 C2 D2", (7, 5, 3, 0, 2, 2, 3, 3, 2)),
+    ("x(i) = b(i) - C(i,j) * d(j)", "ij", "b1 C2 d1", (4, 1, 1, 1, 2, 1, 2, 3, 1)),
+    ("x(i) = b * C(j,i) * d(j) + e * f(i)", "ij", "b0 C2 d1 e0 f1", (4, 4, 1, 1, 4, 1, 2, 5, 1)),
+    ("X(i,j) = B(i,j) + C(i,j)", "ij", "B2 C2", (4, 0, 0, 2, 1, 0, 3, 2, 0)),
+    (PLUS3, "ij", "B2 C2 D2", (6, 0, 0, 2, 2, 0, 3, 3, 0)),
+    ("X(i,j,k) = B(i,j,k) + C(i,j,k)", "ijk", "B3 C3", (6, 0, 0, 3, 1, 0, 4, 2, 0)),
 ]
 
 
