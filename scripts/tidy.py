@@ -13,7 +13,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-TIDY = "clang-tidy-19"
+TIDY = "clang-tidy-22"
 ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = ("src", "cli", "python", "tests")
 # Outside the checkout, like ccache's, so that checkouts share results.
@@ -43,7 +43,8 @@ def digest(path: Path) -> bytes:
 
 def fingerprint(settings: str, files: list[Path]) -> str:
     state = hashlib.sha256(settings.replace(str(ROOT), "").encode())
-    for path in [ROOT / ".clang-tidy", *files]:
+    configs = (folder / ".clang-tidy" for folder in files[0].parents if folder.is_relative_to(ROOT))
+    for path in [*filter(Path.exists, configs), *files]:
         state.update(digest(path))
     return state.hexdigest()
 

@@ -105,8 +105,8 @@ void run(const Blocks& a, const Blocks& b, const Tensor& c, double alpha, double
   description.beta = description.factors_at_call ? 0 : beta;
   brgemm::check_factors(alpha, beta, brgemm::epilogue_type(description));
   const BrgemmKernel kernel(description);
-  kernel({.a = a.addresses.data(),
-          .b = b.addresses.data(),
+  kernel({.a = static_cast<const void*>(a.addresses.data()),
+          .b = static_cast<const void*>(b.addresses.data()),
           .c = c.values().data(),
           .count = std::ssize(a.addresses),
           .alpha = alpha,

@@ -46,7 +46,7 @@ void check_types(const Description& description) {
   const DType sum = require_sum_type(from_c(description.a_type), from_c(description.b_type));
   const DType c = from_c(description.c_type);
   const bool is_small_integer = c == DType::Int32 || c == DType::Int8 || c == DType::UInt8;
-  if (!is_float(c) && !(sum == DType::Int32 && is_small_integer)) {
+  if (!is_float(c) && (sum != DType::Int32 || !is_small_integer)) {
     fail(ErrorKind::Type,
          "brgemm: C is {}, which cannot take sums in {}; use {} or a floating-point type",
          name_of(c), name_of(sum), name_of(sum));

@@ -171,7 +171,7 @@ bool packs_across(const loops::SweepForm& form, const Axes& columns) {
 Axes choose_columns(loops::SweepForm& form, const Axes& columns, std::int64_t rows, double all_rows,
                     double depth) {
   // In the operand's order, and with a store for each item.
-  const Axes anywhere = with_neighbours_next(ordered_by(columns, kOperandField), kResultField);
+  Axes anywhere = with_neighbours_next(ordered_by(columns, kOperandField), kResultField);
   const auto count = static_cast<double>(volume_of(columns));
   const double steps = depth / form.method.group * all_rows / static_cast<double>(rows);
   form.tiling = choose_tiling(form.method, rows, volume_of(columns));

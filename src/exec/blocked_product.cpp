@@ -149,14 +149,15 @@ class BlockedLayout : public ProductLayout {
     form.prefetches = rows * static_cast<double>(volume_of(columns_.axes) * word) >
                       static_cast<double>(target.cache_bytes);
 
-    const double room = kCacheShare * static_cast<double>(target.cache_bytes / word);
+    const double room = kCacheShare * static_cast<double>(target.cache_bytes) / word;
     sweep_panels_ =
         std::max<int64_t>(static_cast<int64_t>(room) / (steps() * form.tiling.width), 1);
     column_parts_ =
         ceil_divide(columns_.panels(),
                     round_up(ceil_divide(kRowBytes / word, form.tiling.width), sweep_panels_));
+    const int64_t runs = volume_of(columns_.axes) / run_length(form.tiling);
     const double cycles = form.tiling.step_cycles * entries / static_cast<double>(height_) *
-                          static_cast<double>(volume_of(columns_.axes) / run_length(form.tiling));
+                          static_cast<double>(runs);
     const int most =
         num_threads() == 1 ? 1 : num_threads() * (columns_.packer ? 1 : kTasksPerThread);
     const auto tasks =

@@ -7,7 +7,6 @@ namespace fibril::exec {
 namespace {
 
 using loops::kOperandField;
-using loops::kResultField;
 using loops::Source;
 
 /// The share of the second-level cache that a block of `b` takes.
@@ -163,7 +162,8 @@ class Blocker {
     std::int64_t& columns = blocking_.column_parts = std::min(ceil_divide(n_, widest), panels);
     std::int64_t& batches = blocking_.batch_parts = ceil_divide(items, kMostBatchItems);
 
-    const double cycles = tiling.step_cycles * static_cast<double>(n_ / run_length(tiling)) *
+    const std::int64_t runs = n_ / run_length(tiling);
+    const double cycles = tiling.step_cycles * static_cast<double>(runs) *
                           static_cast<double>(items) * static_cast<double>(k_) / method_.group;
     const int sharers =
         static_cast<int>(std::clamp<double>(kTaskWorth * cycles / target_.task_cycles, 1, threads));

@@ -221,8 +221,9 @@ class Scheduler {
     const double drains = std::max(nest_.loops.at(nest_.outer[nest_.direct_levels]).runs, 1.0);
     const double terms = nest_.loops.at(nest_.outer.back()).iterations / drains;
     const double most_groups = std::max(terms / kTermsPerFlagGroup, 1.0);
-    for (double groups = result.sizes[result.format.levels.back().mode] / 64; groups > most_groups;
-         groups /= 64) {
+    double groups = result.sizes[result.format.levels.back().mode] / 64;
+    while (groups > most_groups) {
+      groups /= 64;
       ++schedule_.flag_tiers;
     }
   }

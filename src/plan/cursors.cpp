@@ -11,7 +11,7 @@ const Expr& subscript_at(const Plan& plan, const lang::Node& access, int level) 
   return access.operands[plan.tensors[access.id].format.levels[level].mode];
 }
 
-const Expr& numerator_of(const Expr& subscript) {
+Expr numerator_of(const Expr& subscript) {
   return is_call(subscript, Op::FloorDivide) ? subscript->operands[0] : subscript;
 }
 

@@ -12,7 +12,7 @@ const Expr& subscript_at(const Plan& plan, const lang::Node& access, int level);
 std::optional<Slope> slope_of(const Expr& subscript, int index);
 
 /// The part of such a subscript above its divisor.
-const Expr& numerator_of(const Expr& subscript);
+Expr numerator_of(const Expr& subscript);
 
 bool is_compressed(const Storage& storage, int level);
 

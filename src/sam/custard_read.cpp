@@ -15,9 +15,12 @@ namespace {
 /// The streams that leave a node, by their type and then by their index or tensor.
 using Outputs = std::map<std::string, std::map<std::string, Port>>;
 
-const std::map<std::string_view, Op> kAluTypes{
-    {"mul", Op::Multiply},  {"add", Op::Add},    {"fp_mul", Op::Multiply}, {"fp_add", Op::Add},
-    {"fp_div", Op::Divide}, {"fp_max", Op::Max}, {"smax", Op::Max},        {"fp_exp", Op::Exp}};
+const std::map<std::string_view, Op>& alu_types() {
+  static const std::map<std::string_view, Op> types{
+      {"mul", Op::Multiply},  {"add", Op::Add},    {"fp_mul", Op::Multiply}, {"fp_add", Op::Add},
+      {"fp_div", Op::Divide}, {"fp_max", Op::Max}, {"smax", Op::Max},        {"fp_exp", Op::Exp}};
+  return types;
+}
 
 class Importer {
  public:
@@ -199,7 +202,7 @@ class Importer {
   static Op op_of(const FileNode& node) {
     if (node.text("type") != "alu") {
       return node.has("sub") && node.text("sub") == "1" ? Op::Subtract
-                                                        : kAluTypes.at(node.text("type"));
+                                                        : alu_types().at(node.text("type"));
     }
     for (const OpInfo& info : all_ops()) {
       if ((info.op == Op::Cast ? "cast" : info.spelling) == node.text("op") &&
@@ -320,7 +323,7 @@ class Importer {
     if (type == "arrayvals") {
       return add_array(node);
     }
-    if (type == "alu" || kAluTypes.contains(type)) {
+    if (type == "alu" || alu_types().contains(type)) {
       return add_alu(node);
     }
     if (type == "reduce") {

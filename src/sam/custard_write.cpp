@@ -124,8 +124,8 @@ class GraphWriter {
       const Operand& operand = graph_.operands[node.operand];
       fields.emplace_back("tensor", operand.label);
       if (operand.constant || operand.label != operand.tensor) {
-        fields.push_back(operand.constant ? std::pair("value", operand.constant->to_string())
-                                          : std::pair("source", operand.tensor));
+        fields.emplace_back(operand.constant ? "value" : "source",
+                            operand.constant ? operand.constant->to_string() : operand.tensor);
       }
       if (states_types_) {
         fields.emplace_back("dtype", name_of(operand.dtype));

@@ -8,6 +8,7 @@ namespace fibril::sam {
 
 /// Two whole words, which are copied in two registers.
 struct Token {
+  // NOLINTNEXTLINE(performance-enum-size): a narrower kind would leave padding
   enum class Kind : std::uint32_t {
     Data,
     Empty,  ///< N: a reference to nothing, or a value that no entry gave. Its payload is zero.

@@ -212,7 +212,8 @@ class ScanEmitter {
   }
 
   /// Calls `body` with the sites of each tile's vectors.
-  void for_tiles(const Value& line, const Value& time, FunctionRef<void(std::vector<Site>)> body) {
+  void for_tiles(const Value& line, const Value& time,
+                 FunctionRef<void(const std::vector<Site>&)> body) {
     const auto emit_tile = [&](const Value& first, int channels) {
       std::vector<Site> sites;
       for (int done = 0; done < channels; done += form_.lanes) {
@@ -220,7 +221,7 @@ class ScanEmitter {
         sites.push_back({line, time, first + done, form_.lanes, count,
                          brgemm::first_lanes(builder_, count, form_.lanes)});
       }
-      body(std::move(sites));
+      body(sites);
     };
     const Value end = work_[&Work::channel_end];
     const Value whole = form_.tile > 0 ? end & -form_.tile : 0;
@@ -272,8 +273,7 @@ class ScanEmitter {
           const Value end = min(begin + work_[&Work::block_steps], work_[&Work::time_end]);
           builder_.break_if(begin >= end);
           for_lines([&](const Value& line) {
-            for_tiles(line, begin,
-                      [&](std::vector<Site> sites) { scan_tile(std::move(sites), end); });
+            for_tiles(line, begin, [&](const std::vector<Site>& sites) { scan_tile(sites, end); });
           });
           time.set(end);
         },
