@@ -18,6 +18,8 @@ struct Options {
   std::optional<Tensor> segments;
   /// May overlap the input.
   std::optional<Tensor> out;
+  /// The type of the result and of the arithmetic, which wraps if it is an integer.
+  std::optional<DType> dtype;
 };
 
 FIBRIL_API Tensor cumsum(const Tensor& x, const Options& options = {});

@@ -283,6 +283,7 @@ def cumsum(
     reverse: bool = False,
     segments: object = None,
     out: object = None,
+    dtype: object = None,
 ) -> Tensor: ...
 def cumprod(
     x: object,
@@ -291,6 +292,7 @@ def cumprod(
     reverse: bool = False,
     segments: object = None,
     out: object = None,
+    dtype: object = None,
 ) -> Tensor: ...
 def cummax(
     x: object,
@@ -299,6 +301,7 @@ def cummax(
     reverse: bool = False,
     segments: object = None,
     out: object = None,
+    dtype: object = None,
 ) -> Tensor: ...
 def cummin(
     x: object,
@@ -307,6 +310,7 @@ def cummin(
     reverse: bool = False,
     segments: object = None,
     out: object = None,
+    dtype: object = None,
 ) -> Tensor: ...
 def linear(
     a: object, b: object, axis: int | None = None, initial: object = None, out: object = None

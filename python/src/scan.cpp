@@ -12,11 +12,14 @@ using namespace nb::literals;
 
 template <Tensor (*function)(const Tensor&, const scan::Options&)>
 Handle running(nb::handle x, nb::handle axis, nb::handle exclusive, nb::handle reverse,
-               nb::handle segments, nb::handle out) {
+               nb::handle segments, nb::handle out, nb::handle dtype) {
   const Tensor input = operand(x);
-  const scan::Options options{optional_integer<int>(axis, "axis"), bool(nb::bool_(exclusive)),
-                              bool(nb::bool_(reverse)), optional_operand(segments),
-                              optional_out(out)};
+  const scan::Options options{optional_integer<int>(axis, "axis"),
+                              bool(nb::bool_(exclusive)),
+                              bool(nb::bool_(reverse)),
+                              optional_operand(segments),
+                              optional_out(out),
+                              dtype.is_none() ? std::nullopt : std::optional(to_dtype(dtype))};
   return {released([&] { return function(input, options); })};
 }
 
@@ -73,7 +76,7 @@ void bind_scan(nb::module_& module) {
   const auto none = [](const char* name) { return nb::arg(name) = nb::none(); };
   const auto bind_running = [&](const char* name, auto function, const char* help) {
     module.def(name, function, "x"_a.none(), none("axis"), "exclusive"_a = false,
-               "reverse"_a = false, none("segments"), none("out"), help);
+               "reverse"_a = false, none("segments"), none("out"), none("dtype"), help);
   };
   bind_running("cumsum", &running<scan::cumsum>,
                "The running sum. `segments` is bool, and true where the sum starts again.");

@@ -84,7 +84,9 @@ double MatMulScanCost::time(double latency, std::int64_t units, bool streamed) c
 
 MatMulScanResult matmul_scan(const Tensor& x, const MatMulScanOptions& options) {
   check_arguments(x, options.radix);
-  const DType dtype = lang::accumulator_for(x.dtype());
+  const bool out_names_type = options.out && is_integer(options.out->dtype()) &&
+                              size_of(options.out->dtype()) > 1 && !is_inexact(x.dtype());
+  const DType dtype = out_names_type ? options.out->dtype() : lang::accumulator_for(x.dtype());
   if (options.out) {
     exec::check_out(*options.out, kResultName, x.shape(), dtype);
   }

@@ -4,6 +4,7 @@
 
 #include "api/scan_operands.hpp"
 #include "base/fail.hpp"
+#include "base/half.hpp"
 #include "exec/out.hpp"
 #include "lang/types.hpp"
 #include "tensor/dense.hpp"
@@ -53,21 +54,39 @@ Tensor reverse_segments(Request request, const Tensor& x, const Tensor& starts, 
   return *out;
 }
 
+/// An integer `out` names the type of an integer result, as `dtype` does.
+DType result_type(std::string_view caller, Op op, DType input, const Options& options) {
+  if (const std::optional<DType> named = options.dtype) {
+    if (kind_of(*named) < kind_of(input) && !(is_integer(*named) && is_integer(input))) {
+      fail(ErrorKind::Type, "{}: x is {}, which dtype {} cannot hold; convert x first", caller,
+           name_of(input), name_of(*named));
+    }
+    return *named;
+  }
+  if (op == Op::Min || op == Op::Max) {
+    return input;
+  }
+  return options.out && is_integer(options.out->dtype()) && !is_inexact(input)
+             ? options.out->dtype()
+             : lang::accumulator_for(input);
+}
+
 Tensor running(std::string_view caller, Op op, const Tensor& input, const Options& options) {
   if (!input.is_dense()) {
     return running(caller, op, input.to_dense(), options);
   }
   const bool is_extreme = op == Op::Min || op == Op::Max;
-  if (is_extreme && is_complex(input.dtype())) {
+  if (is_extreme && is_complex(options.dtype.value_or(input.dtype()))) {
     fail(ErrorKind::Type, "{}: complex numbers have no order", caller);
   }
-  const DType dtype = is_extreme ? input.dtype() : lang::accumulator_for(input.dtype());
+  const DType dtype = result_type(caller, op, input.dtype(), options);
   const Tensor* out = pointer_to(options.out);
+  DType working = is_half(dtype) && !is_extreme ? DType::Float32 : dtype;
   // As in NumPy, a wider out widens the arithmetic too.
-  const DType working = out != nullptr && !is_extreme && kind_of(out->dtype()) >= kind_of(dtype) &&
-                                promote(dtype, out->dtype()) == out->dtype()
-                            ? out->dtype()
-                            : dtype;
+  if (out != nullptr && !is_extreme && !options.dtype &&
+      promote(working, out->dtype()) == out->dtype()) {
+    working = out->dtype();
+  }
   const Request request{.algebra = {options.segments ? Rule::Segmented : Rule::Plain,
                                     working == DType::Bool ? lang::logical_form(op) : op, working},
                         .axis = api::checked_axis(caller, options.axis, input.shape()),

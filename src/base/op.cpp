@@ -54,8 +54,10 @@ constexpr auto kOps = std::to_array<OpInfo>({
     {Op::Gelu, "gelu", 1, Precedence::Call, Bool, Float},
     {Op::Cast, "", 1, Precedence::Call, Bool, Complex},
     {Op::Where, "where", 3, Precedence::Call, Bool, Complex},
+    {Op::Narrow, "checked_int32", 1, Precedence::Call, Bool, Signed},
+    {Op::Pin, "fixed-order", 1, Precedence::Call, Bool, Complex},
 });
-static_assert(kOps.size() == static_cast<std::size_t>(Op::Where) + 1);
+static_assert(kOps.size() == static_cast<std::size_t>(Op::Pin) + 1);
 
 template <class Number>
 bool compare(Op op, Number a, Number b) {
@@ -174,7 +176,10 @@ const OpInfo& info_of(Op op) {
 std::optional<Scalar> apply(Op op, DType result, std::span<const Scalar> operands) {
   const Scalar& a = operands.front();
   const Scalar& b = operands.back();
-  if (op == Op::Cast) {
+  if (op == Op::Narrow && !a.fits(result)) {
+    return std::nullopt;
+  }
+  if (op == Op::Cast || op == Op::Narrow || op == Op::Pin) {
     return a.cast(result);
   }
   if (op == Op::Where) {

@@ -50,6 +50,9 @@ enum class Op : std::uint8_t {
   Gelu,
   Cast,
   Where,
+  // The compiler's own.
+  Narrow,  ///< an int64 as an int32, with no value if it does not fit
+  Pin,     ///< its operand, computed in one fixed order wherever it stands
 };
 
 /// Binding strength, as in Python. A function call binds tightest.
@@ -93,7 +96,7 @@ constexpr bool is_division(Op op) {
 
 /// The value of `op`, of type `result`: the definition that generated code must match. Operands
 /// have one type, apart from the condition of `Where`. There is no value for an integer divided
-/// by zero or raised to a negative power.
+/// by zero, raised to a negative power, or too large to narrow.
 std::optional<Scalar> apply(Op op, DType result, std::span<const Scalar> operands);
 
 /// `apply` for the operations that reduce, which keep their type and always have a value.

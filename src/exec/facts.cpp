@@ -133,7 +133,7 @@ Key variant_key(const plan::Plan& facts, const lang::Checked& checked) {
     }
   }
   for (const lang::Statement& statement : checked.statements) {
-    visit(statement.body, [&](const lang::Expr& node) { key << node->fits; });
+    visit(statement.body, [&](const lang::Expr& node) { key << node->dtype << node->fits; });
   }
   return key;
 }

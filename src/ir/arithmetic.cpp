@@ -164,7 +164,7 @@ Number apply_to_complex(Builder& builder, Op op, const Number& a, const Number& 
 }  // namespace
 
 Number apply(Builder& builder, Op op, DType result, std::span<const Number> operands) {
-  if (op == Op::Cast) {
+  if (op == Op::Cast || op == Op::Narrow || op == Op::Pin) {
     return cast(operands[0], result);
   }
   if (op == Op::Where) {
@@ -186,6 +186,9 @@ Number apply(Builder& builder, Op op, DType result, std::span<const Number> oper
 }
 
 Value has_no_value(Op op, const Number& right) {
+  if (op == Op::Narrow) {
+    return differ(convert(convert(right.real, DType::Int32), DType::Int64), right.real);
+  }
   return op == Op::Power ? right.real < 0 : equal(right.real, 0);
 }
 

@@ -40,7 +40,7 @@ Number cast(const Number& number, DType dtype);
 /// Emits `op` as `fibril::apply` defines it. Where that has no value, this gives any.
 Number apply(Builder& builder, Op op, DType result, std::span<const Number> operands);
 
-/// Whether integer `op` has no value for this right operand.
+/// Whether integer `op` has no value for this last operand.
 Value has_no_value(Op op, const Number& right);
 
 /// a * b + addend, fused where the processor can.

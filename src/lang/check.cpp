@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "lang/extents.hpp"
+#include "lang/padding.hpp"
 #include "lang/sparsity.hpp"
 #include "lang/specials.hpp"
 #include "lang/types.hpp"
@@ -42,24 +43,52 @@ std::set<int> inputs_behind(std::set<int> tensors, const Checked& checked) {
   return tensors;
 }
 
-/// Derives each statement's sparsity. Returns true if it then learned something of the operands'
-/// values that may make more of them sparse.
+/// `expr`, in which each read outside a statement whose fill is not its padding is a choice.
+Expr with_paddings(const Program& program, const Expr& expr, std::span<const Scalar> paddings,
+                   Checked& checked) {
+  Expr own = map_operands(expr, [&](const Expr& operand) {
+    return with_paddings(program, operand, paddings, checked);
+  });
+  const int number = is_padded(own) ? program.tensors[own->id].statement : -1;
+  if (number < 0) {
+    return own;
+  }
+  const Scalar& fill = checked.tensors[own->id].fill;
+  checked.pads_with_zeros &= fill.is_zero() && paddings[number].is_zero();
+  return fill.same_value(paddings[number])
+             ? own
+             : where_inside(*own, checked.statements[number], own, paddings[number]);
+}
+
+/// Derives the sparsity of each of the `typed` statements. Returns true if it then learned
+/// something of the operands' values that may make more of them sparse.
 bool derive_sparsity(const Program& program, std::span<const Tensor* const> operands,
-                     Checked& checked) {
+                     std::span<const Statement> typed, Checked& checked) {
+  checked.needs_exact_extents = false;
+  const std::set<int> padded = padded_with_fills(program, typed, checked);
+  const std::map<int, Scalar> fills =
+      padded.empty() ? std::map<int, Scalar>() : fills_if_sparse(program, typed, checked);
   SparsityAnalysis analysis(checked.tensors, checked.extents, true);
-  for (const Statement& statement : checked.statements) {
+  std::vector<Scalar> paddings;
+  checked.statements.clear();
+  for (Statement statement : typed) {
+    statement.body = with_paddings(program, statement.body, paddings, checked);
     const Sparsity& sparsity = analysis.of(statement.body);
     const bool is_scalar = statement.indices.empty();
     TensorType& type = checked.tensors[statement.tensor];
+    paddings.push_back(padded.contains(statement.tensor) ? fills.at(statement.tensor)
+                                                         : Scalar(0).cast(type.dtype));
     type.sparse = sparsity.support.is_sparse() && !is_scalar;
-    type.fill = type.sparse ? sparsity.fill : Scalar(0).cast(type.dtype);
+    type.fill = type.sparse ? sparsity.fill : paddings.back();
     type.specials = specials_of(statement.body, checked.tensors);
     if (is_scalar && sparsity.support.is_constant()) {
       type.value = sparsity.fill;
     }
+    checked.statements.push_back(std::move(statement));
   }
-  checked.needs_exact_extents = analysis.used_exact_extents();
-  const std::set<int> values = inputs_behind(analysis.wanted_values(), checked);
+  checked.needs_exact_extents |= analysis.used_exact_extents();
+  std::set<int> values = inputs_behind(analysis.wanted_values(), checked);
+  values.merge(inputs_behind(padded, checked));
   const std::set<int> specials = inputs_behind(analysis.wanted_specials(), checked);
   const std::size_t known = checked.assumptions.size();
   const auto assume = [&](About about, int input) {
@@ -83,13 +112,31 @@ bool derive_sparsity(const Program& program, std::span<const Tensor* const> oper
   return checked.assumptions.size() > known;
 }
 
-void check_range(const Program& program, const Assumption& assumption, const Tensor& operand) {
-  if (!operand.item().fits(assumption.dtype)) {
-    const Symbol& symbol = program.tensors[program.inputs[assumption.input]];
-    refuse_at(
-        program.text, {symbol.place},
-        fmt::format("{} is {}, which does not fit in {}; cast the other operand to a wider type",
-                    symbol.name, operand.item().to_string(), name_of(assumption.dtype)));
+/// The value of an expression of literals and scalar inputs, if it has one.
+std::optional<Scalar> value_of_scalars(const Program& program, const Expr& expr,
+                                       std::span<const Tensor* const> operands) {
+  if (expr->kind == Kind::Access) {
+    return operands[std::ranges::find(program.inputs, expr->id) - program.inputs.begin()]->item();
+  }
+  std::vector<Scalar> values;
+  for (const Expr& operand : expr->operands) {
+    const std::optional<Scalar> value = value_of_scalars(program, operand, operands);
+    if (!value) {
+      return std::nullopt;
+    }
+    values.push_back(*value);
+  }
+  return values.empty() ? expr->value : apply(expr->op, expr->dtype, values);
+}
+
+void check_range(const Program& program, const Assumption& assumption,
+                 std::span<const Tensor* const> operands) {
+  const std::optional<Scalar> value = value_of_scalars(program, assumption.value, operands);
+  if (value && !value->fits(assumption.dtype)) {
+    refuse_at(program.text, {assumption.value->place},
+              fmt::format(
+                  "{} is {}, which does not fit in {}; cast the other operand to a wider type",
+                  print(assumption.value, program), value->to_string(), name_of(assumption.dtype)));
   }
 }
 
@@ -108,6 +155,7 @@ Checked check(const Program& program, std::span<const Tensor* const> operands,
                                               !operand.is_dense(), operand.fill()};
     checked.shapes[program.inputs[input]] = operand.shape();
   }
+  std::vector<Statement> typed;
   for (int number = 0; number < std::ssize(program.statements); ++number) {
     Statement statement = program.statements[number];
     const bool is_last = number + 1 == std::ssize(program.statements);
@@ -115,10 +163,10 @@ Checked check(const Program& program, std::span<const Tensor* const> operands,
     statement.body =
         infer_types(program, statement.body, is_last ? options.dtype : std::nullopt, checked);
     checked.tensors[statement.tensor].dtype = statement.body->dtype;
-    checked.statements.push_back(std::move(statement));
+    typed.push_back(std::move(statement));
   }
   assumptions_hold(program, checked, operands);  // only ranges so far, which refuse if they fail
-  while (derive_sparsity(program, operands, checked)) {
+  while (derive_sparsity(program, operands, typed, checked)) {
   }
   return checked;
 }
@@ -126,13 +174,14 @@ Checked check(const Program& program, std::span<const Tensor* const> operands,
 bool assumptions_hold(const Program& program, const Checked& checked,
                       std::span<const Tensor* const> operands) {
   return std::ranges::all_of(checked.assumptions, [&](const Assumption& assumption) {
+    if (assumption.about == About::Range) {
+      check_range(program, assumption, operands);
+      return true;
+    }
     const Tensor& operand = *operands[assumption.input];
     const TensorType& type = checked.tensors[program.inputs[assumption.input]];
-    switch (assumption.about) {
-      case About::Value: return type.value && operand.item().identical(*type.value);
-      case About::Specials: return specials_of(operand) == type.specials;
-      default: check_range(program, assumption, operand); return true;
-    }
+    return assumption.about == About::Value ? type.value && operand.item().identical(*type.value)
+                                            : specials_of(operand) == type.specials;
   });
 }
 
@@ -143,6 +192,8 @@ Error describe_failure(const Program& program, const Node& node) {
                           program.tensors[node.id].name);
   } else if (node.op == Op::Power) {
     message = "an integer is raised to a negative power; cast it to a float";
+  } else if (node.op == Op::Narrow) {
+    message = "a sum of products of 8-bit integers does not fit in int32; cast one factor to int64";
   }
   return {ErrorKind::Value, annotate(program.text, {node.place}, message)};
 }

@@ -28,7 +28,8 @@ struct TensorType {
   bool weak = false;
   /// Whether it may have unstored entries.
   bool sparse = false;
-  /// The value of those entries, and of reads outside the tensor.
+  /// The value of those entries, and of reads outside the tensor. Where the language pads with
+  /// another value, the checker guards the read.
   Scalar fill;
   /// A scalar's value, known only where sparsity depends on it.
   std::optional<Scalar> value;
@@ -41,8 +42,10 @@ struct Assumption {
   enum class About : std::uint8_t { Value, Specials, Range };
 
   About about;
-  int input;                   ///< a place in `Program::inputs`
-  DType dtype = DType::Int64;  ///< for `Range`: the integer type that a weak scalar must fit
+  int input = -1;  ///< a place in `Program::inputs`
+  /// For `Range`: an expression of weak scalars, and the integer type that it must fit.
+  Expr value;
+  DType dtype = DType::Int64;
 };
 
 /// A program's types, sizes and sparsity for some operands.
@@ -54,6 +57,8 @@ struct Checked {
   std::vector<Assumption> assumptions;
   /// Whether a fill depends on an extent's exact value, as that of sum(j, A(i,j) + 1) does.
   bool needs_exact_extents = false;
+  /// Whether each statement that is read outside its bounds has a fill and a padding of 0.
+  bool pads_with_zeros = true;
 };
 
 struct CheckOptions {

@@ -4,6 +4,10 @@
 
 namespace fibril::lang {
 
+bool is_padded(const Expr& access) {
+  return std::ranges::count(access->fits, Fit::Padded) > 0;
+}
+
 bool fails_itself(const Node& node) {
   if (node.kind == Kind::Access) {
     return std::ranges::count(node.fits, Fit::Lookup) > 0;
@@ -16,7 +20,7 @@ bool fails_itself(const Node& node) {
   if (node.op == Op::Power) {
     return kind_of(node.dtype) == DTypeKind::Signed && (!is_literal || right.value.as_real() < 0);
   }
-  return is_division(node.op) && (!is_literal || right.value.is_zero());
+  return node.op == Op::Narrow || (is_division(node.op) && (!is_literal || right.value.is_zero()));
 }
 
 Expr make(Node node) {

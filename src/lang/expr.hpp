@@ -81,6 +81,9 @@ inline bool is_scan(const Node& node) {
   return node.kind == Kind::Scan || node.kind == Kind::Recurrence;
 }
 
+/// Whether `access` may read outside its tensor.
+bool is_padded(const Expr& access);
+
 /// Whether this node itself, apart from its operands, may have no value.
 bool fails_itself(const Node& node);
 

@@ -116,6 +116,7 @@ class ExtentSolver {
         refuse_at(program_.text, {read.subscript->place},
                   "this subscript can pass 2^63; give its indices smaller extents");
       }
+      require_inside_if_bare(read, options);
     }
   }
 
@@ -127,6 +128,27 @@ class ExtentSolver {
         program_.text, {place},
         fmt::format("{}; write {}:n on the left or in its reduction, or use the extents option",
                     fmt::format(problem, name), name));
+  }
+
+  /// Only an extent that the user has stated may take a bare subscript past its axis.
+  void require_inside_if_bare(const Read& read, const CheckOptions& options) const {
+    const int index = read.subscript->id;
+    if (read.subscript->kind != Kind::Index || extents_[index] <= read.size) {
+      return;
+    }
+    const Index& own = program_.indices[index];
+    const auto given = options.extents.find(own.name);
+    if (!own.extent && (given == options.extents.end() || given->second != extents_[index])) {
+      refuse_two_sizes(read, *first_reads_.at(index));
+    }
+  }
+
+  [[noreturn]] void refuse_two_sizes(const Read& first, const Read& second) const {
+    refuse_at(program_.text, {first.subscript->place, second.subscript->place},
+              fmt::format("index {} has two sizes: {} in {} (mode {}) and {} in {} (mode {})",
+                          program_.indices[first.subscript->id].name, first.size,
+                          program_.tensors[first.tensor].name, first.axis, second.size,
+                          program_.tensors[second.tensor].name, second.axis));
   }
 
   void collect_reads(const Node& node) {
@@ -198,20 +220,15 @@ class ExtentSolver {
   }
 
   void apply_plain_subscripts() {
-    std::map<int, const Read*> first_reads;
     for (const Read& read : reads_) {
       const int index = read.subscript->id;
       if (read.subscript->kind != Kind::Index || program_.indices[index].extent ||
           is_also_read_with_offset(read)) {
         continue;
       }
-      const Read& first = *first_reads.emplace(index, &read).first->second;
+      const Read& first = *first_reads_.emplace(index, &read).first->second;
       if (first.size != read.size) {
-        refuse_at(program_.text, {first.subscript->place, read.subscript->place},
-                  fmt::format("index {} has two sizes: {} in {} (mode {}) and {} in {} (mode {})",
-                              program_.indices[index].name, first.size,
-                              program_.tensors[first.tensor].name, first.axis, read.size,
-                              program_.tensors[read.tensor].name, read.axis));
+        refuse_two_sizes(first, read);
       }
       extents_[index] = read.size;
     }
@@ -271,6 +288,7 @@ class ExtentSolver {
   std::vector<std::int64_t>& extents_;
   std::vector<int> indices_;
   std::vector<Read> reads_;
+  std::map<int, const Read*> first_reads_;  // by index: the bare subscript that gave its extent
 };
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "lang/derivatives.hpp"
 #include "lang/draft.hpp"
 #include "lang/formula.hpp"
+#include "lang/padding.hpp"
 #include "lang/print.hpp"
 
 namespace fibril::lang {
@@ -34,6 +35,7 @@ class ReversePass {
         checked_(checked),
         wrt_(wrt),
         glossary_(program, checked),
+        padded_with_fills_(padded_with_fills(program, checked.statements, checked)),
         varying_(wrt.begin(), wrt.end()) {
     for (const Statement& statement : program.statements) {
       if (varies(statement.body)) {
@@ -174,9 +176,7 @@ class ReversePass {
             if (is_read && (node->reduces || node->scans)) {
               refuse(node, "a reduction or scan in a subscript; give it a statement of its own");
             }
-            if (is_read && derived_.fill_varies && checked_.tensors[node->id].sparse &&
-                program_.tensors[node->id].statement >= 0 &&
-                std::ranges::count(node->fits, Fit::Padded) > 0) {
+            if (is_read && derived_.fill_varies && padded_with_fills_.contains(node->id)) {
               refuse(node, "a padded read of a fill that may depend on a differentiated scalar");
             }
           });
@@ -256,7 +256,11 @@ class ReversePass {
     descend(expr->operands[0], {substitute(totals, along, mirrored), adjoint.scope});
   }
 
+  /// A saved statement is an input of the backward pass, and an input is padded with its fill.
   [[nodiscard]] bool is_worth_saving(const Statement& statement, double most_saved) const {
+    if (!checked_.pads_with_zeros) {
+      return false;
+    }
     const Shape& shape = checked_.shapes[statement.tensor];
     return statement.body->scans || checked_.tensors[statement.tensor].sparse ||
            std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies()) <= most_saved;
@@ -288,6 +292,7 @@ class ReversePass {
   const Checked& checked_;
   std::span<const int> wrt_;
   Glossary glossary_;
+  std::set<int> padded_with_fills_;
   std::set<int> varying_;  // tensors
   std::map<Expr, bool> varies_;
   std::map<Expr, Expr> values_;

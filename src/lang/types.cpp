@@ -7,13 +7,29 @@
 
 #include "base/half.hpp"
 #include "lang/extents.hpp"
+#include "lang/integer_sums.hpp"
 #include "lang/recurrence.hpp"
 
 namespace fibril::lang {
 namespace {
 
+/// Whether `expr` has only literals and weak scalars, so that its value is known before a run.
+bool is_known_ahead(const Expr& expr) {
+  if (expr->kind == Kind::Call) {
+    return std::ranges::all_of(expr->operands, is_known_ahead);
+  }
+  return expr->kind == Kind::Literal || (expr->kind == Kind::Access && expr->weak);
+}
+
+/// Whether each value that a weak `expr` may have can be checked against a narrow type.
+bool is_checkable(const Expr& expr) {
+  return is_call(expr, Op::Where)
+             ? is_checkable(expr->operands[1]) && is_checkable(expr->operands[2])
+             : is_known_ahead(expr);
+}
+
 Type type_of(const Expr& expr) {
-  return {expr->dtype, expr->weak};
+  return {expr->dtype, expr->weak, expr->weak && !is_checkable(expr)};
 }
 
 Expr with_weakness(const Expr& expr, bool weak) {
@@ -33,7 +49,7 @@ class TypeChecker {
   Expr run(const Expr& body) {
     const Expr typed = check(body);
     const bool takes_dtype = typed->weak && dtype_;
-    return with_weakness(takes_dtype ? make_cast(typed, *dtype_) : typed, false);
+    return with_weakness(takes_dtype ? cast_by_option(typed) : typed, false);
   }
 
  private:
@@ -71,24 +87,42 @@ class TypeChecker {
     return make({.dtype = expr->dtype, .weak = expr->weak, .value = *value, .place = expr->place});
   }
 
-  /// An implicit conversion. A weak integer must fit, as in NumPy.
+  /// A weak integer must fit the type that it takes, as in NumPy.
+  void require_fit(const Expr& expr, DType dtype) {
+    if (is_call(expr, Op::Where)) {
+      require_fit(expr->operands[1], dtype);
+      require_fit(expr->operands[2], dtype);
+    } else if (expr->kind == Kind::Literal && !expr->value.fits(dtype)) {
+      refuse_at(program_.text, {expr->place},
+                fmt::format("{} does not fit in {}; cast the other operand to a wider type",
+                            expr->value.to_string(), name_of(dtype)));
+    } else if (expr->kind != Kind::Literal && is_known_ahead(expr)) {
+      checked_.assumptions.push_back({Assumption::About::Range, -1, expr, dtype});
+    }
+  }
+
+  /// An implicit conversion.
   Expr convert(const Expr& expr, DType dtype) {
     if (expr->weak && is_integer(dtype) && dtype != expr->dtype) {
-      if (expr->kind == Kind::Literal && !expr->value.fits(dtype)) {
-        refuse_at(program_.text, {expr->place},
-                  fmt::format("{} does not fit in {}; cast the other operand to a wider type",
-                              expr->value.to_string(), name_of(dtype)));
-      }
-      if (expr->kind == Kind::Access) {
-        const auto input = std::ranges::find(program_.inputs, expr->id) - program_.inputs.begin();
-        checked_.assumptions.push_back({Assumption::About::Range, static_cast<int>(input), dtype});
-      }
+      require_fit(expr, dtype);
+    }
+    return make_cast(expr, dtype);
+  }
+
+  [[nodiscard]] Expr cast_by_option(const Expr& expr) const {
+    const DType dtype = dtype_.value_or(expr->dtype);
+    if (is_complex(expr->dtype) && !is_complex(dtype) && dtype != DType::Bool) {
+      refuse(expr->place,
+             fmt::format("this is {}, and dtype {} would drop its imaginary part; ask for a "
+                         "complex dtype, or leave dtype out and write real(...) or abs(...)",
+                         name_of(expr->dtype), name_of(dtype)));
     }
     return make_cast(expr, dtype);
   }
 
   Expr check_access(Node node) {
     const std::optional<DType> dtype = std::exchange(dtype_, std::nullopt);  // not in subscripts
+    const bool outer = std::exchange(in_subscript_, true);
     for (std::size_t axis = 0; axis < node.operands.size(); ++axis) {
       Expr& subscript = node.operands[axis];
       node.fits.push_back(fit_of(subscript, checked_.shapes[node.id][axis], checked_.extents));
@@ -102,10 +136,11 @@ class TypeChecker {
       subscript = make_cast(subscript, DType::Int64);
     }
     dtype_ = dtype;
+    in_subscript_ = outer;
     node.dtype = checked_.tensors[node.id].dtype;
     node.weak = checked_.tensors[node.id].weak;
     const Expr access = make(std::move(node));
-    return dtype && !access->weak ? make_cast(access, *dtype) : access;
+    return access->weak ? access : cast_by_option(access);
   }
 
   void require_kind(const Node& node, DType dtype) const {
@@ -118,9 +153,12 @@ class TypeChecker {
   }
 
   /// The type in which `op` works on operands that promote to `type`.
-  static DType working_type(Op op, Type type) {
+  [[nodiscard]] DType working_type(Op op, Type type) const {
     if (is_inexact(type.dtype)) {
       return type.dtype;
+    }
+    if (in_subscript_ && is_integer(type.dtype) && op != Op::Invert) {
+      type.dtype = accumulator_for(type.dtype);
     }
     if (op == Op::Divide || (is_transcendental(op) && type.weak)) {
       return DType::Float64;
@@ -140,7 +178,11 @@ class TypeChecker {
       operands.push_back(check(operand));
     }
     if (node.op == Op::Cast) {
-      return with_weakness(make_cast(operands[0], node.dtype), false);
+      return with_weakness(cast_through_sums(operands[0], node.dtype), false);
+    }
+    if (node.op == Op::Narrow) {  // as `fibril.dask` writes it back
+      require_kind(node, operands[0]->dtype);
+      return make_call(node.op, DType::Int32, {make_cast(operands[0], DType::Int64)}, node.place);
     }
     const std::span<Expr> values = std::span(operands).subspan(node.op == Op::Where ? 1 : 0);
     Type type = promote_types(type_of(values.front()), type_of(values.back()));
@@ -188,33 +230,48 @@ class TypeChecker {
                      node.place);
   }
 
-  /// Under a sum, each factor is converted to the sum's type before anything is multiplied.
-  Expr check_summand(const Expr& body) {
+  /// Whether the program or the `dtype` option names the type in which `body` is summed.
+  [[nodiscard]] bool names_type(const Expr& body, DType dtype) const {
+    if (is_reduce(body, Op::Add) || is_reduce(body, Op::Multiply)) {
+      return names_type(body->operands[0], dtype);
+    }
+    return is_integer(dtype) && (is_call(body, Op::Cast) || dtype_ == dtype);
+  }
+
+  /// Each factor is converted to the sum's type before anything is multiplied.
+  Expr check_sum(Node node) {
+    const Expr body = node.operands[0];
     std::vector<Expr> factors = flatten(body, Op::Multiply);
     Type type{DType::Bool, true};
-    bool all_bytes = true;
     for (Expr& factor : factors) {
       factor = check(factor);
       type = promote_types(type, type_of(factor));
-      all_bytes = all_bytes && (factor->weak || size_of(factor->dtype) == 1);
     }
-    const bool of_bytes = all_bytes && type.dtype == DType::Int16;  // int8 with uint8
-    const DType dtype = of_bytes ? DType::Int32 : accumulator_for(type.dtype);
+    const bool is_named = names_type(body, type.dtype);
+    const bool of_bytes = !is_named && is_product_of_bytes(factors);
+    const bool is_safe = of_bytes && always_fits_int32(node, factors, checked_.extents);
+    node.dtype = is_safe ? DType::Int32 : accumulator_for(type.dtype);
+    node.dtype = is_named ? type.dtype : node.dtype;
     std::size_t next = 0;
     const auto rebuild = [&](const auto& self, const Expr& expr) -> Expr {
       if (!is_call(expr, Op::Multiply)) {
-        return convert(factors[next++], dtype);
+        return convert(factors[next++], node.dtype);
       }
       const Expr left = self(self, expr->operands[0]);
-      return make_call(Op::Multiply, dtype, {left, self(self, expr->operands[1])}, expr->place);
+      return make_call(Op::Multiply, node.dtype, {left, self(self, expr->operands[1])},
+                       expr->place);
     };
-    return rebuild(rebuild, body);
+    node.operands[0] = rebuild(rebuild, body);
+    const Expr sum = make(std::move(node));
+    return of_bytes && !is_safe ? make_call(Op::Narrow, DType::Int32, {sum}, sum->place) : sum;
   }
 
   Expr check_reduce(Node node) {
-    Expr& body = node.operands[0];
-    body = node.op == Op::Add ? check_summand(body) : check(body);
-    if (node.op == Op::Multiply) {
+    if (node.op == Op::Add) {
+      return check_sum(std::move(node));
+    }
+    Expr body = check(node.operands[0]);
+    if (node.op == Op::Multiply && !names_type(node.operands[0], body->dtype)) {
       body = make_cast(body, accumulator_for(body->dtype));
     } else if (node.op == Op::And || node.op == Op::Or) {
       body = make_cast(body, DType::Bool);
@@ -222,6 +279,7 @@ class TypeChecker {
     require_kind(node, body->dtype);
     node.dtype = body->dtype;
     node.op = node.dtype == DType::Bool ? logical_form(node.op) : node.op;
+    node.operands[0] = std::move(body);
     return make(std::move(node));
   }
 
@@ -238,6 +296,12 @@ class TypeChecker {
     } while (formula->dtype != previous_.dtype);
     node.dtype = formula->dtype;
     node.operands = factor_and_term(formula);
+    const Node& factor = *node.operands[0];
+    if (is_inexact(node.dtype) && factor.kind == Kind::Literal && factor.value.same_value(1)) {
+      node.kind = Kind::Scan;  // a running sum, and so as accurate as one
+      node.op = Op::Add;
+      node.operands.erase(node.operands.begin());
+    }
     const Expr state = make(std::move(node));
     return is_half(first->dtype) ? make_cast(state, first->dtype) : state;
   }
@@ -246,6 +310,7 @@ class TypeChecker {
   std::optional<DType> dtype_;
   Checked& checked_;
   Type previous_{};
+  bool in_subscript_ = false;
 };
 
 }  // namespace
@@ -253,24 +318,23 @@ class TypeChecker {
 Type promote_types(Type a, Type b) {
   if (a.weak == b.weak) {
     const bool both_integers = a.weak && is_integer(a.dtype) && is_integer(b.dtype);
-    return {both_integers ? std::max(a.dtype, b.dtype) : promote(a.dtype, b.dtype), a.weak};
+    return {both_integers ? std::max(a.dtype, b.dtype) : promote(a.dtype, b.dtype), a.weak,
+            a.is_unbounded || b.is_unbounded};
   }
-  const DType strong = a.weak ? b.dtype : a.dtype;
-  const DType weak = a.weak ? a.dtype : b.dtype;
-  if (kind_of(weak) <= kind_of(strong) || (is_integer(weak) && is_integer(strong))) {
+  const Type weak = a.weak ? a : b;
+  DType strong = a.weak ? b.dtype : a.dtype;
+  strong = weak.is_unbounded ? accumulator_for(strong) : strong;
+  if (kind_of(weak.dtype) <= kind_of(strong) || (is_integer(weak.dtype) && is_integer(strong))) {
     return {strong, false};
   }
-  return {is_float(strong) ? promote(strong, DType::Complex64) : weak, false};
+  return {is_float(strong) ? promote(strong, DType::Complex64) : weak.dtype, false};
 }
 
 DType accumulator_for(DType dtype) {
-  if (dtype == DType::Bool) {
-    return DType::Int64;
+  if (is_inexact(dtype)) {
+    return is_half(dtype) ? DType::Float32 : dtype;
   }
-  if (is_half(dtype)) {
-    return DType::Float32;
-  }
-  return size_of(dtype) == 1 ? DType::Int32 : dtype;
+  return dtype == DType::UInt64 ? dtype : DType::Int64;
 }
 
 Op logical_form(Op op) {

@@ -7,9 +7,12 @@ namespace fibril::lang {
 struct Type {
   DType dtype;
   bool weak;
+  /// Of a weak number whose size nothing checks, such as an index.
+  bool is_unbounded = false;
 };
 
-/// NumPy 2: a weak number takes the other's type, unless it is of a higher kind.
+/// NumPy 2: a weak number takes the other's type, unless it is of a higher kind. An unbounded
+/// one takes no type in which it might overflow.
 Type promote_types(Type a, Type b);
 
 /// The type in which values of `dtype` are summed or multiplied up.

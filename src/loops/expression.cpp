@@ -97,7 +97,7 @@ Value fault_of(Emitter& emitter, const Expr& call, const std::vector<Term>& oper
   }
   if (fails_itself(*call)) {
     const Value fails =
-        ir::has_no_value(call->op, operands[1].parts[0]) & survives(emitter, call, scope);
+        ir::has_no_value(call->op, operands.back().parts[0]) & survives(emitter, call, scope);
     fault = first_fault(fault, select(fails, emitter.failure(call), 0));
   }
   return fault;

@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "lang/padding.hpp"
+
 namespace fibril::plan {
 namespace {
 
@@ -136,22 +138,12 @@ class Fuser {
   Expr write_out(const lang::Node& access) {
     const Statement& statement = inlined_.at(access.id);
     Replacements replacements;
-    Expr inside;
-    const auto require = [&](Op op, const Expr& subscript, const Expr& limit) {
-      const Expr test = lang::make_call(op, DType::Bool, {subscript, limit});
-      inside = inside ? lang::make_call(Op::And, DType::Bool, {inside, test}) : test;
-    };
     for (std::size_t mode = 0; mode < access.operands.size(); ++mode) {
-      const Expr& subscript = access.operands[mode];
-      replacements[statement.indices[mode]] = {subscript, access.fits[mode] == Fit::Exact};
-      if (access.fits[mode] == Fit::Padded) {
-        require(Op::GreaterEqual, subscript, lang::make_literal(std::int64_t{0}));
-        require(Op::Less, subscript, lang::make_extent(statement.indices[mode]));
-      }
+      replacements[statement.indices[mode]] = {access.operands[mode],
+                                               access.fits[mode] == Fit::Exact};
     }
-    const Expr body = expand(statement.body, replacements);
-    const Expr outside = lang::make_literal(draft_.plan.types[access.id].fill);
-    return inside ? lang::make_call(Op::Where, body->dtype, {inside, body, outside}) : body;
+    return where_inside(access, statement, expand(statement.body, replacements),
+                        draft_.plan.types[access.id].fill);
   }
 
   Draft& draft_;

@@ -17,10 +17,6 @@ bool Loop::has_unit_slopes() const {
   return std::ranges::all_of(moves, [](const Move& move) { return move.slope.is_unit(); });
 }
 
-bool is_padded(const Expr& access) {
-  return std::ranges::count(access->fits, lang::Fit::Padded) > 0;
-}
-
 bool is_whole_constant(const Plan& plan, const Expr& access) {
   return plan.tensors[access->id].constant && !plan.types[access->id].sparse &&
          std::ranges::all_of(access->fits, [](lang::Fit fit) { return fit == lang::Fit::Exact; });

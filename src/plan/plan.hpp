@@ -129,9 +129,6 @@ struct Store {
   Expr value;
 };
 
-/// Whether `access` may read outside its tensor.
-bool is_padded(const Expr& access);
-
 /// A sum of `a * b` that batch-reduce GEMM computes, with the rest of its formula as the epilogue.
 struct Product {
   enum class Kind : std::uint8_t {
@@ -150,7 +147,7 @@ struct Product {
   std::vector<int> rows;     ///< those of `a` alone
   std::vector<int> columns;  ///< those of `b` alone, along which vectors run
 
-  [[nodiscard]] bool is_padded() const { return plan::is_padded(a); }
+  [[nodiscard]] bool is_padded() const { return lang::is_padded(a); }
 };
 
 /// A loop nest that stores `body` at each value of `indices`. Reductions in `body` are inner loops.

@@ -72,7 +72,7 @@ def test_the_interpreter_itself():
     h = fb.interpret("h(t) = (h(t-1) - x(t)) * 2 + 0.5", x=x).to_numpy()
     np.testing.assert_array_equal(h, [-1.5, -6.5, -18.5])
     assert fb.interpret("h(t) = h(t-1) + x(t)", x=x).dtype == np.int8
-    assert fb.interpret("c(t) = cumsum(t, x(t))", x=x).dtype == np.int32
+    assert fb.interpret("c(t) = cumsum(t, x(t))", x=x).dtype == np.int64
 
 
 @pytest.mark.parametrize("shape", [(200_000, 1), (100_000, 3), (200, 3000)])

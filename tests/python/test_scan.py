@@ -58,8 +58,9 @@ def test_cumsum_of_large_arrays(shape, axis):
     ("dtype", "result"),
     [
         (bool, np.int64),
-        (np.uint8, np.int32),
-        (np.int16, np.int16),
+        (np.uint8, np.int64),
+        (np.int16, np.int64),
+        (np.uint64, np.uint64),
         (np.float16, np.float32),
         (np.complex128, np.complex128),
     ],

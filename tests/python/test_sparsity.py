@@ -84,10 +84,10 @@ def test_read_outside_gives_the_fill():
 
 
 @pytest.mark.parametrize("fuse", [None, True, False])
-def test_read_outside_an_intermediate_gives_its_fill(fuse):
+def test_read_outside_an_intermediate_gives_zero_in_every_format(fuse):
     program, a = "p(i) = a(i) + 1; y(i:4) = p(i-1)", np.array([2.0, 0, 5])
     assert_equal(fb.compute(program, a=a, fuse=fuse), [0, 3, 1, 6])
-    assert_equal(fb.compute(program, a=sparse(a), fuse=fuse), [1, 3, 1, 6])
+    assert_equal(fb.compute(program, a=sparse(a), fuse=fuse), [0, 3, 1, 6])
 
 
 @pytest.mark.parametrize(

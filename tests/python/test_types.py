@@ -170,7 +170,7 @@ def test_integers_wrap():
         ("bool", 1, np.int64(5000)),
         ("int8", -100, np.int32(50_000_000)),
         ("uint8", 200, np.int32(200_000_000)),
-        ("int16", 3, np.int16(45_000 - 2**16)),
+        ("int16", 3, np.int64(45_000)),
         ("float16", 300, np.float32(450_000_000)),
         (ml_dtypes.bfloat16, 3, np.float32(45_000)),
         ("complex64", 1j, np.complex64(-5000)),

@@ -250,6 +250,7 @@ class Unroller {
       operands.push_back(evaluate(operand, scope));
     }
     if (fails_itself(*expr)) {
+      require(expr->op != Op::Narrow);
       const Range right = graph_[operands.back()].range;
       require(expr->op == Op::Power ? right.low >= 0 : right.low > 0 || right.high < 0);
     }
