@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cfenv>
 #include <charconv>
 #include <chrono>
 #include <condition_variable>
@@ -90,6 +91,7 @@ class Pool {
     }
     body_ = &body;
     scope_ = served_scope();
+    fegetmode(&modes_);
     workers_ = workers;
     open_ = true;
     ++epoch_;
@@ -103,6 +105,7 @@ class Pool {
       ++inside_;
       if (open_ && worker < workers_) {
         serve_scope(scope_);
+        fesetmode(&modes_);
         work(worker);
         serve_scope(nullptr);
       }
@@ -155,6 +158,7 @@ class Pool {
   int workers_ = 0;
   const FunctionRef<void(std::int64_t, int)>* body_ = nullptr;
   const InterruptScope* scope_ = nullptr;
+  femode_t modes_{};  // the caller's rounding and flushing, so that no bit depends on the thread
   std::atomic<bool> is_napping_{false};
   std::condition_variable all_left_;
   std::mutex mutex_;  // of a nap, and of the failure

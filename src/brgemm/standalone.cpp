@@ -91,7 +91,7 @@ class Standalone {
   }
 
   void emit_tile(const Tile& tile, const Value& row, const Value& column) {
-    const Sums sums(builder_, method_, tile);
+    const Sums sums(builder_, method_, tile, method_.sum == DType::Float32);
     sums.add_batch(0, arguments_[&Arguments::count], description_.k, [&](const Value& number) {
       const Value a = block_start(arguments_[&Arguments::a], arguments_[&Arguments::a_offsets],
                                   description_.stride_a, method_.a, number);
@@ -101,6 +101,7 @@ class Standalone {
           block_of(a, method_.a, description_.lda, !description_.transpose_a, row, tile.rows),
           block_of(b, method_.b, description_.ldb, description_.transpose_b, column, tile.columns)};
     });
+    sums.finish();
     const Value corner = row * description_.ldc + column;
     for (int line = 0; line < tile.rows; ++line) {
       for (int vector = 0; vector < tile.vectors(); ++vector) {

@@ -13,10 +13,30 @@ constexpr int kStraightSteps = 16;
 
 }  // namespace
 
-Sums::Sums(ir::Builder& builder, const Method& method, const Tile& tile)
+Sums::Sums(ir::Builder& builder, const Method& method, const Tile& tile, bool is_long)
     : builder_(builder), method_(method), tile_(tile) {
   for (int sum = 0; sum < tile.rows * tile.vectors(); ++sum) {
     sums_.push_back(builder.variable(Value(Scalar(0).cast(method.sum), tile.lanes), "sum"));
+  }
+  if (is_long) {
+    carry_.emplace(builder, sums_, products_per_block(method.sum));
+  }
+}
+
+void Sums::finish() const {
+  if (carry_ && is_float(method_.sum)) {
+    carry_->round_into_totals();
+  }
+}
+
+Value Sums::total(int row, int vector, DType dtype) const {
+  return carry_ && dtype == DType::Int64 ? carry_->whole(row * tile_.vectors() + vector)
+                                         : convert(at(row, vector).get(), dtype);
+}
+
+void Sums::make_room(const Value& products) const {
+  if (carry_) {
+    carry_->make_room(products);
   }
 }
 
@@ -44,7 +64,21 @@ void Sums::add_pair(const Pair& pair, const Value& depth) const {
     }
     add_whole_steps(pair, first, kUnroll);
   };
-  if (depth.is_constant() && (unrolled <= kStraightSteps).is_true()) {
+  const std::int64_t block = products_per_block(method_.sum);
+  const bool has_blocks = carry_ && !(depth <= block).is_true();
+  if (!has_blocks) {
+    make_room(depth);
+  }
+  if (has_blocks) {
+    const std::int64_t block_steps = block / method_.group;
+    const auto add_block = [&](const Value& first) {
+      make_room(min(depth - first * method_.group, block));
+      builder_.for_range(first, min(first + block_steps, unrolled), kUnroll, add_unrolled, "k");
+    };
+    // The last block may have only the rest of k.
+    builder_.for_range(0, (depth + (method_.group - 1)) / method_.group, block_steps, add_block,
+                       "blocks of k");
+  } else if (depth.is_constant() && (unrolled <= kStraightSteps).is_true()) {
     for (int first = 0; (first < unrolled).is_true(); first += kUnroll) {
       add_unrolled(first);
     }

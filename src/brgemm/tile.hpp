@@ -3,10 +3,17 @@
 #pragma once
 
 #include "brgemm/block.hpp"
+#include "ir/carry.hpp"
 
 namespace fibril::brgemm {
 
 inline constexpr int kBytesAheadPerStep = 16;
+
+/// The most products that a float32 or int32 sum takes before it is carried in a wider type. The
+/// first then stays within 6e-5, and the second cannot overflow.
+constexpr std::int64_t products_per_block(DType sum) {
+  return sum == DType::Int32 ? 32768 : 1024;
+}
 
 /// One pair of a batch, at the tile's first row and column.
 struct Pair {
@@ -20,12 +27,19 @@ struct Pair {
 /// after the last batch is the epilogue.
 class Sums {
  public:
-  Sums(ir::Builder& builder, const Method& method, const Tile& tile);
+  /// With `is_long`, they may take more than a block of products.
+  Sums(ir::Builder& builder, const Method& method, const Tile& tile, bool is_long = false);
 
   /// Adds the products of pairs `begin` to `end`. Each has `depth` values of k: a constant, or
   /// else a multiple of the method's group.
   void add_batch(const Value& begin, const Value& end, const Value& depth,
                  FunctionRef<Pair(const Value&)> pair_at) const;
+
+  /// Brings what long float32 sums have carried back into them, after the last batch.
+  void finish() const;
+
+  /// One sum as a `dtype`, which is its own type or the one that carries it.
+  [[nodiscard]] Value total(int row, int vector, DType dtype) const;
 
   [[nodiscard]] const ir::Variable& at(int row, int vector) const {
     return sums_[row * tile_.vectors() + vector];
@@ -36,6 +50,7 @@ class Sums {
 
  private:
   void add_pair(const Pair& pair, const Value& depth) const;
+  void make_room(const Value& products) const;
   void add_whole_steps(const Pair& pair, const Value& first, int count) const;
   void add_step(const Pair& pair, const Value& step, int items,
                 FunctionRef<Value(int)> read_b) const;
@@ -45,6 +60,7 @@ class Sums {
   Method method_;
   Tile tile_;
   std::vector<ir::Variable> sums_;
+  std::optional<ir::Carry> carry_;
 };
 
 }  // namespace fibril::brgemm

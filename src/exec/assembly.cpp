@@ -22,6 +22,7 @@ class Assembler {
         launch_(launch),
         storage_(runner.plan.tensors[runner.nest.tensor]),
         type_(runner.plan.types[runner.nest.tensor]),
+        item_bytes_(size_of(runner.nest.stored_type())),
         pattern_{result_shape(runner.plan, runner.nest, call), storage_.format},
         depth_(storage_.format.depth()) {
     for (const LevelFormat& level : storage_.format.levels) {
@@ -32,7 +33,7 @@ class Assembler {
   Tensor run() {
     const auto limit = static_cast<double>(memory_limit());
     launch_.most_entries =
-        memory_limit() / static_cast<std::int64_t>(size_of(type_.dtype) + sizeof(std::int32_t));
+        memory_limit() / static_cast<std::int64_t>(item_bytes_ + sizeof(std::int32_t));
     if (bytes() > limit) {
       refuse(true);  // the dense levels alone are too large
     }
@@ -50,7 +51,9 @@ class Assembler {
       sizes_[level] = launch_.entries[(launch_.tasks() - 1) * depth_ + level];
     }
     finish_levels();
-    const Buffer used = truncate(values, positions(depth_ - 1) * size_of(type_.dtype));
+    const std::int64_t count = positions(depth_ - 1);
+    const Buffer used = cast_items(truncate(values, count * item_bytes_), count,
+                                   runner_.nest.stored_type(), type_.dtype);
     return {std::make_shared<Pattern>(std::move(pattern_)), used, type_.fill};
   }
 
@@ -91,8 +94,7 @@ class Assembler {
   }
 
   [[nodiscard]] double bytes() const {
-    double total =
-        static_cast<double>(positions(depth_ - 1)) * static_cast<double>(size_of(type_.dtype));
+    double total = static_cast<double>(positions(depth_ - 1)) * static_cast<double>(item_bytes_);
     for (int level = 0; level < depth_; ++level) {
       const double items =
           static_cast<double>(positions(level - 1)) + static_cast<double>(positions(level));
@@ -112,7 +114,7 @@ class Assembler {
             allocate_indices(positions(level), storage_.coordinates[level]);
       }
     }
-    Buffer values = Buffer::allocate(positions(depth_ - 1), size_of(type_.dtype));
+    Buffer values = Buffer::allocate(positions(depth_ - 1), item_bytes_);
     runner_.prefill(values.data(), positions(depth_ - 1));
     launch_.levels = pattern_.levels;
     launch_.values = {values.data()};
@@ -158,6 +160,7 @@ class Assembler {
   Launch& launch_;
   const plan::Storage& storage_;
   const lang::TensorType& type_;
+  std::size_t item_bytes_;  // of a value that the kernel writes
   Pattern pattern_;
   int depth_;
   std::vector<std::int64_t> sizes_ = std::vector<std::int64_t>(depth_);  // of the compressed levels

@@ -65,7 +65,6 @@ class Blocker {
 
   DenseBlocking finish(int threads) {
     choose_parts(threads);
-    form_.has_partials = blocking_.depth_blocks() > 1;
     form_.prefetches = m_ * n_ * word_ > target_.cache_bytes / volume_of(blocking_.batch);
     return std::move(blocking_);
   }

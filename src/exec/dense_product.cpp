@@ -77,7 +77,7 @@ class DenseWorker {
         packed_a_(arena_.take<std::byte>(layout.a_packer ? layout.most_strips * layout.most_steps *
                                                                form_.strip_width() * word_
                                                          : 0)),
-        partials_(arena_.take<std::byte>(layout.partial_sums * word_)) {
+        partials_(arena_.take<std::byte>(layout.partial_sums * size_of(form_.partial))) {
     sweep_.fibers = 1;
     sweep_.bounds = bounds_.data();
     sweep_.a_pitch = 1;
@@ -191,10 +191,10 @@ class DenseWorker {
         panels_.pack(b + runs_[run_count_ + run] * bytes_of(form_.method.b), depth_,
                      run * run_steps_);
       }
-      sweep_.partials =
-          form_.has_partials
-              ? partials_ + (first - panels.begin) * form_.tiling.width * sweep_.row_count * word_
-              : nullptr;
+      sweep_.partials = form_.has_partials
+                            ? partials_ + (first - panels.begin) * form_.tiling.width *
+                                              sweep_.row_count * size_of(form_.partial)
+                            : nullptr;
       kernel(sweep_);
     }
   }
@@ -229,6 +229,8 @@ DenseLayout::DenseLayout(const ProductRunner& runner, const Call& call, const Te
       result_bytes(static_cast<int64_t>(size_of(runner.nest.body->dtype))) {
   form.method = runner.method();
   blocking = choose_blocking(axes, runner.plan.target, num_threads(), form);
+  form.split_sum(product.sum->dtype, blocking.block_depth * blocking.block_runs,
+                 blocking.depth_blocks());
   const brgemm::Tiling& tiling = form.tiling;
   columns = {blocking.columns, tiling, form.scatters};
   if (form.a == Source::Packed) {
@@ -277,11 +279,11 @@ void DenseLayout::run(const Call& call, const Tensor& a, std::byte* result) cons
   std::vector<std::byte*> partials(blocking.depth_parts);
   parallel_for(blocking.depth_parts, threads, [&](int64_t part, int) {
     partials[part] = worker(part).partials();
-    std::fill_n(partials[part], partial_sums * size_of(form.method.sum),
+    std::fill_n(partials[part], partial_sums * size_of(form.partial),
                 std::byte{0});  // tiles leave gaps
     worker(part).run(sweep, origins, 0, share(depth_blocks, part, blocking.depth_parts), false);
   });
-  combine_partials(Op::Add, form.method.sum, partials, partial_sums);
+  combine_partials(Op::Add, form.partial, partials, partial_sums);
   worker(0).run(sweep, origins, 0, {0, 0}, true);
 }
 

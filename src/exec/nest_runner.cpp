@@ -100,7 +100,7 @@ void NestRunner::run_in_place(const Call& call, Launch& launch, std::int64_t cou
     return;
   }
   const Op op = nest.scatter.value_or(nest.body->op);
-  const DType dtype = nest.body->dtype;
+  const DType dtype = nest.stored_type();
   std::vector<Buffer> partials;
   for (int task = 1; task < launch.tasks(); ++task) {
     launch.values.push_back(partials.emplace_back(Buffer::allocate(count, size_of(dtype))).data());
@@ -139,6 +139,11 @@ void NestRunner::run(Call& call, std::span<const Tensor* const> outs,
     const Tensor* original = std::exchange(operand, &*sliced_);
     run_in_place(call, launch, count);
     operand = original;
+  } else if (nest.scatters_wide) {
+    const Buffer totals = Buffer::allocate(count, size_of(nest.stored_type()));
+    std::byte* values = std::exchange(launch.values[0], totals.data());
+    run_in_place(call, launch, count);
+    round_totals(nest.body->dtype, totals.data(), values, count);
   } else {
     run_in_place(call, launch, count);
   }

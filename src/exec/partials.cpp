@@ -54,14 +54,32 @@ void combine_part(Op op, DType dtype, std::byte* total, const std::byte* part, s
   }
 }
 
+FIBRIL_MULTIVERSION void round_to_float(const double* totals, float* values, std::int64_t count) {
+  for (std::int64_t at = 0; at < count; ++at) {
+    values[at] = static_cast<float>(totals[at]);
+  }
+}
+
 }  // namespace
+
+void round_totals(DType dtype, const std::byte* totals, std::byte* values, std::int64_t count) {
+  parallel_ranges(is_complex(dtype) ? 2 * count : count, kGrain,
+                  [&](std::int64_t begin, std::int64_t end) {
+                    round_to_float(reinterpret_cast<const double*>(totals) + begin,
+                                   reinterpret_cast<float*>(values) + begin, end - begin);
+                  });
+}
 
 void combine_partials(Op op, DType dtype, std::span<std::byte* const> partials,
                       std::int64_t count) {
   parallel_ranges(count, kGrain, [&](std::int64_t begin, std::int64_t end) {
     const std::size_t offset = begin * size_of(dtype);
-    for (const std::byte* part : partials.subspan(1)) {
-      combine_part(op, dtype, partials[0] + offset, part + offset, end - begin);
+    // In a tree, whose rounding error hardly grows with the number of tasks.
+    for (std::size_t step = 1; step < partials.size(); step *= 2) {
+      for (std::size_t left = 0; left + step < partials.size(); left += 2 * step) {
+        combine_part(op, dtype, partials[left] + offset, partials[left + step] + offset,
+                     end - begin);
+      }
     }
   });
 }

@@ -61,8 +61,9 @@ bool ProductRunner::has_finite_b(const Call& call) const {
 }
 
 brgemm::Method ProductRunner::method(std::optional<std::int64_t> depth) const {
-  const brgemm::Method best = brgemm::choose_method(plan.target.unit, product.a->dtype,
-                                                    product.b->dtype, product.sum->dtype);
+  const DType sum = is_float(product.sum->dtype) ? product.sum->dtype : DType::Int32;
+  const brgemm::Method best =
+      brgemm::choose_method(plan.target.unit, product.a->dtype, product.b->dtype, sum);
   return depth.value_or(0) % best.group == 0 ? best
                                              : brgemm::Method{best.unit, best.a, best.b, best.sum};
 }
@@ -72,9 +73,9 @@ std::shared_ptr<const CompiledKernel> ProductRunner::kernel(const loops::SweepFo
   Key key;
   key << form.method.group << tiling.strips.height << (tiling.strips.tall < tiling.strips.count)
       << tiling.lanes << tiling.width << (tiling.panels > 0) << tiling.ragged << form.a << form.b
-      << form.scatters << form.ramp << form.has_partials << form.has_a_list << form.prefetches
-      << form.prefetches_blocks << form.bounds << form.b_list << form.depth << form.has_windows
-      << form.has_masks << form.method.a << form.method.b;
+      << form.scatters << form.ramp << form.has_partials << form.partial << form.is_long
+      << form.has_a_list << form.prefetches << form.prefetches_blocks << form.bounds << form.b_list
+      << form.depth << form.has_windows << form.has_masks << form.method.a << form.method.b;
   return kernels_.get(key.bytes(), [&] {
     return std::make_shared<const CompiledKernel>(compile(loops::lower_sweep(plan, nest, form)));
   });

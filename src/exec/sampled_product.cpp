@@ -27,6 +27,7 @@ class SampledLayout : public ProductLayout {
                                num_threads() * kTasksPerThread))) {
     const Axis& depth = axes_.depth[0];
     form.method = runner.method(depth.extent);
+    form.split_sum(product_.sum->dtype, depth.extent, 1);
     form.tiling = choose_tiling(form.method, sides_[0], sides_[1]);
     form.a = depth.strides[0] == 1 ? loops::Source::Contiguous : loops::Source::Strided;
     form.ramp = product_.columns[0];

@@ -158,6 +158,7 @@ WindowedLayout::WindowedLayout(const ProductRunner& runner, const Call& call,
   if (volume_of(taps_.pieces) == 1 && taps_.run() > longest) {
     taps_.chunk = round_up(ceil_divide(taps_.run(), ceil_divide(taps_.run(), longest)), 16);
   }
+  form.split_sum(product_.sum->dtype, volume_of(taps_.taps) * taps_.chunk, taps_.chunks());
   list_strips(runner, call, skips);
   const int64_t blocks = choose_parts(runner.plan.target, columns.panels());
   packer_.emplace(method, std::move(columns), taps_,
@@ -169,7 +170,6 @@ WindowedLayout::WindowedLayout(const ProductRunner& runner, const Call& call,
   form.a = loops::Source::Contiguous;
   form.has_windows = true;
   form.has_masks = windows_.needs_masks;
-  form.has_partials = taps_.chunks() > 1;
   form.prefetches_blocks = blocks * taps_.chunks() > 1;
   form.prefetches = true;
   form.depth = taps_.run() <= kShortRun ? taps_.run() : 0;
@@ -253,7 +253,8 @@ int64_t WindowedLayout::choose_parts(const plan::Target& target, int64_t panels)
     }
   }
   blocks = std::min(round_up(blocks, column_parts_), panels);
-  partial_bytes_ = ceil_divide(strips, row_parts_) * tiling.strips.height * word_bytes_ *
+  partial_bytes_ = ceil_divide(strips, row_parts_) * tiling.strips.height *
+                   static_cast<int64_t>(size_of(form.partial)) *
                    ceil_divide(blocks, column_parts_) * ceil_divide(panels, blocks) * tiling.width;
   return blocks;
 }
@@ -300,7 +301,7 @@ void WindowedLayout::run_task(const Operands& operands, int64_t task, std::byte*
       if (partials != nullptr) {
         sweep.partials = partials + (blocks[number].first_panel - blocks[begin].first_panel) *
                                         form.tiling.width * strips * form.tiling.strips.height *
-                                        word_bytes_;
+                                        size_of(form.partial);
       }
       operands.kernel(sweep);
     }

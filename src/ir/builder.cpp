@@ -64,6 +64,10 @@ Variable Builder::variable(const Value& initial, std::string label) {
                         .name = std::move(label)}));
 }
 
+Variable Builder::variable_in_memory(Type type) {
+  return Variable(emit({.opcode = Opcode::Declare, .type = type}));
+}
+
 Value Builder::ramp(Type type) {
   return emit({.opcode = Opcode::Ramp, .type = type});
 }
@@ -85,6 +89,13 @@ Block Builder::build_block(FunctionRef<void()> body) {
 
 void Builder::when(const Value& condition, FunctionRef<void()> then) {
   branch(condition, then, [] {});
+}
+
+void Builder::rarely(const Value& condition, FunctionRef<void()> then) {
+  when(condition, then);
+  if (!condition.is_constant()) {
+    current_->back().immediate = 1;
+  }
 }
 
 void Builder::branch(const Value& condition, FunctionRef<void()> then,

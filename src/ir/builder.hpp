@@ -14,6 +14,7 @@ class Variable {
   Variable() = default;
   explicit Variable(const Value& slot) : slot_(slot) {}
 
+  [[nodiscard]] Type type() const { return slot_.type; }
   [[nodiscard]] Value get() const;
   void set(const Value& value) const;
   void add(const Value& amount) const;
@@ -41,10 +42,14 @@ class Builder {
   /// Emits `make` at the function's start, so that its value can be used anywhere.
   Value at_entry(FunctionRef<Value()> make);
   Variable variable(const Value& initial, std::string label = "");
+  /// One that takes no register, and has any value until it is set.
+  Variable variable_in_memory(Type type);
   Value ramp(Type type);
   Value call(std::string name, Type result, std::vector<Value> arguments);
 
   void when(const Value& condition, FunctionRef<void()> then);
+  /// `when`, with its code out of the way of the usual path.
+  void rarely(const Value& condition, FunctionRef<void()> then);
   void branch(const Value& condition, FunctionRef<void()> then, FunctionRef<void()> otherwise);
   void for_range(const Value& begin, const Value& end, std::int64_t step,
                  FunctionRef<void(Value)> body, std::string label = "");

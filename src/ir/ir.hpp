@@ -97,10 +97,10 @@ enum class Opcode : std::uint8_t {
   Prefetch,
   Call,         ///< the function `name` of the run-time library, which has no effects
   CallPointer,  ///< the first operand, with the others
-  Declare,
+  Declare,      ///< a variable and its first value; without one, it is kept in memory
   Get,
   Set,
-  If,     ///< condition; two blocks
+  If,     ///< condition; two blocks, of which the first is rare if `immediate` is 1
   For,    ///< begin, end, step; one block, in which the result is the counter
   Loop,   ///< one block, repeated until a `Break`
   Break,  ///< leaves the innermost `Loop`

@@ -168,6 +168,10 @@ Number NumberVariable::get() const {
   return {dtype_, real_.get(), is_complex(dtype_) ? imaginary_.get() : Value()};
 }
 
+std::vector<Variable> NumberVariable::parts() const {
+  return is_complex(dtype_) ? std::vector{real_, imaginary_} : std::vector{real_};
+}
+
 void NumberVariable::set(const Number& number) const {
   real_.set(number.real);
   if (is_complex(dtype_)) {

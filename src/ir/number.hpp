@@ -56,6 +56,7 @@ class NumberVariable {
 
   [[nodiscard]] Number get() const;
   void set(const Number& number) const;
+  [[nodiscard]] std::vector<Variable> parts() const;
 
  private:
   DType dtype_;

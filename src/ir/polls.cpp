@@ -64,7 +64,7 @@ class Poller {
 
   void charge_and_poll(const Value& instructions) {
     charge(instructions);
-    builder_.when(fuel_.get() < 0, [&] {
+    builder_.rarely(fuel_.get() < 0, [&] {
       const Value stops = builder_.emit(
           {.opcode = Opcode::CallPointer, .type = kInt64, .name = std::string(kPollName)});
       builder_.return_if(differ(stops, 0), kInterrupted);
@@ -78,6 +78,9 @@ class Poller {
         copy_for(instruction);
       } else if (instruction.opcode == Opcode::Loop) {
         copy_loop(instruction);
+      } else if (instruction.opcode == Opcode::If && instruction.immediate != 0) {
+        builder_.rarely(copy_of(instruction.operands[0]),
+                        [&] { copy_block(instruction.blocks[0]); });
       } else if (instruction.opcode == Opcode::If) {
         builder_.branch(
             copy_of(instruction.operands[0]), [&] { copy_block(instruction.blocks[0]); },

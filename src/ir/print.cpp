@@ -52,6 +52,9 @@ void print_instruction(const Instruction& instruction, int depth, std::string& t
   if (instruction.opcode == Opcode::Parameter || instruction.opcode == Opcode::Offset) {
     text += fmt::format(" [{}]", instruction.immediate);
   }
+  if (instruction.opcode == Opcode::If && instruction.immediate != 0) {
+    text += " [rare]";
+  }
   if (!instruction.lanes.empty()) {
     text +=
         " [" + join(instruction.lanes, " ", [](int lane) { return std::to_string(lane); }) + "]";

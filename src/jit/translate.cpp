@@ -1,5 +1,6 @@
 #include "jit/translate.hpp"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
@@ -109,8 +110,7 @@ class Translator {
     if (instruction.opcode == Opcode::If) {
       llvm::BasicBlock* then = new_block();
       llvm::BasicBlock* otherwise = new_block();
-      const ir::Block& body = instruction.blocks[0];
-      const bool is_rare = !body.empty() && ir::is_poll(body[0]);
+      const bool is_rare = instruction.immediate != 0;
       builder_.CreateCondBr(
           operands[0], then, otherwise,
           is_rare ? llvm::MDBuilder(context_).createUnlikelyBranchWeights() : nullptr);
@@ -361,11 +361,16 @@ class Translator {
     return instruction;
   }
 
-  llvm::Value* declare(const Instruction& instruction, llvm::Value* initial) {
+  /// A variable stays in memory by being volatile.
+  llvm::Value* declare(const Instruction& instruction, const Values& operands) {
     llvm::BasicBlock& entry = function_->getEntryBlock();
     llvm::Value* slot =
         llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type_of(instruction.type));
-    builder_.CreateStore(initial, slot);
+    if (operands.empty()) {
+      in_memory_.insert(slot);
+    } else {
+      builder_.CreateStore(operands[0], slot);
+    }
     return slot;
   }
 
@@ -391,9 +396,12 @@ class Translator {
                       kSparesInputs);
       case Opcode::Call: return call(instruction, operands);
       case Opcode::CallPointer: return tagged(call(instruction, operands), kSparesInputs);
-      case Opcode::Declare: return declare(instruction, operands[0]);
-      case Opcode::Get: return builder_.CreateLoad(type_of(instruction.type), operands[0]);
-      case Opcode::Set: return builder_.CreateStore(operands[1], operands[0]);
+      case Opcode::Declare: return declare(instruction, operands);
+      case Opcode::Get:
+        return builder_.CreateLoad(type_of(instruction.type), operands[0],
+                                   in_memory_.contains(operands[0]));
+      case Opcode::Set:
+        return builder_.CreateStore(operands[1], operands[0], in_memory_.contains(operands[0]));
       default: internal_error("an opcode with no translation");
     }
   }
@@ -403,6 +411,7 @@ class Translator {
   llvm::IRBuilder<> builder_;
   Instructions instructions_;
   Values values_;
+  llvm::DenseSet<const llvm::Value*> in_memory_;
   llvm::Function* function_ = nullptr;
   llvm::MDNode* inputs_ = nullptr;  // the alias scope of memory that is never written
   llvm::BasicBlock* loop_exit_ = nullptr;

@@ -5,12 +5,15 @@
 #include <map>
 
 #include "base/interrupt.hpp"
+#include "base/long_sums.hpp"
 #include "tensor/arrays.hpp"
 
 namespace fibril::lang {
 namespace {
 
 constexpr std::int64_t kVisitsPerCheck = 256;  // for an interrupt
+/// A stencil pipeline adds up to this many terms one by one, and gives the interpreter's bits.
+constexpr std::int64_t kTermsInOrder = 2 * kTermsPerBlock;
 
 struct Value {
   Scalar number;
@@ -33,6 +36,34 @@ Table tabulate(const Tensor& tensor) {
   const Tensor marks(tensor.pattern(), filled_buffer(tensor.nnz(), true), false);
   return {tensor.to_dense(), marks.to_dense()};
 }
+
+/// Combines terms in order. A long sum in float32 carries what it has so far in float64.
+class Total {
+ public:
+  explicit Total(const Node& node) : op_(node.op), dtype_(node.dtype) {
+    restart(identity_of(op_, dtype_));
+  }
+
+  void restart(const Scalar& value) {
+    total_ = value;
+    terms_ = 0;
+  }
+
+  void add(const Scalar& term) {
+    if (++terms_ > kTermsInOrder && drifts(op_, dtype_)) {
+      total_ = total_.cast(carried_type(dtype_));
+    }
+    total_ = combine(op_, total_, term.cast(total_.dtype()));
+  }
+
+  [[nodiscard]] Scalar value() const { return total_.cast(dtype_); }
+
+ private:
+  Op op_;
+  DType dtype_;
+  Scalar total_;
+  std::int64_t terms_ = 0;
+};
 
 class Interpreter {
  public:
@@ -104,13 +135,14 @@ class Interpreter {
     std::erase(others, expr->id);
     std::map<std::int64_t, Scalar>& values = scans_[expr.get()];
     for_each(others, [&] {
-      Scalar state = identity_of(expr->op, expr->dtype);
+      Total total(*expr);
       for_each({&expr->id, 1}, [&] {
-        state = expr->kind == Kind::Scan
-                    ? state
-                    : combine(Op::Multiply, require(evaluate(*expr->operands[0])), state);
-        values[place_in(*expr)] = state =
-            combine(expr->op, state, require(evaluate(*expr->operands.back())));
+        if (expr->kind == Kind::Recurrence) {
+          total.restart(
+              combine(Op::Multiply, require(evaluate(*expr->operands[0])), total.value()));
+        }
+        total.add(require(evaluate(*expr->operands.back())));
+        values[place_in(*expr)] = total.value();
       });
     });
   }
@@ -180,13 +212,14 @@ class Interpreter {
   }
 
   Value reduce(const Node& node) {
-    Value total{identity_of(node.op, node.dtype)};
+    Total total(node);
+    const Node* failure = nullptr;
     for_each(node.indices, [&] {
       const Value term = evaluate(*node.operands[0]);
-      total.number = combine(node.op, total.number, term.number);
-      total.failure = total.failure != nullptr ? total.failure : term.failure;
+      total.add(term.number);
+      failure = failure != nullptr ? failure : term.failure;
     });
-    return total;
+    return {total.value(), false, failure};
   }
 
   const Program& program_;

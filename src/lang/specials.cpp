@@ -96,6 +96,7 @@ Specials specials_of(const Expr& expr, const std::vector<TensorType>& tensors) {
     case Op::Min:
     case Op::Max: return either(a, is_unary ? specials_of(identity_of(expr->op, expr->dtype)) : b);
     case Op::Cast:
+    case Op::Pin:
     case Op::Floor:
     case Op::Ceil:
     case Op::Where: return either(a, b);

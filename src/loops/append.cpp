@@ -55,7 +55,7 @@ class AppendEmitter {
     if (nest_.workspace == plan::Workspace::None || pass_ == Pass::Bound) {
       return;
     }
-    const Scalar identity = identity_of(nest_.scatter.value_or(Op::Add), nest_.body->dtype);
+    const Scalar identity = identity_of(nest_.scatter.value_or(Op::Add), nest_.total_type());
     if (nest_.workspace == plan::Workspace::Hash) {
       workspace_.emplace<HashedWorkspace>(emitter_, depth_ - nest_.direct_levels, identity);
     } else if (pass_ == Pass::Count) {
@@ -218,8 +218,8 @@ class AppendEmitter {
       const Appender& appender = appenders_.at(level);
       if (level + 1 == depth_ && pass_ == Pass::Fill) {
         store_number(ir::offset(emitter_.pointer({Argument::Kind::ResultValues}), appender.size(),
-                                size_of(entry.value.dtype)),
-                     entry.value);
+                                size_of(nest_.body->dtype)),
+                     cast(entry.value, nest_.body->dtype));
       }
       builder_.when(level + 1 == depth_ ? true : entry.first_new <= own, [&] {
         appender.append(entry.coordinates[own]);

@@ -117,6 +117,13 @@ Term evaluate_call(Emitter& emitter, const Expr& call, Scope& scope) {
   const bool needs_cancelling = is_inexact(call->dtype) || is_division(call->op);
   const Value present = needs_cancelling ? survives(emitter, call, scope) : true;
   const Number zero = ir::constant_number(Scalar(0).cast(call->dtype));
+  if (const lang::Sparsity& own = emitter.sparsity.of(call);
+      call->op == Op::Pin && own.support.is_sparse()) {
+    // A reader that passes over this entry takes the fill as the checker computed it.
+    for (Number& part : operands[0].parts) {
+      part = select(presence(emitter, call, scope), part, emitter.fill(own.fill));
+    }
+  }
   Term term{{}, call->can_fail ? fault_of(emitter, call, operands, scope) : 0};
   for (int vector = 0; vector < static_cast<int>(vectors); ++vector) {
     std::vector<Number> numbers;
@@ -183,10 +190,15 @@ Addend::Addend(Emitter& emitter, Op op, const Expr& expr, Scope& scope)
 }
 
 Number Addend::added_to(const Number& total, int vector) const {
-  if (!second_) {
-    return ir::apply(builder_, op_, total.dtype, std::array{total, first_.part(vector)});
+  const Number& first = first_.part(vector);
+  if (second_ && first.dtype == total.dtype) {
+    return select(present_, ir::multiply_add(first, second_->part(vector), total), total);
   }
-  return select(present_, ir::multiply_add(first_.part(vector), second_->part(vector), total),
+  const Number term = second_ ? ir::apply(builder_, Op::Multiply, first.dtype,
+                                          std::array{first, second_->part(vector)})
+                              : first;
+  return select(present_,
+                ir::apply(builder_, op_, total.dtype, std::array{total, cast(term, total.dtype)}),
                 total);
 }
 

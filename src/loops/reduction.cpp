@@ -2,6 +2,9 @@
 
 #include <array>
 
+#include "base/arithmetic.hpp"
+#include "base/long_sums.hpp"
+#include "ir/carry.hpp"
 #include "loops/coiterate.hpp"
 #include "loops/expression.hpp"
 #include "loops/slices.hpp"
@@ -24,6 +27,7 @@ class Reduction {
       outside_.lanes.reset();
     }
     open_totals();
+    open_carry();
   }
 
   Term run() {
@@ -63,7 +67,27 @@ class Reduction {
     }
   }
 
+  void open_carry() {
+    double terms = plan::most_values(emitter_.plan, reduce_.indices);
+    // Lanes and totals share the terms of one vector loop, whose last vectors go to the first.
+    if (const auto tile = emitter_.schedule.tiles.find(reduce_.indices[0]);
+        tile != emitter_.schedule.tiles.end() && reduce_.indices.size() == 1) {
+      terms = terms / (tile->second.lanes * tile->second.accumulators) + tile->second.vectors;
+    }
+    if (!drifts(reduce_.op, reduce_.dtype) || terms <= kTermsPerBlock) {
+      return;
+    }
+    std::vector<ir::Variable> parts = singles_ ? singles_->parts() : std::vector<ir::Variable>();
+    for (const ir::NumberVariable& total : totals_) {
+      std::ranges::copy(total.parts(), std::back_inserter(parts));
+    }
+    carry_.emplace(builder_, std::move(parts), kTermsPerBlock);
+  }
+
   void add(Scope& scope) {
+    if (carry_) {
+      carry_->make_room(ceil_divide(scope.lanes ? scope.lanes->vectors : 1, std::ssize(totals_)));
+    }
     const Addend addend(emitter_, reduce_.op, body_, scope);
     const Lanes lanes = scope.lanes.value_or(Lanes());
     // An outer loop's spare lanes are never stored. This loop's own must add nothing.
@@ -85,6 +109,9 @@ class Reduction {
   }
 
   std::vector<Number> close_totals() {
+    if (carry_) {
+      carry_->round_into_totals();
+    }
     std::vector<Number> totals;
     totals.reserve(totals_.size());
     for (const ir::NumberVariable& total : totals_) {
@@ -133,6 +160,7 @@ class Reduction {
   ir::Variable count_;
   std::vector<ir::NumberVariable> totals_;
   std::optional<ir::NumberVariable> singles_;  // for the entries after the last whole run
+  std::optional<ir::Carry> carry_;
 };
 
 }  // namespace

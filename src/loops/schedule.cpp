@@ -7,6 +7,7 @@
 #include "ir/functions.hpp"
 #include "plan/cost.hpp"
 #include "plan/cursors.hpp"
+#include "plan/one_value.hpp"
 
 namespace fibril::loops {
 namespace {
@@ -48,13 +49,16 @@ class Scheduler {
     };
     visit(nest_.body, collect);
 
+    const plan::IndexSet pinned = plan::pinned_indices(nest_.body);
     for (const Expr& reduce : reductions) {
       for (const int index : reduce->indices) {
         add_tile(index, reduce->operands[0]);
       }
-      schedule_innermost(*reduce);
+      if (!pinned.contains(reduce->indices[0])) {
+        schedule_innermost(*reduce);
+      }
     }
-    if (reductions.size() == 1) {
+    if (reductions.size() == 1 && pinned.empty()) {
       propose_slicing(*reductions[0]);
     }
     collapse_loops();
@@ -91,7 +95,8 @@ class Scheduler {
     }
     const std::int64_t extent = plan_.extents[index];
     const bool is_known = plan_.indices[index].exact && index != nest_.split_index;
-    const bool has_inner_loops = body->reduces || (nest_.scatter && index != nest_.outer.back());
+    const bool has_inner_loops = body->reduces || (nest_.scatter && index != nest_.outer.back() &&
+                                                   std::ranges::count(nest_.outer, index) > 0);
     Tile tile{plan::vector_lanes(plan_.target, body, index)};
     while (is_known && tile.lanes > 2 && tile.lanes / 2 >= extent) {
       tile.lanes /= 2;
@@ -271,7 +276,7 @@ class Scheduler {
       return;
     }
     if (nest_.scatter) {
-      schedule_.prefill = identity_of(*nest_.scatter, nest_.body->dtype);
+      schedule_.prefill = identity_of(*nest_.scatter, nest_.stored_type());
     } else if (appends ? blocks_have_gaps()
                        : nest_.assembly == plan::Assembly::Dense && skips_entries()) {
       schedule_.prefill = sparsity_.of(nest_.body).fill;

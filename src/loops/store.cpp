@@ -44,14 +44,14 @@ Value dense_position(Emitter& emitter, const Scope& scope, int first, Value posi
 }
 
 void accumulate_at(Emitter& emitter, Scope& scope, Op op, FunctionRef<Value()> address) {
-  const Expr& body = emitter.nest.body;
-  const Addend addend(emitter, op, body, scope);
+  const DType dtype = emitter.nest.total_type();
+  const Addend addend(emitter, op, emitter.nest.body, scope);
   report_fault(emitter, scope, addend.fault());
   const Lanes lanes = scope.lanes.value_or(Lanes());
   const Value first = address();
   for (int vector = 0; vector < lanes.vectors; ++vector) {
-    const Value at = ir::offset(first, vector * lanes.width, size_of(body->dtype));
-    const Number old = ir::load_number(at, body->dtype, lanes.width, lanes.mask(vector), false);
+    const Value at = ir::offset(first, vector * lanes.width, size_of(dtype));
+    const Number old = ir::load_number(at, dtype, lanes.width, lanes.mask(vector), false);
     store_number(at, addend.added_to(old, vector), lanes.mask(vector));
   }
 }
@@ -60,7 +60,7 @@ void store_results(Emitter& emitter, Scope& scope, const Value& position) {
   const plan::Nest& nest = emitter.nest;
   if (nest.scatter) {
     accumulate_at(emitter, scope, *nest.scatter,
-                  [&] { return result_address(emitter, 0, nest.body->dtype, position); });
+                  [&] { return result_address(emitter, 0, nest.total_type(), position); });
     return;
   }
   store_value(emitter, scope, 0, nest.body, position);

@@ -1,7 +1,9 @@
 #include "loops/sweep.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
+#include "base/long_sums.hpp"
 #include "brgemm/tile.hpp"
 #include "ir/record.hpp"
 #include "loops/access.hpp"
@@ -14,6 +16,8 @@ using brgemm::Block;
 using brgemm::Sums;
 
 constexpr int kLineBytes = 64;
+/// The totals of this many sweeps add 3e-5 to a block's error, and so stay within 1e-4.
+constexpr std::int64_t kSweepsInFloat32 = 512;
 
 /// The formula with a literal in place of its sum.
 Expr epilogue_of(const plan::Nest& nest) {
@@ -211,34 +215,36 @@ class SweepEmitter {
                   (pair + (place.end - place.begin)) * sweep_[&Sweep::a_pitch] + within, item);
   }
 
-  /// Calls `move` with each sum and its place among the partial sums.
-  void for_each_partial(const Sums& sums, const brgemm::Tile& tile,
-                        FunctionRef<void(const ir::Variable&, const Value&)> move) const {
-    const std::size_t bytes = size_of(form_.method.sum);
-    const Value first = offset(sweep_[&Sweep::partials], partials_.get(), bytes);
-    for (int row = 0; row < tile.rows; ++row) {
-      for (int vector = 0; vector < tile.vectors(); ++vector) {
-        move(sums.at(row, vector), offset(first, row * tile.width() + vector * tile.lanes, bytes));
-      }
+  [[nodiscard]] Value partial_address(const brgemm::Tile& tile, int row, int vector) const {
+    return offset(sweep_[&Sweep::partials],
+                  partials_.get() + (row * tile.width() + vector * tile.lanes),
+                  size_of(form_.partial));
+  }
+
+  /// A sum with that of the earlier sweeps. Adding them last keeps each chain of additions short.
+  [[nodiscard]] Value total_of(const Sums& sums, const brgemm::Tile& tile, int row,
+                               int vector) const {
+    if (!form_.has_partials) {
+      return sums.total(row, vector, product_.sum->dtype);
     }
+    return sums.total(row, vector, form_.partial) + load(partial_address(tile, row, vector),
+                                                         {form_.partial, tile.lanes},
+                                                         differ(sweep_[&Sweep::resumes], 0));
   }
 
   void emit_tile(const brgemm::Tile& tile, const Place& place) {
-    const Sums sums(builder_, form_.method, tile);
+    const Sums sums(builder_, form_.method, tile, form_.is_long);
     const Value finishes = form_.has_partials ? differ(sweep_[&Sweep::finishes], 0) : true;
-    builder_.when(form_.has_partials ? differ(sweep_[&Sweep::resumes], 0) : false, [&] {
-      for_each_partial(sums, tile, [&](const ir::Variable& sum, const Value& address) {
-        sum.set(load(address, {form_.method.sum, tile.lanes}));
-      });
-    });
     builder_.when(finishes & (form_.prefetches && !form_.scatters),
                   [&] { prefetch_result(tile, place); });
+    builder_.when(form_.has_partials, [&] { prefetch_partials(tile); });
     sums.add_batch(place.begin, place.end, form_.depth > 0 ? form_.depth : sweep_[&Sweep::depth],
                    [&](const Value& pair) {
                      return brgemm::Pair{block_of_a(tile, place, pair),
                                          block_of_b(tile, place, pair),
                                          share_ahead(tile, place, pair)};
                    });
+    sums.finish();
     builder_.branch(
         finishes,
         [&] {
@@ -248,11 +254,19 @@ class SweepEmitter {
           }
         },
         [&] {
-          for_each_partial(sums, tile, [](const ir::Variable& sum, const Value& address) {
-            store(address, sum.get());
-          });
+          for (int sum = 0; sum < tile.rows * tile.vectors(); ++sum) {
+            const auto [row, vector] = std::div(sum, tile.vectors());
+            store(partial_address(tile, row, vector), total_of(sums, tile, row, vector));
+          }
         });
     partials_.add(tile.rows * tile.width());
+  }
+
+  void prefetch_partials(const brgemm::Tile& tile) const {
+    const auto bytes = static_cast<int>(tile.rows * tile.width() * size_of(form_.partial));
+    for (int done = 0; done < bytes; done += kLineBytes) {
+      prefetch(offset(partial_address(tile, 0, 0), done, 1));
+    }
   }
 
   [[nodiscard]] Value result_address(const Value& position) const {
@@ -322,7 +336,7 @@ class SweepEmitter {
       Scope& own = scopes[vector];
       own.lanes = lanes_of(range, column);
       own.known[product_.sum.get()] = {
-          {{form_.method.sum, sums.at(row, vector).get()}},
+          {{product_.sum->dtype, convert(total_of(sums, tile, row, vector), product_.sum->dtype)}},
           0,
           product_.kind == plan::Product::Kind::Blocked ? place.begin < place.end : true};
       if (product_.mask) {
@@ -390,6 +404,13 @@ class SweepEmitter {
 };
 
 }  // namespace
+
+void SweepForm::split_sum(DType total, std::int64_t products, std::int64_t sweeps) {
+  const bool is_narrow = drifts(Op::Add, total) || total != method.sum;
+  is_long = is_narrow && products > brgemm::products_per_block(method.sum);
+  has_partials = sweeps > 1;
+  partial = is_narrow && sweeps > kSweepsInFloat32 ? carried_type(total) : total;
+}
 
 std::vector<int> coordinates_needed(const plan::Nest& nest, const std::vector<int>& indices) {
   return (epilogue_of(nest)->free & lang::IndexSet(indices)).items();

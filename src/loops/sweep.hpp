@@ -88,9 +88,11 @@ struct SweepForm {
   Source b = Source::Packed;
   bool scatters = false;  ///< whether a panel's columns may lie anywhere in the result
   int ramp = -1;          ///< if not: the index that rises along a panel
+  bool is_long = false;   ///< whether one sweep may add more than a block of products
   bool has_partials = false;
-  bool has_a_list = true;   ///< else pair i has block i
-  bool prefetches = false;  ///< the result
+  DType partial = DType::Float32;  ///< the type of those
+  bool has_a_list = true;          ///< else pair i has block i
+  bool prefetches = false;         ///< the result
   bool prefetches_blocks = false;
   bool has_windows = false;
   bool has_masks = false;
@@ -98,6 +100,9 @@ struct SweepForm {
   DType bounds = DType::Int64;
   DType b_list = DType::Int64;
   std::int64_t depth = 0;  ///< if the code is for one
+
+  /// Prepares for a sum of type `total` that takes `sweeps` of up to `products` each.
+  void split_sum(DType total, std::int64_t products, std::int64_t sweeps);
 
   /// The words of one step of a packed strip.
   [[nodiscard]] int strip_width() const {

@@ -1,6 +1,7 @@
 #include "plan/algebra.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/half.hpp"
 
@@ -53,6 +54,9 @@ class Arranger {
     if (expr->kind == Kind::Reduce) {
       return arrange_reduce(*expr, is_top && expr->free.empty());
     }
+    if (is_call(expr, Op::Pin)) {
+      return as_written(expr);
+    }
     if (factoring_ && is_reduced && is_call(expr, Op::Multiply) && !is_half(expr->dtype)) {
       std::vector<Expr> factors = flatten(expr, Op::Multiply);
       for (Expr& factor : factors) {
@@ -96,6 +100,20 @@ class Arranger {
     std::vector<int> indices{index};
     indices.insert(indices.end(), body->indices.begin(), body->indices.end());
     return make_reduce(op, std::move(indices), body->operands[0]);
+  }
+
+  Expr as_written(const Expr& expr) {
+    if (!expr->reduces) {
+      return expr;
+    }
+    if (expr->kind != Kind::Reduce) {
+      return map_operands(expr, [&](const Expr& operand) { return as_written(operand); });
+    }
+    Expr loops = as_written(expr->operands[0]);
+    for (const int index : std::views::reverse(expr->indices)) {
+      loops = wrap(expr->op, index, loops);
+    }
+    return loops;
   }
 
   /// With `keeps_top`, the outermost loop holds every factor, so that threads can share it.
@@ -147,7 +165,7 @@ class SplitFinder {
       splits_.push_back(
           {expr, [top = top_, expr](const Expr& stored) { return replace(top, expr, stored); }});
     }
-    if (expr->kind == Kind::Access) {
+    if (expr->kind == Kind::Access || is_call(expr, Op::Pin)) {
       return;
     }
     std::vector<Expr> below =

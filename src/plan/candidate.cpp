@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "base/long_sums.hpp"
 #include "plan/algebra.hpp"
 #include "plan/cost.hpp"
 #include "plan/cursors.hpp"
+#include "plan/one_value.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -51,6 +53,8 @@ Nest shape_nest(Draft& draft, const Goal& goal, const std::vector<int>& order) {
     nest.scatter.reset();
     nest.body = arrange(draft, top, rank, false);
   }
+  nest.scatters_wide = nest.scatter && drifts(top->op, top->dtype) &&
+                       most_values(draft.plan, scattered.items()) > kTermsPerBlock;
   std::ranges::copy_if(order, std::back_inserter(nest.outer), [&](int index) {
     return kept.contains(index) || scattered.contains(index);
   });
@@ -60,7 +64,7 @@ Nest shape_nest(Draft& draft, const Goal& goal, const std::vector<int>& order) {
 /// Rewrites a nest's accesses to read copies that suit its loops.
 class Copier {
  public:
-  Copier(Draft& draft, const Nest& nest) : draft_(draft) {
+  Copier(Draft& draft, const Nest& nest) : draft_(draft), pinned_(pinned_indices(nest.body)) {
     for (const int index : nest.outer) {
       depth_.emplace(index, static_cast<int>(depth_.size()));
     }
@@ -136,7 +140,8 @@ class Copier {
     const Storage& storage = draft_.plan.tensors[access.id];
     const bool is_reread = access.free.items().size() < depth_.size();
     if (!storage.format.is_dense() || !is_reread || !access.free.contains(index) ||
-        access.can_fail || reads_neighbours(draft_.plan, access, index)) {
+        access.can_fail || !(access.free & pinned_).empty() ||
+        reads_neighbours(draft_.plan, access, index)) {
       return std::nullopt;
     }
     Format format = storage.format;
@@ -150,6 +155,7 @@ class Copier {
   }
 
   Draft& draft_;
+  IndexSet pinned_;
   std::map<int, int> depth_;  // by index: inner loops have larger numbers
 };
 
@@ -175,7 +181,8 @@ Candidate complete(Draft& draft, const Goal& goal, Candidate candidate) {
   } else if (!goal.format && !std::ranges::is_sorted(format.levels, {}, &LevelFormat::mode)) {
     candidate.cycles *= kPermutedResultPenalty;
   }
-  const double bytes = candidate.result.entries() * static_cast<double>(size_of(nest.body->dtype));
+  const double bytes =
+      candidate.result.entries() * static_cast<double>(size_of(nest.stored_type()));
   candidate.cycles *= bytes > draft.plan.target.memory_bytes ? kNoRoomPenalty : 1;
   return candidate;
 }

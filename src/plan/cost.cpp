@@ -5,6 +5,7 @@
 
 #include "ir/functions.hpp"
 #include "plan/coiteration.hpp"
+#include "plan/one_value.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -46,7 +47,12 @@ constexpr double kCountingShare = 0.4;
 class Coster {
  public:
   Coster(Draft& draft, Nest& nest, const Storage& result)
-      : draft_(draft), plan_(draft.plan), nest_(nest), result_(result) {}
+      : draft_(draft),
+        plan_(draft.plan),
+        nest_(nest),
+        result_(result),
+        pinned_(pinned_indices(nest.body)),
+        pinned_vectors_(pinned_vector_indices(plan_, nest.body)) {}
 
   void run() {
     const Frame root = outermost_frame(draft_, nest_.cursors);
@@ -80,6 +86,12 @@ class Coster {
 
   /// Control flow inside the loop must not depend on the index, and its reads should be vectors.
   [[nodiscard]] bool can_vectorize(int index, const Expr& body, const Frame& inside) const {
+    if (pinned_.contains(index)) {
+      return pinned_vectors_.contains(index);
+    }
+    if (!pinned_vectors_.empty() && !pinned_vector_indices(plan_, body).empty()) {
+      return false;
+    }
     const bool is_outer = std::ranges::count(nest_.outer, index) > 0;
     const bool stores_vectors = result_.unit_mode >= 0 && nest_.indices[result_.unit_mode] == index;
     if (inside.vector_index >= 0 || body->can_fail || draft_.extent(index) < 2 ||
@@ -222,10 +234,12 @@ class Coster {
     } else {
       const bool along_rows =
           result_.unit_mode < 0 || nest_.indices[result_.unit_mode] == frame.index;
-      cycles_ += stores * memory_cycles(result_, nest_.body->dtype, along_rows, frame) *
-                 (nest_.scatter ? 2 : 1);
-      cycles_ +=
-          entries * kPrefill * (nest_.scatter ? 2 : 1) + (nest_.scatter ? stores * kScatter : 0);
+      // A wide scatter moves two vectors for each one of terms, and then rounds its totals.
+      const double moves =
+          (nest_.scatter ? 2 : 1) * (nest_.scatters_wide && frame.vector_index >= 0 ? 2 : 1);
+      const double passes = (nest_.scatter ? 2 : 1) * (nest_.scatters_wide ? 2 : 1);
+      cycles_ += stores * memory_cycles(result_, nest_.stored_type(), along_rows, frame) * moves;
+      cycles_ += entries * kPrefill * passes + (nest_.scatter ? stores * kScatter : 0);
       // Each addition to a result of a few vectors waits for the last one's store.
       const bool is_tiny = frame.vector_index >= 0 &&
                            entries <= draft_.extent(frame.vector_index) && frame.vectors < 4;
@@ -257,6 +271,8 @@ class Coster {
   const Plan& plan_;
   Nest& nest_;
   const Storage& result_;
+  IndexSet pinned_;
+  IndexSet pinned_vectors_;
   IndexSet counted_;  // reduced indices whose loops count the entries that they visit
   double cycles_ = 0;
 };

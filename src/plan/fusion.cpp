@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lang/padding.hpp"
+#include "plan/one_value.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -22,6 +23,7 @@ constexpr int kMostHeight = 256;
 
 struct Readers {
   int count = 0;
+  int observers = 0;  ///< those that do more than feed a sum, and so see its bits
   bool all_exact = true;
   bool any_lookup = false;
   bool any_diagonal = false;
@@ -29,29 +31,38 @@ struct Readers {
 
 class Fuser {
  public:
-  Fuser(Draft& draft, const std::vector<Statement>& statements) : draft_(draft) {
+  Fuser(Draft& draft, const std::vector<Statement>& statements, Sharing sharing)
+      : draft_(draft), sharing_(sharing) {
     for (const int output : draft.request.outputs) {
       readers_[output];
     }
     for (const Statement& statement : std::views::reverse(statements)) {
       if (readers_.contains(statement.tensor) || statement.body->can_fail) {
         needed_.insert(needed_.begin(), &statement);
-        visit(statement.body, [&](const Expr& node) { note_read(*node); });
+        visit_reads(statement.body,
+                    [&](const lang::Node& node, bool feeds_sum) { note_read(node, feeds_sum); });
       }
     }
   }
 
-  std::vector<Statement> run() {
-    std::vector<Statement> stored;
+  Fusion run() {
+    Fusion fusion;
     for (const Statement* source : needed_) {
       Statement statement{source->tensor, source->indices, expand(source->body, {})};
-      if (should_inline(statement)) {
-        inlined_.emplace(statement.tensor, std::move(statement));
-      } else {
-        stored.push_back(std::move(statement));
+      const Expr& body = statement.body;
+      const bool is_shared = readers_[statement.tensor].observers > 1;
+      const bool may_differ = is_shared && has_free_reduction(body);
+      if (!should_inline(statement) || (may_differ && sharing_ != Sharing::Pin)) {
+        fusion.stored.push_back(std::move(statement));
+        continue;
       }
+      fusion.pins_reductions |= may_differ;
+      if (may_differ || (is_shared && is_inexact(body->dtype) && sharing_ != Sharing::Plain)) {
+        statement.body = lang::make_call(Op::Pin, body->dtype, {body}, body->place);
+      }
+      inlined_.emplace(statement.tensor, std::move(statement));
     }
-    return stored;
+    return fusion;
   }
 
  private:
@@ -62,15 +73,14 @@ class Fuser {
   };
   using Replacements = std::map<int, Replacement>;
 
-  void note_read(const lang::Node& node) {
-    if (node.kind == Kind::Access) {
-      Readers& readers = readers_[node.id];
-      ++readers.count;
-      readers.all_exact &= std::ranges::count(node.fits, Fit::Exact) == std::ssize(node.fits);
-      readers.any_lookup |= node.can_fail;
-      readers.any_diagonal |= node.free.items().size() < node.operands.size();
-    }
-    if (node.kind == Kind::Access && node.can_fail) {
+  void note_read(const lang::Node& node, bool feeds_sum) {
+    Readers& readers = readers_[node.id];
+    ++readers.count;
+    readers.observers += feeds_sum ? 0 : 1;
+    readers.all_exact &= std::ranges::count(node.fits, Fit::Exact) == std::ssize(node.fits);
+    readers.any_lookup |= node.can_fail;
+    readers.any_diagonal |= node.free.items().size() < node.operands.size();
+    if (node.can_fail) {
       for (const Expr& subscript : node.operands) {  // a subscript holds no loops of its own
         visit(subscript, [&](const Expr& inner) {
           readers_[inner->kind == Kind::Access ? inner->id : -1].any_lookup = true;
@@ -147,6 +157,7 @@ class Fuser {
   }
 
   Draft& draft_;
+  Sharing sharing_;
   std::map<int, Readers> readers_;
   std::vector<const Statement*> needed_;
   std::map<int, Statement> inlined_;
@@ -155,8 +166,8 @@ class Fuser {
 
 }  // namespace
 
-std::vector<Statement> fuse_statements(Draft& draft, const std::vector<Statement>& statements) {
-  return Fuser(draft, statements).run();
+Fusion fuse_statements(Draft& draft, const std::vector<Statement>& statements, Sharing sharing) {
+  return Fuser(draft, statements, sharing).run();
 }
 
 }  // namespace fibril::plan

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/one_value.hpp"
+
 namespace fibril::plan {
 namespace {
 
@@ -114,8 +116,8 @@ std::vector<Expr> reductions_in(const Expr& expr) {
 
 bool suits_tiles(const Expr& sum) {
   const DType dtype = sum->dtype;
-  return is_reduce(sum, Op::Add) &&
-         (dtype == DType::Float32 || dtype == DType::Float64 || dtype == DType::Int32);
+  return is_reduce(sum, Op::Add) && (dtype == DType::Float32 || dtype == DType::Float64 ||
+                                     dtype == DType::Int32 || dtype == DType::Int64);
 }
 
 Factors::Factors(const Expr& sum) {
@@ -143,8 +145,9 @@ Expr operand_of(const Expr& factor) {
 
 std::vector<Split> find_operand_splits(const Plan& plan, const Expr& expr) {
   std::vector<Split> splits;
+  const IndexSet pinned = pinned_indices(expr);
   for (const Expr& sum : reductions_in(expr)) {
-    if (suits_tiles(sum) && !sum->can_fail) {
+    if (suits_tiles(sum) && !sum->can_fail && !pinned.contains(sum->indices[0])) {
       OperandSplitter(plan, expr, sum, splits).run();
     }
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/long_sums.hpp"
+
 namespace fibril::plan {
 
 double Storage::entries() const {
@@ -15,6 +17,23 @@ double Storage::entries() const {
 
 bool Loop::has_unit_slopes() const {
   return std::ranges::all_of(moves, [](const Move& move) { return move.slope.is_unit(); });
+}
+
+DType Nest::total_type() const {
+  return scatters_wide ? carried_type(body->dtype) : body->dtype;
+}
+
+DType Nest::stored_type() const {
+  return workspace == Workspace::None ? total_type() : body->dtype;
+}
+
+double most_values(const Plan& plan, std::span<const int> indices) {
+  double count = 1;
+  for (const int index : indices) {
+    const bool is_exact = plan.exact_extents || plan.indices[index].exact;
+    count *= static_cast<double>(plan.extents[index]) * (is_exact ? 1 : kMostOverBucket);
+  }
+  return count;
 }
 
 bool is_whole_constant(const Plan& plan, const Expr& access) {

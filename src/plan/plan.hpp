@@ -157,6 +157,8 @@ struct Nest {
   std::vector<int> outer;    ///< the loops around the store, outermost first
   /// If `outer` holds reduced indices too: what combines the values that meet in one entry.
   std::optional<Op> scatter;
+  /// Whether so many float32 terms may meet in one entry that they are added up in float64.
+  bool scatters_wide = false;
   Expr body;
   /// More dense results, stored in the same pass. They have no loops but those of `body`.
   std::vector<Store> companions;
@@ -172,6 +174,11 @@ struct Nest {
   int split_index = -1;   ///< the loop that threads share, if any
   double cycles = 0;
   double useful_entries = 0;  ///< the estimated entries of the result that are not its fill
+
+  /// The type in which a scatter combines its terms.
+  [[nodiscard]] DType total_type() const;
+  /// The type that the loops write. If it is not the body's, the values are rounded afterwards.
+  [[nodiscard]] DType stored_type() const;
 };
 
 /// A copy in another format.
@@ -195,6 +202,9 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<int> outputs;
 };
+
+/// An upper bound on the values that `indices` take together, at any extents that the plan serves.
+double most_values(const Plan& plan, std::span<const int> indices);
 
 /// Whether `access` reads all of a dense constant, so that a packed copy serves every call.
 bool is_whole_constant(const Plan& plan, const Expr& access);

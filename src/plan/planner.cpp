@@ -35,11 +35,11 @@ Expr redirect(const Expr& expr, const std::map<int, int>& stored_in) {
   return make(std::move(node));
 }
 
-/// Adds the steps for one statement, and returns the tensor that holds it.
-int plan_statement(Draft& draft, const lang::Statement& statement, const Goal& goal,
-                   const std::string& name) {
+/// Adds the steps for one statement.
+Route plan_statement(Draft& draft, const lang::Statement& statement, const Goal& goal,
+                     const std::string& name) {
   Plan& plan = draft.plan;
-  const Route route = route_with_scans(draft, goal);
+  Route route = route_with_scans(draft, goal);
   plan.steps.insert(plan.steps.end(), route.steps.begin(), route.steps.end());
   plan.tensors[route.tensor].name = name;
   // The language fixes what a read outside the result gives, however it is stored.
@@ -47,7 +47,7 @@ int plan_statement(Draft& draft, const lang::Statement& statement, const Goal& g
   lang::TensorType& type = plan.types[route.tensor];
   type.fill = type.sparse ? type.fill : declared.fill;
   type.value = declared.value;
-  return route.tensor;
+  return route;
 }
 
 /// Two nests may read one transposed copy, which is then made once.
@@ -57,26 +57,28 @@ void drop_repeated_copies(Plan& plan) {
                 [&](const Step& step) { return !made.insert(results_of(step)[0]).second; });
 }
 
-}  // namespace
+struct Outcome {
+  Plan plan;
+  double cycles = 0;
+  bool pins_reductions = false;
+};
 
-Statements choose_statements(const lang::Checked& checked, const Request& request, Plan start) {
+Outcome plan_with(Sharing sharing, const lang::Program& program, const lang::Checked& checked,
+                  const Request& request, Plan start) {
   Draft draft(std::move(start), request);
   sketch_results(draft, checked);
-  std::vector<lang::Statement> stored = fuse_statements(draft, checked.statements);
-  return {std::move(draft.plan), std::move(stored)};
-}
-
-Plan make_plan(const lang::Program& program, const lang::Checked& checked, const Request& request,
-               Plan start) {
-  Draft draft(std::move(start), request);
-  sketch_results(draft, checked);
+  const Fusion fusion = fuse_statements(draft, checked.statements, sharing);
   const int last = std::ranges::max(request.outputs);
   std::map<int, int> stored_in;
-  for (const lang::Statement& statement : fuse_statements(draft, checked.statements)) {
+  double cycles = 0;
+  for (const lang::Statement& statement : fusion.stored) {
     const Goal goal{redirect(statement.body, stored_in), statement.indices,
                     statement.tensor == last ? request.format : std::nullopt,
                     std::ranges::count(request.outputs, statement.tensor) > 0};
-    int tensor = plan_statement(draft, statement, goal, program.tensors[statement.tensor].name);
+    const Route route =
+        plan_statement(draft, statement, goal, program.tensors[statement.tensor].name);
+    cycles += route.cycles;
+    int tensor = route.tensor;
     if (goal.format && draft.plan.tensors[tensor].stored_format() != *goal.format) {
       Conversion conversion = draft.conversion(tensor, *goal.format);
       conversion.drops_fill = true;
@@ -92,7 +94,26 @@ Plan make_plan(const lang::Program& program, const lang::Checked& checked, const
   if (request.outputs.size() > 1 && request.fuse != false) {
     share_passes(draft.plan);
   }
-  return std::move(draft.plan);
+  return {std::move(draft.plan), cycles, fusion.pins_reductions};
+}
+
+}  // namespace
+
+Statements choose_statements(const lang::Checked& checked, const Request& request, Plan start) {
+  Draft draft(std::move(start), request);
+  sketch_results(draft, checked);
+  Fusion fusion = fuse_statements(draft, checked.statements, Sharing::Plain);
+  return {std::move(draft.plan), std::move(fusion.stored)};
+}
+
+Plan make_plan(const lang::Program& program, const lang::Checked& checked, const Request& request,
+               Plan start) {
+  Outcome pinned = plan_with(Sharing::Pin, program, checked, request, start);
+  if (!pinned.pins_reductions || request.fuse == true) {
+    return std::move(pinned.plan);
+  }
+  Outcome stored = plan_with(Sharing::Store, program, checked, request, std::move(start));
+  return std::move((stored.cycles < pinned.cycles ? stored : pinned).plan);
 }
 
 }  // namespace fibril::plan

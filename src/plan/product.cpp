@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "plan/cursors.hpp"
+#include "plan/one_value.hpp"
 #include "plan/operands.hpp"
 
 namespace fibril::plan {
@@ -56,7 +57,8 @@ class ProductFinder {
   /// Leaves in the sum only the two factors that depend on its indices.
   bool find_operands() {
     const std::vector<Expr> reductions = reductions_in(goal_.expr);
-    if (reductions.size() != 1 || !suits_tiles(reductions[0]) || goal_.expr->can_fail) {
+    if (reductions.size() != 1 || !suits_tiles(reductions[0]) || goal_.expr->can_fail ||
+        !pinned_indices(goal_.expr).empty()) {
       return false;
     }
     const Expr& sum = reductions[0];
@@ -211,8 +213,8 @@ class ProductFinder {
   }
 
   [[nodiscard]] double lanes() const {
-    return static_cast<double>(plan_.target.unit.bytes) /
-           static_cast<double>(size_of(product_.sum->dtype));
+    const DType dtype = is_float(product_.sum->dtype) ? product_.sum->dtype : DType::Int32;
+    return static_cast<double>(plan_.target.unit.bytes) / static_cast<double>(size_of(dtype));
   }
 
   [[nodiscard]] bool has_dense_operands() const {

@@ -24,7 +24,7 @@ class Rewriter {
   explicit Rewriter(Draft& draft) : draft_(draft) {}
 
   Expr rewrite(const Expr& expr) {
-    if (!expr->reduces || expr->can_fail) {
+    if (!expr->reduces || expr->can_fail || is_call(expr, Op::Pin)) {
       return expr;
     }
     Expr inner = map_operands(expr, [&](const Expr& operand) { return rewrite(operand); });

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/algebra.hpp"
+#include "plan/one_value.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -32,6 +33,7 @@ class ScanPlanner {
     draft_.effort = 0;
     const Route rest = best_route(draft_, goal);
     route_.steps.insert(route_.steps.end(), rest.steps.begin(), rest.steps.end());
+    route_.cycles += rest.cycles;
     return rest.tensor;
   }
 
@@ -99,7 +101,8 @@ class ScanPlanner {
       }
     };
     look(look, expr);
-    if (has_sparse || expr->can_fail || is_scan(*expr) || expr->kind == Kind::Reduce) {
+    if (has_sparse || expr->can_fail || is_scan(*expr) || expr->kind == Kind::Reduce ||
+        is_pinned_reduction(expr)) {
       return stored(expr, order);
     }
     return expr->kind == Kind::Call
@@ -112,7 +115,7 @@ class ScanPlanner {
     if (expr == scan) {
       return prepared;
     }
-    if (expr->kind != Kind::Call) {
+    if (expr->kind != Kind::Call || is_pinned_reduction(expr)) {
       return prepare(expr, order);
     }
     return map_operands(
@@ -139,6 +142,7 @@ class ScanPlanner {
         draft_.add_tensor(estimate_storage(format, sizes, nest.useful_entries),
                           {.dtype = nest.body->dtype, .fill = Scalar(0).cast(nest.body->dtype)});
     route_.steps.emplace_back(nest);
+    route_.cycles += nest.cycles;
     return nest.tensor;
   }
 

@@ -61,8 +61,9 @@ void share_lines(const Job& job, int threads) {
   const Extents& extents = job.extents;
   const int64_t tile =
       std::max(job.form.tile, job.form.ragged) + (job.form.is_along_time() ? 1 : 0);
+  const int64_t state_bytes = kMostStateBytes / (job.form.algebra.drifts() ? 2 : 1);
   const int64_t room = std::max(
-      std::min<int64_t>(job.limits.chunk_bytes / 4, kMostStateBytes) / job.item / tile, int64_t{1});
+      std::min<int64_t>(job.limits.chunk_bytes / 4, state_bytes) / job.item / tile, int64_t{1});
   const int64_t tiles = ceil_divide(extents.channels, tile);
   const int64_t lines = extents.outer * extents.lines;
   const int64_t wanted = lines % threads == 0 || lines > kTasksPerThread * threads ? 1 : threads;
@@ -84,6 +85,7 @@ void share_lines(const Job& job, int threads) {
               .block_steps =
                   job.has_one_tile() && !extents.lines_are_inner ? extents.time : job.block_steps(),
               .pitch = pitch,
+              .rest_offset = state_bytes,
               .state = state.data()};
     int64_t unchecked = 0;
     for (int64_t line = begin; line < end; line += work.line_end - work.line_begin) {
@@ -125,12 +127,12 @@ class Relay {
             job.form.lanes)),
         chunks_(ceil_divide(job.extents.time, steps_)),
         chunk_items_(job.form.is_along_time() ? steps_ : steps_ * pitch_),
-        shared_(Buffer::zeroed(pitch_, job.item)) {
+        shared_(Buffer::zeroed(2 * pitch_, job.item)) {
     for (const Pass pass : {Pass::Direct, Pass::Local, Pass::Advance, Pass::Finish}) {
       entries_[static_cast<std::size_t>(pass)] = job.entry_of(pass);
     }
     for (int thread = 0; thread < threads; ++thread) {
-      scratch_.push_back(Buffer::allocate(2 * chunk_items_ + 3 * pitch_, job.item));
+      scratch_.push_back(Buffer::allocate(2 * chunk_items_ + 5 * pitch_, job.item));
     }
   }
 
@@ -142,10 +144,11 @@ class Relay {
               .channel_end = extents.channels,
               .block_steps = job_.has_one_tile() ? kStepsPerFlush : job_.block_steps(),
               .pitch = pitch_,
+              .rest_offset = pitch_ * job_.item,
               .state = place(2 * chunk_items_),
               .next_state = shared_.data(),
-              .total_links = place(2 * chunk_items_ + pitch_),
-              .total_terms = place(2 * chunk_items_ + 2 * pitch_),
+              .total_links = place(2 * chunk_items_ + 2 * pitch_),
+              .total_terms = place(2 * chunk_items_ + 3 * pitch_),
               .chunk_links = place(chunk_items_),
               .chunk_terms = place(0)};
     for (int64_t number = next_++; number < extents.outer * extents.lines * chunks_;) {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "base/long_sums.hpp"
 #include "ir/number.hpp"
 
 namespace fibril::scan {
@@ -33,6 +34,9 @@ struct Algebra {
   [[nodiscard]] bool is_fragile() const {
     return is_inexact(dtype) && (rule == Rule::Linear || op == Op::Multiply);
   }
+
+  /// Whether it is a running sum in float32, which needs care to stay accurate at any length.
+  [[nodiscard]] bool drifts() const { return rule != Rule::Linear && fibril::drifts(op, dtype); }
 
   [[nodiscard]] Element identity(int lanes) const;
 

@@ -14,9 +14,17 @@ namespace {
 constexpr int kTileVectors = 4;
 constexpr int kMostLanes = 16;
 
-class State {
+/// All the steps so far. A running sum in float32 is kept in two parts, so that its error does not
+/// grow with its length: steps are added to `recent`, which joins `base` after every block of them.
+/// Other scans have only `recent`.
+struct Progress {
+  Element recent;
+  Element base;
+};
+
+class ElementVariable {
  public:
-  State(ir::Builder& builder, const Element& initial)
+  ElementVariable(ir::Builder& builder, const Element& initial)
       : link_(builder, initial.link), term_(builder, initial.term) {}
 
   [[nodiscard]] Element get() const { return {link_.get(), term_.get()}; }
@@ -30,12 +38,41 @@ class State {
   ir::NumberVariable term_;
 };
 
+struct State {
+  State(ir::Builder& builder, const Progress& initial)
+      : recent(builder, initial.recent), base(builder, initial.base) {}
+
+  [[nodiscard]] Progress get() const { return {recent.get(), base.get()}; }
+  void set(const Progress& progress) const {
+    recent.set(progress.recent);
+    base.set(progress.base);
+  }
+
+  ElementVariable recent;
+  ElementVariable base;
+};
+
+/// What rounding took from `sum`, which is a + b: Knuth's two-sum. It is 0 for a sum that is not
+/// finite.
+Value rounding_error(const Value& a, const Value& b, const Value& sum) {
+  const Value from_b = sum - a;
+  const Value error = (a - (sum - from_b)) + (b - from_b);
+  return select(equal(error, error), error, 0);
+}
+
 Element spread(const Element& element, int lanes) {
   return {broadcast(element.link, lanes), broadcast(element.term, lanes)};
 }
 
-Element lane_of(const Element& element, int lane) {
-  return {extract(element.link, lane), extract(element.term, lane)};
+Progress spread(const Progress& progress, int lanes) {
+  return {spread(progress.recent, lanes), spread(progress.base, lanes)};
+}
+
+Progress first_lane(const Progress& progress) {
+  const auto first = [](const Element& element) {
+    return Element{extract(element.link, 0), extract(element.term, 0)};
+  };
+  return {first(progress.recent), first(progress.base)};
 }
 
 class ScanEmitter {
@@ -91,28 +128,76 @@ class ScanEmitter {
     store_at(terms, place, element.term);
   }
 
-  /// The state between the calls of a kernel, and between the turns of a tile.
-  Element load_state(const Value& place, int lanes) const {
-    if (pass_ == Pass::Local) {
-      return load_element(&Work::total_links, &Work::total_terms, place, lanes);
-    }
-    return {algebra_.identity(lanes).link, load_at(&Work::state, algebra_.dtype, place, lanes)};
+  /// The steps before `state.recent`, and then `recent`.
+  [[nodiscard]] Element after_base(const Element& base, const Element& recent) const {
+    return algebra_.drifts() ? algebra_.combine(builder_, base, recent) : recent;
   }
 
-  void store_state(const Value& place, const Element& state) const {
+  /// With `recent` moved into the base, but for what that rounds away. The two still add up to the
+  /// last output, so that a running sum of nonnegative numbers never decreases.
+  [[nodiscard]] Progress settled(const Progress& progress) const {
+    if (!algebra_.drifts()) {
+      return progress;
+    }
+    const auto& [recent, base] = progress;
+    const Element whole = after_base(base, recent);
+    Element rest = algebra_.identity(whole.term.lanes());
+    for (Value Number::* part : {&Number::real, &Number::imaginary}) {
+      if (part == &Number::real || is_complex(algebra_.dtype)) {
+        rest.term.*part =
+            select(algebra_.rule == Rule::Plain ? true : recent.link.real,
+                   rounding_error(base.term.*part, recent.term.*part, whole.term.*part), 0);
+      }
+    }
+    return {rest, whole};
+  }
+
+  [[nodiscard]] Value rest_address(std::byte* Work::* array, const Value& place) const {
+    return offset(offset(work_[array], work_[&Work::rest_offset], 1), place,
+                  size_of(algebra_.dtype));
+  }
+
+  [[nodiscard]] std::byte* Work::* state_array() const {
+    return pass_ == Pass::Local ? &Work::total_terms : &Work::state;
+  }
+
+  /// The state between the calls of a kernel, and between the turns of a tile.
+  [[nodiscard]] Progress load_state(const Value& place, int lanes) const {
+    Element stored = algebra_.identity(lanes);
     if (pass_ == Pass::Local) {
-      store_element(&Work::total_links, &Work::total_terms, place, algebra_.flushed(state));
+      stored = load_element(&Work::total_links, &Work::total_terms, place, lanes);
     } else {
-      store_at(&Work::state, place, state.term);
+      stored.term = load_at(&Work::state, algebra_.dtype, place, lanes);
+    }
+    if (!algebra_.drifts()) {
+      return {stored, algebra_.identity(lanes)};
+    }
+    const Value rest = rest_address(state_array(), place);
+    return {
+        {algebra_.identity(lanes).link, ir::load_number(rest, algebra_.dtype, lanes, true, false)},
+        stored};
+  }
+
+  /// No segment may have started in the recent steps of a sum in two parts.
+  void store_state(std::byte* Work::* array, const Value& place, const Progress& state) const {
+    const Element& stored = algebra_.drifts() ? state.base : state.recent;
+    if (pass_ == Pass::Local) {
+      store_element(&Work::total_links, array, place, algebra_.flushed(stored));
+    } else {
+      store_at(array, place, stored.term);
+    }
+    if (algebra_.drifts()) {
+      store_number(rest_address(array, place), state.recent.term);
     }
   }
 
   void start_state(const Site& site, const Value& place) {
-    Element start = algebra_.identity(site.lanes);
+    const Element nothing = algebra_.identity(site.lanes);
+    Element start = nothing;
     builder_.when(pass_ == Pass::Local ? true : equal(work_[&Work::resumes], 0), [&] {
       start.term =
           pass_ == Pass::Local ? start.term : broadcast(sequence_.initial(site), site.lanes);
-      store_state(place, start);
+      store_state(state_array(), place, {algebra_.drifts() ? nothing : start, start});
     });
   }
 
@@ -124,13 +209,14 @@ class ScanEmitter {
   Element read(const Site& site) const { return spread(sequence_.read(site), site.lanes); }
 
   /// Puts out the state `before` or `after` the step `own`.
-  void show(const Site& site, const Element& own, const Element& before,
+  void show(const Site& site, const State& state, const Element& own, const Element& before,
             const Element& after) const {
     Element shown = form_.exclusive ? before : after;
     if (form_.exclusive && algebra_.rule == Rule::Segmented) {
       shown = {{DType::Bool, before.link.real & own.link.real},
                select(own.link.real, before.term, algebra_.identity(site.lanes).term)};
     }
+    shown = after_base(state.base.get(), shown);
     if (pass_ == Pass::Local) {
       store_element(&Work::chunk_links, &Work::chunk_terms, chunk_place(site), shown);
     } else {
@@ -140,10 +226,10 @@ class ScanEmitter {
 
   void take_step(const Site& site, const State& state) {
     const Element own = read(site);
-    const Element before = state.get();
+    const Element before = state.recent.get();
     const Element after = algebra_.combine(builder_, before, own);
-    show(site, own, before, after);
-    state.set(after);
+    show(site, state, own, before, after);
+    state.recent.set(after);
   }
 
   /// Takes `count` vectors at a time while they last, and can be trusted. They go through each
@@ -154,6 +240,11 @@ class ScanEmitter {
         [&] {
           const Value first = time.get();
           builder_.break_if(first + count * lanes > work_[&Work::time_end]);
+          if (algebra_.drifts()) {
+            const Value into_block =
+                (first - work_[&Work::time_begin]) & (kTermsPerBlock * lanes - 1);
+            builder_.rarely(equal(into_block, 0), [&] { state.set(settled(state.get())); });
+          }
           const auto site_of = [&](int vector) {
             return Site{line, first + vector * lanes, 0, lanes, lanes};
           };
@@ -163,7 +254,7 @@ class ScanEmitter {
           }
           std::vector<Element> grouped = own;
           const std::vector<Element> totals = algebra_.scan_lanes(builder_, grouped);
-          std::vector<Element> before{state.get()};
+          std::vector<Element> before{state.recent.get()};
           std::vector<Element> after;
           Value is_trusted = true;
           for (int vector = 0; vector < count; ++vector) {
@@ -178,10 +269,10 @@ class ScanEmitter {
           std::vector<int> shifted(lanes);
           std::iota(shifted.begin(), shifted.end(), lanes - 1);
           for (int vector = 0; vector < count; ++vector) {
-            show(site_of(vector), own[vector],
+            show(site_of(vector), state, own[vector],
                  pick_lanes(builder_, before[vector], after[vector], shifted), after[vector]);
           }
-          state.set(algebra_.flushed(before.back()));
+          state.recent.set(algebra_.flushed(before.back()));
           time.add(count * lanes);
         },
         "time, in vectors");
@@ -201,14 +292,14 @@ class ScanEmitter {
         take_vectors(line, time, kTileVectors / parts, state);
       }
       take_vectors(line, time, 1, state);
-      single.set(lane_of(state.get(), 0));
+      single.set(first_lane(state.get()));
       const Value stop = min(time.get() + form_.lanes, end);
       builder_.for_range(time.get(), stop, 1,
                          [&](const Value& at) { take_step({line, at, 0}, single); });
       time.set(stop);
       builder_.break_if(stop >= end);
     });
-    store_state(0, single.get());
+    store_state(state_array(), 0, settled(single.get()));
   }
 
   /// Calls `body` with the sites of each tile's vectors.
@@ -244,18 +335,42 @@ class ScanEmitter {
     for (const Site& site : sites) {
       states.emplace_back(builder_, load_state(state_place(site), site.lanes));
     }
-    builder_.for_range(
-        Value(sites[0].time), end, 1,
-        [&](const Value& time) {
-          for (std::size_t vector = 0; vector < sites.size(); ++vector) {
-            sites[vector].time = time;
-            take_step(sites[vector], states[vector]);
-          }
-        },
-        "time");
-    for (std::size_t vector = 0; vector < sites.size(); ++vector) {
-      store_state(state_place(sites[vector]), states[vector].get());
+    const Value begin = sites[0].time;
+    const auto take_steps = [&](const Value& first, const Value& stop) {
+      builder_.for_range(
+          first, stop, 1,
+          [&](const Value& time) {
+            for (std::size_t vector = 0; vector < sites.size(); ++vector) {
+              sites[vector].time = time;
+              take_step(sites[vector], states[vector]);
+            }
+          },
+          "time");
+    };
+    const auto store_states = [&] {
+      for (std::size_t vector = 0; vector < sites.size(); ++vector) {
+        states[vector].set(settled(states[vector].get()));
+        store_state(state_array(), state_place(sites[vector]), states[vector].get());
+      }
+    };
+    if (!algebra_.drifts()) {
+      take_steps(begin, end);
+      store_states();
+      return;
     }
+    // A turn is a whole number of blocks, or a whole part of one.
+    builder_.for_range(begin, end, kTermsPerBlock, [&](const Value& first) {
+      const Value stop = min(first + kTermsPerBlock, end);
+      take_steps(first, stop);
+      const Value ends_block = equal((stop - work_[&Work::time_begin]) & (kTermsPerBlock - 1), 0) |
+                               equal(stop, work_[&Work::time_end]);
+      builder_.branch(algebra_.rule == Rule::Plain ? ends_block : true, store_states, [&] {
+        for (std::size_t vector = 0; vector < sites.size(); ++vector) {
+          store_number(rest_address(state_array(), state_place(sites[vector])),
+                       states[vector].recent.get().term);
+        }
+      });
+    });
   }
 
   void scan_across() {
@@ -283,26 +398,26 @@ class ScanEmitter {
   void emit_advance() {
     builder_.for_range(0, work_[&Work::channel_end], 1, [&](const Value& channel) {
       const Element total = load_element(&Work::total_links, &Work::total_terms, channel, 1);
-      const Number next = algebra_.combine(builder_, load_state(channel, 1), total).term;
-      builder_.return_if(!algebra_.is_trusted(total, next), 1);
-      store_at(&Work::next_state, channel, next);
+      Progress next = load_state(channel, 1);
+      next.recent = algebra_.combine(builder_, next.recent, total);
+      builder_.return_if(!algebra_.is_trusted(total, next.recent.term), 1);
+      store_state(&Work::next_state, channel, settled(next));
     });
   }
 
   /// Memory can be read while it is written, and is not while the next chunk is scanned.
-  void finish_site(const Site& site, const Element& state) {
+  void finish_site(const Site& site, const Progress& state) {
     Site later = site;
     later.time = site.time + work_[&Work::steps_ahead];
     sequence_.fetch(later);
-    sequence_.write(site, algebra_
-                              .combine(builder_, state,
-                                       load_element(&Work::chunk_links, &Work::chunk_terms,
-                                                    chunk_place(site), site.lanes))
-                              .term);
+    const Element own =
+        load_element(&Work::chunk_links, &Work::chunk_terms, chunk_place(site), site.lanes);
+    sequence_.write(site,
+                    after_base(state.base, algebra_.combine(builder_, state.recent, own)).term);
   }
 
   void finish_along(const Value& line) {
-    const Element state = load_state(0, 1);
+    const Progress state = load_state(0, 1);
     const Value begin = work_[&Work::time_begin];
     const Value whole = begin + ((work_[&Work::time_end] - begin) & -form_.lanes);
     builder_.for_range(begin, whole, form_.lanes, [&](const Value& time) {

@@ -47,6 +47,8 @@ struct Work {
   std::int64_t pitch;        ///< items for the channels of one line or step, in whole vectors
   std::int64_t resumes;      ///< whether to start from `state`
   std::int64_t steps_ahead;  ///< from a chunk to the thread's next
+  /// A running sum in float32 has a second part, this many bytes after each state or total.
+  std::int64_t rest_offset;
   std::byte* state;
   std::byte* next_state;
   std::byte* total_links;  ///< of a chunk

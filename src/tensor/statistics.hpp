@@ -12,6 +12,9 @@ namespace fibril {
 /// bucket straddles a power of two.
 std::int64_t bucket_of(std::int64_t count);
 
+/// No count is more than this many times its bucket.
+inline constexpr double kMostOverBucket = 1.2;
+
 struct LevelStatistics {
   /// Stored coordinates per fiber, bucketed.
   double fanout = 1;

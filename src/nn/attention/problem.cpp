@@ -96,6 +96,13 @@ Matrices read_mask(const Tensor& mask, const Problem& problem, const Shape& axes
     fail(ErrorKind::Type, "{}: the mask is {}, and must be bool or real floating-point", kLayer,
          name_of(mask.dtype()));
   }
+  if (!mask.is_dense() && is_float(mask.dtype()) && mask.fill().is_zero()) {
+    fail(ErrorKind::Value,
+         "{}: a sparse {} mask with a fill of 0 would close nothing, since it is added to the "
+         "scores; make it bool to attend only to its entries, give it the fill -inf to add them "
+         "too, or make it dense to add it as it is",
+         kLayer, name_of(mask.dtype()));
+  }
   const Shape matrix{problem.queries, problem.keys};
   Shape scores = axes;
   scores.insert(scores.end(), matrix.begin(), matrix.end());
