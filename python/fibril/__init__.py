@@ -22,11 +22,10 @@ from fibril._core import (
 from fibril._einsum import einsum
 from fibril._errors import Error, Notice
 from fibril._explore import Exploration, explore
-from fibril._export import from_dlpack
 from fibril._files import read
 from fibril._gradient import Gradient, gradient
 from fibril._indexing import transpose
-from fibril._interop import from_coo
+from fibril._interop import from_coo, from_dlpack
 from fibril._linear_operator import linear_operator
 from fibril._mine import Mining, mine
 from fibril._simulate import Simulation, simulate, simulate_bitstream, simulate_graph

@@ -4,6 +4,7 @@
 # ruff: noqa: ANN401
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,10 +13,20 @@ from numpy.typing import DTypeLike
 
 from fibril import _core
 from fibril._errors import InvalidType, InvalidValue
+from fibril._guards import require_real_stays
 from fibril._indexing import checked_axes
 from fibril._interop import as_tuple, dtype_name, numpy_dtype
 
 Shape = tuple[int, ...]
+
+COMPARISONS: dict[str, np.ufunc] = {
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+}
 
 FORMULAS: dict[np.ufunc, str] = {
     np.add: "{} + {}",
@@ -33,7 +44,21 @@ FORMULAS: dict[np.ufunc, str] = {
     np.sin: "sin({})",
     np.cos: "cos({})",
     np.tanh: "tanh({})",
+    np.equal: "{} == {}",
+    np.not_equal: "{} != {}",
+    np.less: "{} < {}",
+    np.less_equal: "{} <= {}",
+    np.greater: "{} > {}",
+    np.greater_equal: "{} >= {}",
+    np.bitwise_and: "{} & {}",
+    np.bitwise_or: "{} | {}",
+    np.bitwise_xor: "xor({}, {})",
+    np.invert: "~{}",
 }
+
+_COMPARING = frozenset(COMPARISONS.values())
+# The language widens a sum of these, unless the `dtype` option names its type.
+_NARROW_INTEGERS = frozenset(("int8", "int16", "int32", "uint8", "uint16", "uint32"))
 
 
 def _indices(count: int, letter: str = "i") -> list[str]:
@@ -82,15 +107,22 @@ def _typed_number(number: object, dtype: str) -> _core.Tensor:
         raise InvalidValue(f"{number} is not a value of {dtype}") from None
 
 
-def _run(program: str, tensors: Sequence[_core.Tensor], types: tuple[str, str]) -> Any:
-    """Runs a program of A and B on operands cast to the first type, and gives the second type."""
+def _keywords(tensors: Sequence[Any], dtype: str, names_type: bool = False) -> dict[str, object]:
+    """For a program of A and B, which reads them as `dtype`."""
     keywords: dict[str, object] = dict(zip("AB", tensors, strict=False))
-    if any(tensor._dtype_name != types[0] for tensor in tensors):
-        keywords["dtype"] = types[0]
+    if names_type or any(tensor._dtype_name != dtype for tensor in tensors):
+        keywords["dtype"] = dtype
+    return keywords
+
+
+def _run(program: str, keywords: dict[str, object], dtype: str) -> Any:
     result = _core.compute(program, **keywords)
-    if result._dtype_name != types[1]:
-        result = result.astype(types[1])
-    return result if result.ndim else result._at(())
+    if result._dtype_name != dtype:
+        result = result.astype(dtype)
+    if not result.ndim:
+        return result._at(())
+    # A sparse mask stores only the entries that differ from its fill, so that `nnz` counts them.
+    return result.prune() if dtype == "bool" and not result._is_dense else result
 
 
 @functools.lru_cache(maxsize=1024)
@@ -100,13 +132,52 @@ def _elementwise_program(ufunc: np.ufunc, *shapes: Shape) -> str:
     return f"{_access('R', indices)} = {FORMULAS[ufunc].format(*reads)}"
 
 
+def as_held(operand: object) -> Any:
+    """A tensor, or a Python number as it is."""
+    return operand if _is_weak(operand) else _core.operand(operand)
+
+
+def _comparable(held: Sequence[Any]) -> list[Any]:
+    """Every value of an integer type is on one side of a number outside it, as of an infinity."""
+    typed = [own._dtype_name for own in held if not _is_weak(own)]
+    if typed[0] != "bool" and "int" not in typed[0]:
+        return list(held)
+    limits = np.iinfo("int64" if typed[0] == "bool" else typed[0])
+    return [
+        (math.inf if own > 0 else -math.inf)
+        if type(own) is int and not limits.min <= own <= limits.max
+        else own
+        for own in held
+    ]
+
+
+def spell(ufunc: np.ufunc, held: Sequence[Any]) -> tuple[str, dict[str, object], str]:
+    """The program for one of `FORMULAS`, its keywords, and the type that NumPy's result has.
+
+    An operand is a Python number, or has a tensor's `shape` and `_dtype_name`.
+    """
+    compares = ufunc in _COMPARING
+    held = _comparable(held) if compares else held
+    kinds: list[Any] = [type(own) if _is_weak(own) else own._dtype_name for own in held]
+    working, result = _loop_types(ufunc, *kinds)
+    tensors = [_typed_number(own, working) if _is_weak(own) else own for own in held]
+    keywords = _keywords(tensors, working)
+    if compares and "int" in working:
+        keywords.pop("dtype", None)  # No type holds int64 and uint64, which compare by value.
+    return _elementwise_program(ufunc, *(own.shape for own in tensors)), keywords, result
+
+
 def elementwise(ufunc: np.ufunc, *operands: object) -> Any:
     """One of `FORMULAS` on broadcast operands."""
-    held: list[Any] = [own if _is_weak(own) else _core.operand(own) for own in operands]
-    kinds: list[Any] = [type(own) if _is_weak(own) else own._dtype_name for own in held]
-    types = _loop_types(ufunc, *kinds)
-    tensors = [_typed_number(own, types[0]) if _is_weak(own) else own for own in held]
-    return _run(_elementwise_program(ufunc, *(own.shape for own in tensors)), tensors, types)
+    return _run(*spell(ufunc, [as_held(own) for own in operands]))
+
+
+def part(name: str, tensor: _core.Tensor) -> Any:
+    """The `real` or the `imag` part of each entry."""
+    if name == "real" and not tensor._dtype_name.startswith("complex"):
+        return tensor
+    indices = _indices(tensor.ndim)
+    return _core.compute(f"{_access('R', indices)} = {name}({_access('A', indices)})", A=tensor)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -123,7 +194,10 @@ def _matmul_program(a: Shape, b: Shape) -> str:
 
 
 def _run_product(program: str, a: _core.Tensor, b: _core.Tensor) -> Any:
-    return _run(program, (a, b), _loop_types(np.multiply, a._dtype_name, b._dtype_name))
+    dtype, result = _loop_types(np.multiply, a._dtype_name, b._dtype_name)
+    # Bytes multiply fastest into int32, whose low bits are the wrapped total that NumPy gives.
+    dtype = "int32" if dtype in ("int8", "uint8") else dtype
+    return _run(program, _keywords((a, b), dtype, dtype in _NARROW_INTEGERS), result)
 
 
 def matmul(left: object, right: object) -> Any:
@@ -163,6 +237,24 @@ def _sum_type(name: str) -> str:
     return "int64" if name.startswith(("int", "bool")) else name
 
 
+def _reduce(
+    name: str, tensor: _core.Tensor, axis: int | Sequence[int] | None, dtype: str, keepdims: bool
+) -> Any:
+    """The language's reduction `name` of the entries, each cast to `dtype`."""
+    axes = range(tensor.ndim) if axis is None else checked_axes(name, axis, tensor.ndim)
+    indices = _indices(tensor.ndim)
+    kept = [index for mode, index in enumerate(indices) if mode not in axes]
+    body = _access("A", indices)
+    if axes:
+        reduction = "any" if name == "sum" and dtype == "bool" else name
+        body = f"{reduction}({', '.join(indices[mode] for mode in sorted(axes))}, {body})"
+    keywords = _keywords((tensor,), dtype, dtype in _NARROW_INTEGERS)
+    result = _run(f"{_access('R', kept)} = {body}", keywords, dtype)
+    if not keepdims or not axes:
+        return result
+    return _core.operand(result)[tuple(None if own not in kept else slice(None) for own in indices)]
+
+
 def total(
     self: _core.Tensor,
     axis: int | Sequence[int] | None = None,
@@ -171,11 +263,20 @@ def total(
     keepdims: bool = False,
 ) -> Any:
     """The sum over some axes or all, as NumPy's. Unstored entries count as the fill."""
-    axes = range(self.ndim) if axis is None else checked_axes("sum", axis, self.ndim)
-    indices = _indices(self.ndim)
-    kept = [index for mode, index in enumerate(indices) if mode not in axes]
     name = _sum_type(self._dtype_name) if dtype is None else dtype_name(dtype)
-    result = _run(f"{_access('R', kept)} = {_access('A', indices)}", (self,), (name, name))
-    if not keepdims or not axes:
-        return result
-    return _core.operand(result)[tuple(None if own not in kept else slice(None) for own in indices)]
+    require_real_stays(self._dtype_name, name)
+    return _reduce("sum", self, axis, name, keepdims)
+
+
+def any_of(
+    self: _core.Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False
+) -> Any:
+    """Whether any entry is nonzero, over some axes or all. Unstored entries count as the fill."""
+    return _reduce("any", self, axis, "bool", keepdims)
+
+
+def all_of(
+    self: _core.Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False
+) -> Any:
+    """Whether every entry is nonzero; see `any`."""
+    return _reduce("all", self, axis, "bool", keepdims)

@@ -1,4 +1,8 @@
-"""Tensors as PyTorch's and pydata/sparse's objects, and through DLPack."""
+"""Tensors as the objects of SciPy, PyTorch and pydata/sparse.
+
+A sparse one always has its own indices, which its library may edit. Since the library moves the
+values as it does so, it has its own values too, unless the caller asks to share them.
+"""
 
 # Objects of optional libraries have no types that we could name.
 # ruff: noqa: ANN401
@@ -10,87 +14,111 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fibril import _core
-from fibril._errors import InvalidType, InvalidValue, NoBuffer
-from fibril._interop import as_bits, is_instance, whole_blocks
+from fibril._errors import InvalidType, InvalidValue
+from fibril._interop import as_bits, whole_blocks
 
-_CPU = (1, 0)  # DLPack's kind of device, and its number
-
-
-def to_dlpack(
-    self: _core.Tensor,
-    *,
-    stream: object = None,
-    max_version: tuple[int, int] | None = None,
-    dl_device: tuple[int, int] | None = None,
-    copy: bool | None = None,
-) -> Any:
-    """A DLPack capsule over the memory of a dense tensor."""
-    if not self._is_dense:
-        raise NoBuffer(f"{self} is sparse, and DLPack holds dense arrays; use to_numpy or to_torch")
-    source = self.copy() if copy else self
-    exporter = source._export_bfloat16() if self._dtype_name == "bfloat16" else source.to_numpy()
-    return exporter.__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
+_COMPRESSED = {"ds": "csr", "ds:1,0": "csc"}
 
 
-def dlpack_device(self: _core.Tensor) -> tuple[int, int]:
-    """The CPU."""
-    return _CPU
+def _shares(tensor: _core.Tensor, copy: bool | None, is_possible: bool) -> bool:
+    """Whether to share the values of a sparse result."""
+    shares = copy is not None and not copy
+    if shares and not is_possible:
+        raise InvalidValue(
+            f"copy=False, but the values of {tensor} must be converted; leave copy out, or share "
+            "those of its asformat('csr')"
+        )
+    return shares
 
 
-def from_dlpack(obj: Any, /) -> _core.Tensor:
-    """A dense tensor over the memory of an object that speaks DLPack, on the CPU."""
-    if isinstance(obj, _core.Tensor) or is_instance(obj, "torch", "Tensor"):
-        return _core.tensor(obj)
-    if not hasattr(obj, "__dlpack__"):
-        raise InvalidType(f"a {type(obj).__name__} does not speak DLPack; use fibril.tensor")
-    try:
-        return _core.tensor(np.from_dlpack(obj))
-    except (BufferError, RuntimeError) as error:
-        raise NoBuffer(f"cannot view this {type(obj).__name__}: {error}") from None
+def to_scipy(self: _core.Tensor, *, copy: bool | None = None) -> Any:
+    """A SciPy sparse array in the nearest format. `copy=False` shares CSR, CSC or BSR values."""
+    if self.fill != 0:
+        raise InvalidValue(f"SciPy has no place for the fill {self.fill}; use to_coo or to_numpy")
+    if self.ndim == 0 or self.dtype.name in ("float16", "bfloat16"):
+        raise InvalidType(f"SciPy's sparse arrays cannot hold {self}")
+    sparse = importlib.import_module("scipy.sparse")
+    block = whole_blocks(self)
+    shares = _shares(self, copy, bool(block) or self.format in _COMPRESSED)
+    if not block and (self.ndim != 2 or self.format[:2] in ("co", "ss")):
+        coords, values = (self.asformat("csf") if self._is_dense else self).to_coo()
+        return sparse.coo_array((values, tuple(coords)), shape=self.shape)
+    layout = "bsr" if block else _COMPRESSED.get(self.format, "csr")
+    values, indices, bounds = (self if block else self.asformat(layout))._compressed_arrays()
+    values = (values if shares else values.copy()).reshape(-1, *block)
+    make = getattr(sparse, f"{layout}_array")
+    return make((values, indices.copy(), bounds.copy()), shape=self.shape)
 
 
-def _torch_values(torch: Any, array: NDArray[Any], dtype: str) -> Any:
-    """PyTorch has no read-only tensors and no negative strides, so those are copied."""
-    if not array.flags.writeable or min(array.strides, default=0) < 0:
-        array = array.copy()
+def _suits_torch(array: NDArray[Any]) -> bool:
+    """PyTorch has no read-only tensors and no negative strides."""
+    return array.flags.writeable and min(array.strides, default=0) >= 0
+
+
+def _torch_values(torch: Any, array: NDArray[Any], dtype: str, shares: bool) -> Any:
+    array = array if shares and _suits_torch(array) else array.copy("K")
     return torch.from_numpy(array).view(getattr(torch, dtype))
 
 
-def to_torch(self: _core.Tensor) -> Any:
-    """A PyTorch tensor in the nearest layout. Dense, CSR, CSC and BSR share the values."""
+def as_torch(tensor: _core.Tensor, shares: bool = True) -> Any:
+    """With `shares`, over the same values where it can be: for a result that nothing else holds."""
     torch = importlib.import_module("torch")
-    bits = as_bits(self)
-    if self._is_dense:
-        return _torch_values(torch, bits.to_numpy(), self._dtype_name)
-    if self.fill != 0:
-        raise InvalidValue(f"PyTorch has no place for the fill {self.fill}; use to_coo or to_numpy")
-    block = whole_blocks(self)
-    layout = "bsr" if block else {"ds": "csr", "ds:1,0": "csc"}.get(self.format)
+    bits, dtype = as_bits(tensor), tensor._dtype_name
+    if tensor._is_dense:
+        return _torch_values(torch, bits.to_numpy(), dtype, shares)
+    if tensor.fill != 0:
+        raise InvalidValue(
+            f"PyTorch has no place for the fill {tensor.fill}; use to_coo or to_numpy"
+        )
+    block = whole_blocks(tensor)
+    layout = "bsr" if block else _COMPRESSED.get(tensor.format)
     if layout is None:
         coords, values = bits.asformat("coo").to_coo()
-        parts = (torch.from_numpy(coords), _torch_values(torch, values, self._dtype_name))
+        parts = (torch.from_numpy(coords), _torch_values(torch, values, dtype, True))
         return torch.sparse_coo_tensor(
-            *parts, self.shape, is_coalesced=True, check_invariants=False
+            *parts, tensor.shape, is_coalesced=True, check_invariants=False
         )
     values, indices, bounds = bits._compressed_arrays()
     return torch.sparse_compressed_tensor(
         torch.from_numpy(bounds.astype(np.int64)),
         torch.from_numpy(indices.astype(np.int64)),
-        _torch_values(torch, values.reshape(-1, *block), self._dtype_name),
-        self.shape,
+        _torch_values(torch, values.reshape(-1, *block), dtype, shares),
+        tensor.shape,
         layout=getattr(torch, f"sparse_{layout}"),
         check_invariants=False,
     )
 
 
-def to_pydata(self: _core.Tensor) -> Any:
-    """A pydata/sparse array with the same fill: GCXS from CSR and CSC, and otherwise COO."""
+def to_torch(self: _core.Tensor, *, copy: bool | None = None) -> Any:
+    """A PyTorch tensor in the nearest layout: a view if dense, and a copy if sparse.
+
+    `copy=True` always copies, and `copy=False` shares the values or refuses.
+    """
+    if copy is None or copy:
+        return as_torch(self, self._is_dense and not copy)
+    _shares(self, copy, self._is_dense or bool(whole_blocks(self)) or self.format in _COMPRESSED)
+    bits = as_bits(self)
+    if not _suits_torch(bits.to_numpy() if self._is_dense else bits._compressed_arrays()[0]):
+        raise InvalidValue(
+            "copy=False, but PyTorch has no read-only tensors and no negative strides; leave "
+            "copy out"
+        )
+    return as_torch(self)
+
+
+def to_pydata(self: _core.Tensor, *, copy: bool | None = None) -> Any:
+    """A pydata/sparse array with the same fill: GCXS from CSR and CSC, and otherwise COO.
+
+    `copy=False` shares the values of CSR or CSC.
+    """
     sparse = importlib.import_module("sparse")
     fill = self.dtype.type(self.fill)
+    shares = _shares(self, copy, self.format in _COMPRESSED)
     if self.ndim == 0:
-        return sparse.COO.from_numpy(self.to_numpy(), fill_value=fill)
-    if self.format in ("ds", "ds:1,0"):
+        return sparse.COO.from_numpy(self.to_numpy().copy(), fill_value=fill)
+    if self.format in _COMPRESSED:
         values, indices, bounds = self._compressed_arrays()
+        values = values if shares else values.copy()
         arrays = (values, indices.astype(np.intp), bounds.astype(np.intp))
         outer = 0 if self.format == "ds" else 1
         return sparse.GCXS(arrays, self.shape, compressed_axes=(outer,), fill_value=fill)

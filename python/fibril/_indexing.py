@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fibril import _core
 from fibril._errors import InvalidIndex, InvalidType, InvalidValue
-from fibril._interop import as_bits, as_tuple, from_bits
+from fibril._interop import as_bits, as_tuple
 
 _NEW_AXIS = -1
 _NO_LIMIT = 2**63 - 1
@@ -40,9 +40,7 @@ def level_modes(tensor: _core.Tensor) -> list[int]:
 
 
 def _view(tensor: _core.Tensor, look: Callable[[NDArray[Any]], NDArray[Any]]) -> _core.Tensor:
-    bits = as_bits(tensor)
-    view = _core.tensor(look(bits.to_numpy()), fill=bits.fill)
-    return from_bits(view, tensor._dtype_name)
+    return tensor._viewed_through(look(as_bits(tensor).to_numpy()))
 
 
 def select(

@@ -11,8 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fibril import _core
-from fibril._errors import InvalidType, InvalidValue, NoBuffer
+from fibril import _core, _dlpack
+from fibril._errors import Error, InvalidType, InvalidValue, NoBuffer
+from fibril._guards import (
+    is_instance,
+    require_real_stays,
+    require_unmasked,
+    require_untracked,
+)
+
+_PLAIN_ITEMS = {bool, int, float, complex, np.ndarray}
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
@@ -45,33 +53,71 @@ def as_tuple(items: Any) -> tuple[Any, ...]:
     return tuple(items) if np.iterable(items) else (items,)
 
 
-def is_instance(obj: object, module: str, name: str) -> bool:
-    return isinstance(obj, getattr(sys.modules.get(module), name, ()))
-
-
 def is_scipy_sparse(obj: object) -> bool:
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(obj))
 
 
-def _from_array_like(obj: Any) -> _core.Tensor:
-    if is_instance(obj, "numpy.ma", "MaskedArray"):
-        raise InvalidType("a masked array's mask would be lost; pass its filled() values")
+def _check_items(items: Sequence[Any]) -> None:
+    """Refuses, within nested lists, what would be refused alone. NumPy takes only the values."""
+    if set(map(type, items)) <= _PLAIN_ITEMS:
+        return
+    for item in items:
+        if isinstance(item, Sequence) and not isinstance(item, str | memoryview):
+            _check_items(item)
+        elif hasattr(item, "__array__") and not isinstance(item, np.generic | _core.Tensor):
+            convert(item)
+
+
+def _to_array(obj: Any) -> NDArray[Any]:
+    """`np.asarray`, where that loses nothing."""
+    if type(obj) is np.ndarray:
+        return obj
     try:
-        speaks_only_dlpack = hasattr(obj, "__dlpack__") and not hasattr(obj, "__array__")
-        array = np.from_dlpack(obj) if speaks_only_dlpack else np.asarray(obj)
+        if isinstance(obj, Sequence) and not isinstance(obj, str | memoryview):
+            _check_items(obj)
+        array = np.asanyarray(obj.compute() if is_instance(obj, "dask.array", "Array") else obj)
+    except Error:
+        raise
     except (ValueError, BufferError, RuntimeError) as error:
         raise InvalidValue(f"this {type(obj).__name__} is not a tensor: {error}") from None
+    require_unmasked(array)
+    return np.asarray(array)
+
+
+def _view_array(array: NDArray[Any], dtype: str | None = None, lender: Any = None) -> _core.Tensor:
+    """In place unless it is misaligned or byte-swapped. The rest are `from_array`'s arguments."""
+    native = np.dtype(array.dtype.char)
+    if not (array.dtype.isnative and array.flags.aligned) or any(
+        stride % array.itemsize for stride in array.strides
+    ):
+        array = array.astype(native, order="C")
+    return _core.from_array(array.view(native), dtype, lender)
+
+
+def _from_array_like(obj: Any) -> _core.Tensor:
+    if hasattr(obj, "__dlpack__") and not hasattr(obj, "__array__"):
+        try:
+            return from_dlpack(obj)
+        except NoBuffer as error:
+            raise InvalidValue(str(error)) from None
+    array = _to_array(obj)
     if array.dtype.name == "bfloat16":
-        return _core.from_array(np.require(array, requirements="A").view(np.uint16), "bfloat16")
+        return _view_array(array.view(np.uint16), "bfloat16")
     if array.dtype.kind not in "biufc" or array.dtype.char in "gG":
         raise InvalidType(
             f"cannot make a tensor of a {type(obj).__name__} that holds {array.dtype}"
         )
-    if not (array.dtype.isnative and array.flags.aligned) or any(
-        stride % array.itemsize for stride in array.strides
-    ):
-        array = array.astype(array.dtype.name, order="C")
-    return _core.from_array(array.view(array.dtype.name))
+    return _view_array(array)
+
+
+def from_dlpack(obj: Any, /) -> _core.Tensor:
+    """A dense tensor over the memory of an object that speaks DLPack, on the CPU."""
+    if isinstance(obj, _core.Tensor) or is_instance(obj, "torch", "Tensor"):
+        return _core.tensor(obj)
+    if not hasattr(obj, "__dlpack__"):
+        raise InvalidType(f"a {type(obj).__name__} does not speak DLPack; use fibril.tensor")
+    require_unmasked(obj)
+    return _view_array(*_dlpack.view_of(obj))
 
 
 def _count_fibers(matrix: Any) -> int:
@@ -118,12 +164,13 @@ def _from_torch(obj: Any) -> _core.Tensor:
     torch = sys.modules["torch"]
     if obj.device.type != "cpu":
         raise InvalidType(f"this tensor is on {obj.device}; move it with .cpu()")
+    require_untracked(obj)
     obj = obj.detach()
     if obj.layout == torch.strided:
         obj = obj.resolve_conj().resolve_neg()
         if obj.dtype == torch.bfloat16:
-            return _core.from_array(obj.view(torch.int16).numpy(), "bfloat16")
-        return _from_array_like(obj.numpy())
+            return _view_array(obj.view(torch.int16).numpy(), "bfloat16", obj)
+        return _view_array(obj.numpy(), None, obj)
     if obj.dense_dim() > 0:
         raise InvalidType("a PyTorch sparse tensor with dense dimensions is not supported")
     if obj.dim() == 2 and obj.layout in (torch.sparse_csr, torch.sparse_bsr):
@@ -137,6 +184,15 @@ def _from_torch(obj: Any) -> _core.Tensor:
     return from_coo(entries._indices().numpy(), entries._values(), tuple(obj.shape))
 
 
+def _from_pydata(obj: Any) -> _core.Tensor:
+    if obj.ndim == 2 and is_instance(obj, "sparse", "GCXS"):
+        by_columns = tuple(obj.compressed_axes) == (1,)
+        matrix = from_compressed(obj.indptr, obj.indices, obj.data, obj.shape, by_columns)
+        return _core.tensor(matrix, fill=obj.fill_value)
+    entries = obj.asformat("coo")
+    return from_coo(entries.coords, entries.data, entries.shape, None, entries.fill_value)
+
+
 def convert(obj: Any) -> _core.Tensor:
     """Any operand that the extension module cannot view by itself."""
     if is_scipy_sparse(obj):
@@ -144,11 +200,18 @@ def convert(obj: Any) -> _core.Tensor:
     if is_instance(obj, "torch", "Tensor"):
         return _from_torch(obj)
     if is_instance(obj, "sparse", "SparseArray"):
-        entries = obj.asformat("coo")
-        by_columns = obj.ndim == 2 and getattr(obj, "compressed_axes", None) == (1,)
-        layout = "csc" if by_columns else None
-        return from_coo(entries.coords, entries.data, entries.shape, layout, entries.fill_value)
+        return _from_pydata(obj)
     return _from_array_like(obj)
+
+
+def require_convertible(obj: object, tensor: _core.Tensor, dtype: str) -> None:
+    """For the `dtype` of `fibril.tensor`. As in NumPy, numbers written in Python must fit it."""
+    require_real_stays(tensor._dtype_name, dtype)
+    if "int" in dtype and isinstance(obj, list | tuple | range | int | float) and tensor.nnz:
+        values, limits = tensor.to_numpy(), np.iinfo(dtype)
+        for end in (values.min().item(), values.max().item()):
+            if not limits.min - 1 < end < limits.max + 1:
+                raise InvalidValue(f"{end} is not a value of {dtype}; ask for a wider dtype")
 
 
 def convert_out(obj: Any, name: str) -> _core.Tensor:
@@ -166,8 +229,8 @@ def convert_out(obj: Any, name: str) -> _core.Tensor:
 
 def _integers(values: Any) -> NDArray[Any]:
     try:
-        array = np.asarray(values)
-    except ValueError:
+        array = _to_array(values)
+    except InvalidValue:
         raise InvalidValue("the coordinates of a mode must be a flat list of integers") from None
     if array.size and array.dtype.kind not in "iu":
         raise InvalidType(f"coordinates must be integers, not {array.dtype}")
@@ -230,34 +293,17 @@ def _rebuild_dense(array: NDArray[Any], format: str, fill: complex) -> _core.Ten
     return _core.tensor(array, format, fill=fill)
 
 
-def to_scipy(tensor: _core.Tensor) -> Any:
-    """A SciPy sparse array in the nearest format. It has its own indices, which SciPy may edit."""
-    if tensor.fill != 0:
-        raise InvalidValue(f"SciPy has no place for the fill {tensor.fill}; use to_coo or to_numpy")
-    if tensor.ndim == 0 or tensor.dtype.name in ("float16", "bfloat16"):
-        raise InvalidType(f"SciPy's sparse arrays cannot hold {tensor}")
-    sparse = importlib.import_module("scipy.sparse")
-    if block := whole_blocks(tensor):
-        values, columns, bounds = tensor._compressed_arrays()
-        arrays = (values.reshape(-1, *block), columns.copy(), bounds.copy())
-        return sparse.bsr_array(arrays, shape=tensor.shape)
-    if tensor.ndim != 2 or tensor.format[:2] in ("co", "ss"):
-        coords, values = to_coo(tensor.asformat("csf") if tensor._is_dense else tensor)
-        return sparse.coo_array((values, tuple(coords)), shape=tensor.shape)
-    by_columns = tensor.format == "ds:1,0"
-    values, indices, bounds = tensor.asformat("csc" if by_columns else "csr")._compressed_arrays()
-    make = sparse.csc_array if by_columns else sparse.csr_array
-    return make((values, indices.copy(), bounds.copy()), shape=tensor.shape)
-
-
 def as_array(tensor: _core.Tensor, dtype: Any, copy: bool | None) -> NDArray[Any]:
-    """What `np.asarray` gets."""
-    if not tensor._is_dense:
+    """What `np.asarray` gets. A sparse mask is filled in, since it indexes an array as large."""
+    if not tensor._is_dense and (tensor._dtype_name != "bool" or copy is False):
         raise InvalidType(
             f"{tensor} is sparse, and may be huge as an array; use to_numpy, or make the other "
             "operand a Tensor too"
         )
-    return np.array(tensor.to_numpy(), dtype, copy=copy)
+    array = tensor.to_numpy()
+    if not tensor._is_dense:
+        array.flags.writeable = False  # A write would not reach the tensor.
+    return np.array(array, dtype, copy=copy)
 
 
 def buffer_source(tensor: _core.Tensor) -> NDArray[Any]:

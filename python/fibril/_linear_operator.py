@@ -8,7 +8,6 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fibril import _core
@@ -23,7 +22,7 @@ _PROGRAMS = {
 }
 
 
-def _program(matrix: _core.Tensor, x: NDArray[Any], adjoint: bool) -> str:
+def _program(matrix: _core.Tensor, x: _core.Tensor, adjoint: bool) -> str:
     if matrix.ndim != 2 or x.ndim not in (1, 2):
         raise InvalidValue(
             f"an operator is a matrix applied to a vector or a matrix, not {matrix.shape} "
@@ -32,38 +31,40 @@ def _program(matrix: _core.Tensor, x: NDArray[Any], adjoint: bool) -> str:
     return _PROGRAMS[adjoint, x.ndim]
 
 
-def _apply(matrix: _core.Tensor, x: NDArray[Any], adjoint: bool) -> NDArray[Any]:
-    result: _core.Tensor = _core.compute(_program(matrix, x, adjoint), A=matrix, x=x)
+def _apply(matrix: _core.Tensor, x: ArrayLike, adjoint: bool) -> NDArray[Any]:
+    tensor = _core.as_operand("x", x)
+    result: _core.Tensor = _core.compute(_program(matrix, tensor, adjoint), A=matrix, x=tensor)
     return result.to_numpy()
 
 
 def matvec(self: _core.Tensor, x: ArrayLike) -> NDArray[Any]:
     """The matrix times a vector or a dense matrix, as a NumPy array."""
-    return _apply(self, np.asarray(x), adjoint=False)
+    return _apply(self, x, adjoint=False)
 
 
 def rmatvec(self: _core.Tensor, x: ArrayLike) -> NDArray[Any]:
     """The conjugate transpose times a vector or a dense matrix, as a NumPy array."""
-    return _apply(self, np.asarray(x), adjoint=True)
+    return _apply(self, x, adjoint=True)
 
 
 def linear_operator(matrix: object, *, constant: bool = False) -> Any:
     """A SciPy `LinearOperator`, each of whose products is compiled at its first use.
 
-    With `constant`, the matrix is copied, and may be repacked into a faster layout.
+    It follows later changes to the matrix, as a kernel does. With `constant`, the matrix is
+    copied, and may be repacked into a faster layout.
     """
-    tensor = _core.tensor(matrix)
+    tensor = _core.tensor(matrix, copy=True) if constant else _core.operand(matrix)
     if tensor.ndim != 2:
         raise InvalidValue(f"an operator must be a matrix, and this has the shape {tensor.shape}")
-    tensor = tensor.copy() if constant else tensor
+    source = tensor if constant else matrix
     kernels: dict[str, _core.Kernel] = {}
 
     def apply(adjoint: bool, x: ArrayLike) -> NDArray[Any]:
-        array = np.asarray(x)
+        array = _core.as_operand("x", x)
         program = _program(tensor, array, adjoint)
         if program not in kernels:
             fixed = ["A"] if constant else []
-            kernels[program] = _core.compile(program, A=tensor, x=array, constant=fixed)
+            kernels[program] = _core.compile(program, A=source, x=array, constant=fixed)
         result: _core.Tensor = kernels[program](x=array)
         return result.to_numpy()
 

@@ -9,8 +9,16 @@ from typing import Any
 import numpy as np
 
 from fibril import _arithmetic, _core
+from fibril._guards import require_unmasked_out
 
 _PLAIN_ARRAY = np.empty(0)
+_REDUCTIONS: dict[Any, Callable[..., Any]] = {
+    np.sum: _arithmetic.total,
+    np.any: _arithmetic.any_of,
+    np.all: _arithmetic.all_of,
+}
+# NumPy's code hands these to a member of the same name, which would give a tensor.
+_DELEGATED = {*_REDUCTIONS, np.transpose, np.moveaxis, np.rollaxis, np.real, np.imag}
 
 
 def _is_sparse(operand: object) -> bool:
@@ -18,8 +26,15 @@ def _is_sparse(operand: object) -> bool:
 
 
 def _as_array(operand: Any) -> Any:
-    """Refuses a sparse tensor."""
+    """Refuses a sparse tensor, but for a mask."""
     return np.asarray(operand) if isinstance(operand, _core.Tensor) else operand
+
+
+def _as_out(out: Any) -> Any:
+    if isinstance(out, _core.Tensor):
+        out._announce_write()
+        return np.asarray(out, copy=False)
+    return out
 
 
 def _unless_sparse(operand: Any) -> Any:
@@ -33,7 +48,8 @@ def _on_sparse(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any) -> Any:
         result = _arithmetic.elementwise(ufunc, *inputs)
     if out is None:
         return result
-    np.copyto(_as_array(out), _core.operand(result).to_numpy())
+    require_unmasked_out(out, "out")
+    np.copyto(_as_out(out), _core.operand(result).to_numpy())
     return out
 
 
@@ -46,7 +62,7 @@ def array_ufunc(
         return _on_sparse(ufunc, inputs, keywords.get("out", (None,))[0])
     keywords = {name: _as_array(value) for name, value in keywords.items()}
     if "out" in keywords:
-        keywords["out"] = tuple(map(_as_array, keywords["out"]))
+        keywords["out"] = tuple(map(_as_out, keywords["out"]))
     return getattr(ufunc, method)(*map(_as_array, inputs), **keywords)
 
 
@@ -58,10 +74,10 @@ def array_function(
     keywords: dict[str, Any],
     /,
 ) -> Any:
-    """NumPy's own code. It would hand a sum or a transpose to the method, which gives a tensor."""
-    if function is np.sum and arguments and _is_sparse(arguments[0]):
-        return _arithmetic.total(*arguments, **keywords)
-    if function in (np.sum, np.transpose, np.moveaxis, np.rollaxis):
+    """NumPy's own code, but for the reductions of a sparse tensor."""
+    if function in _REDUCTIONS and arguments and _is_sparse(arguments[0]):
+        return _REDUCTIONS[function](*arguments, **keywords)
+    if function in _DELEGATED:
         arguments = tuple(map(_unless_sparse, arguments))
         keywords = {name: _unless_sparse(value) for name, value in keywords.items()}
     others = [kind for kind in types if kind is not _core.Tensor]

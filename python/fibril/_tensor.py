@@ -5,7 +5,8 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -14,38 +15,48 @@ from fibril import (
     _arithmetic,
     _core,
     _display,
+    _dlpack,
     _export,
     _indexing,
     _linear_operator,
     _numpy_dispatch,
     _pickling,
 )
-from fibril._interop import is_instance, is_scipy_sparse
+from fibril._guards import is_instance
+from fibril._interop import is_scipy_sparse
 
 _PLAIN_OPERANDS = (_core.Tensor, np.ndarray, np.generic, int, float, complex, list, tuple)
 
 
-def _is_operand(other: object) -> bool:
-    """Lazy arrays and tensors with gradients are not, since a conversion would lose that."""
-    return (
-        isinstance(other, _PLAIN_OPERANDS)
-        or is_scipy_sparse(other)
-        or is_instance(other, "sparse", "SparseArray")
-    )
+def is_operand(other: object) -> bool:
+    """Lazy and labelled arrays are not: they have NumPy's protocol, and so their own operators."""
+    if isinstance(other, _PLAIN_OPERANDS):
+        return True
+    if is_scipy_sparse(other) or is_instance(other, "sparse", "SparseArray"):
+        return True
+    if isinstance(other, str | bytes) or hasattr(other, "__array_ufunc__"):
+        return False
+    is_array = hasattr(other, "__array__") or hasattr(other, "__dlpack__")
+    return is_array or isinstance(other, Number | Sequence)
 
 
 def _operators(name: str, operation: Callable[[Any, Any], Any]) -> dict[str, object]:
     def forward(self: _core.Tensor, other: object, /) -> Any:
-        return operation(self, other) if _is_operand(other) else NotImplemented
+        return operation(self, other) if is_operand(other) else NotImplemented
 
     def reflected(self: _core.Tensor, other: object, /) -> Any:
-        return operation(other, self) if _is_operand(other) else NotImplemented
+        return operation(other, self) if is_operand(other) else NotImplemented
 
     return {f"__{name}__": forward, f"__r{name}__": reflected}
 
 
 def _binary(name: str, ufunc: np.ufunc) -> dict[str, object]:
     return _operators(name, functools.partial(_arithmetic.elementwise, ufunc))
+
+
+def _comparison(name: str, ufunc: np.ufunc) -> Any:
+    """Python reflects a comparison by itself."""
+    return _binary(name, ufunc)[f"__{name}__"]
 
 
 def _multiply(left: object, right: object) -> Any:
@@ -78,25 +89,37 @@ _MEMBERS = {
     **_binary("truediv", np.divide),
     **_binary("pow", np.power),
     **_operators("matmul", _arithmetic.matmul),
+    **{f"__{name}__": _comparison(name, own) for name, own in _arithmetic.COMPARISONS.items()},
+    "__hash__": None,
+    **_binary("and", np.bitwise_and),
+    **_binary("or", np.bitwise_or),
+    **_binary("xor", np.bitwise_xor),
+    "__invert__": _unary(np.invert),
     "__neg__": _unary(np.negative),
     "__pos__": _unary(np.positive),
     "__abs__": _unary(np.absolute),
     "conj": _unary(np.conjugate),
+    "real": property(functools.partial(_arithmetic.part, "real"), doc="Each entry's real part."),
+    "imag": property(functools.partial(_arithmetic.part, "imag"), doc="Its imaginary part."),
     "sum": _arithmetic.total,
+    "any": _arithmetic.any_of,
+    "all": _arithmetic.all_of,
     "size": property(lambda self: math.prod(self.shape), doc="Entries, stored or not."),
     "T": property(_transpose),
     "transpose": _transpose,
     "__getitem__": _indexing.get_item,
     "__len__": _indexing.length,
     "__iter__": _indexing.iterate,
-    "__contains__": None,  # by iterating, it would compare rows by identity
+    "__contains__": None,  # by iterating, it would compare whole rows
     "__repr__": _display.to_text,
     "_repr_html_": _display.to_html,
     "__reduce__": _pickling.reduce,
+    "__copy__": _core.Tensor.copy,
     "__array_ufunc__": _numpy_dispatch.array_ufunc,
     "__array_function__": _numpy_dispatch.array_function,
-    "__dlpack__": _export.to_dlpack,
-    "__dlpack_device__": _export.dlpack_device,
+    "__dlpack__": _dlpack.to_dlpack,
+    "__dlpack_device__": _dlpack.dlpack_device,
+    "to_scipy": _export.to_scipy,
     "to_torch": _export.to_torch,
     "to_pydata": _export.to_pydata,
     "matvec": _linear_operator.matvec,

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from fibril import _core
 from fibril._errors import InvalidType, InvalidValue
+from fibril._guards import count_write, is_instance, require_untracked
 
 __all__ = ["brgemm", "cumsum", "device_count", "is_built"]
 
@@ -32,6 +33,7 @@ def cumsum(x: object, out: _Array, *, stream: int | None = None) -> _Array:
     """Write the prefix sums of a contiguous float32 or int32 vector to `out`, which may be `x`."""
     number = _stream_number(stream)
     capsules = _export("cuda.cumsum", number, x=x, out=out)
+    _announce_write(out)
     _core.cuda_cumsum(capsules["x"], capsules["out"], number, stream is None)
     return out
 
@@ -53,10 +55,16 @@ def brgemm(
     factors = _factor(alpha), _factor(beta)
     number = _stream_number(stream)
     capsules = _export("cuda.brgemm", number, As=As, Bs=Bs, C=C)
+    _announce_write(C)
     _core.cuda_brgemm(
         capsules["As"], capsules["Bs"], capsules["C"], *factors, number, stream is None
     )
     return C
+
+
+def _announce_write(array: object) -> None:
+    if is_instance(array, "torch", "Tensor"):
+        count_write(array)
 
 
 def _factor(value: object) -> float:
@@ -90,6 +98,9 @@ def _capsule(array: Any, name: str, stream: int) -> object:  # noqa: ANN401
     """The producer makes `stream` wait for its own work on the array."""
     if not (hasattr(array, "__dlpack__") and hasattr(array, "__dlpack_device__")):
         raise InvalidType(f"{name} must be a CUDA array with DLPack, not {type(array).__name__}")
+    if is_instance(array, "torch", "Tensor"):
+        require_untracked(array)
+        array = array.detach()
     try:
         # Asked first, since a producer on the CPU would refuse the stream instead.
         if array.__dlpack_device__()[0] not in _CUDA_DEVICES:

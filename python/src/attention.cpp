@@ -8,12 +8,7 @@ namespace {
 using namespace nb::literals;
 
 std::optional<double> optional_scale(nb::handle object) {
-  double scale = 0;
-  if (!object.is_none() && !nb::try_cast(object, scale)) {
-    throw Error(ErrorKind::Type,
-                std::string("attention: scale must be real, not ") + nb::repr(object).c_str());
-  }
-  return object.is_none() ? std::nullopt : std::optional(scale);
+  return object.is_none() ? std::nullopt : std::optional(to_real(object, "attention: scale"));
 }
 
 Handle attention(nb::handle q, nb::handle k, nb::handle v, nb::handle causal, nb::handle mask,

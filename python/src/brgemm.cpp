@@ -18,20 +18,11 @@ std::vector<Tensor> blocks_of(nb::handle blocks) {
   return tensors;
 }
 
-double factor_of(nb::handle number, const char* name) {
-  double factor = 0;
-  if (!nb::try_cast(number, factor)) {
-    throw Error(ErrorKind::Type,
-                std::string("brgemm: ") + name + " must be real, not " + nb::repr(number).c_str());
-  }
-  return factor;
-}
-
 Handle brgemm(nb::handle as, nb::handle bs, nb::handle c, nb::handle alpha, nb::handle beta) {
   const std::vector<Tensor> left = blocks_of(as);
   const std::vector<Tensor> right = blocks_of(bs);
+  const std::array factors{to_real(alpha, "brgemm: alpha"), to_real(beta, "brgemm: beta")};
   const std::optional<Tensor> result = c.is_none() ? std::nullopt : std::optional(to_out(c, "C"));
-  const std::array factors{factor_of(alpha, "alpha"), factor_of(beta, "beta")};
   const nb::gil_scoped_release released;
   return {batch_reduce_gemm(left, right, result, factors[0], factors[1])};
 }

@@ -2,76 +2,28 @@
 
 #include "fibril/cuda.hpp"
 
-#include <nanobind/ndarray.h>
-
 #include <bit>
 
-#include "objects.hpp"
+#include "dlpack.hpp"
 
 namespace fibril::python {
 namespace {
 
-/// DLPack's `DLManagedTensorVersioned`. The unversioned form starts with its tensor.
-struct VersionedTensor {
-  std::uint32_t major;
-  std::uint32_t minor;
-  void* context;
-  void (*deleter)(VersionedTensor*);
-  std::uint64_t flags;
-  nb::dlpack::dltensor tensor;
-};
-
-constexpr std::uint64_t kReadOnly = 1;
-constexpr std::uint64_t kCopied = 2;
-
 enum class Use : std::uint8_t { Read, Write };
 
-/// The capsule is not marked as used, so it still owns the tensor, and frees it when it goes.
-const nb::dlpack::dltensor& tensor_in(nb::handle capsule, const std::string& name, Use use) {
-  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
-    return *static_cast<nb::dlpack::dltensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
-  }
-  if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") == 0) {
-    throw Error(ErrorKind::Type, name + " did not give an unused DLPack capsule");
-  }
-  const auto& versioned =
-      *static_cast<VersionedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
-  if (versioned.major != 1) {
-    throw Error(ErrorKind::Type,
-                name + " uses DLPack " + std::to_string(versioned.major) + ", and Fibril reads 1");
-  }
-  if (use == Use::Write && (versioned.flags & kReadOnly) != 0) {
+cuda::Array array_in(nb::handle capsule, const std::string& name, Use use) {
+  const Capsule opened = open_capsule(capsule, name);
+  if (use == Use::Write && opened.is_read_only) {
     throw Error(ErrorKind::Value, name + " is read-only");
   }
   // A copy would lose a result, or be freed while a stream still reads it.
-  if ((versioned.flags & kCopied) != 0) {
+  if (opened.is_copied) {
     throw Error(ErrorKind::Value, name + " gave a copy of its memory, though asked not to");
   }
-  return versioned.tensor;
-}
-
-DType dtype_from(nb::dlpack::dtype type, const std::string& name) {
-  for (const DTypeInfo& info : kDTypes) {
-    using Code = nb::dlpack::dtype_code;
-    constexpr std::array kCodes{Code::Bool, Code::UInt, Code::Int, Code::Float,
-                                Code::Complex};  // by kind
-    const Code code =
-        info.dtype == DType::BFloat16 ? Code::Bfloat : kCodes[static_cast<std::size_t>(info.kind)];
-    if (type.code == static_cast<int>(code) && type.bits == 8 * info.bytes && type.lanes == 1) {
-      return info.dtype;
-    }
-  }
-  throw Error(ErrorKind::Type, name + " has a type that Fibril does not know");
-}
-
-cuda::Array array_in(nb::handle capsule, const std::string& name, Use use) {
-  const nb::dlpack::dltensor& tensor = tensor_in(capsule, name, use);
+  const nb::dlpack::dltensor& tensor = *opened.tensor;
   if (tensor.device.device_type != nb::device::cuda::value &&
       tensor.device.device_type != nb::device::cuda_managed::value) {
     throw Error(ErrorKind::Value, name + " is not on a CUDA device");
-  }
-  if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
-    throw Error(ErrorKind::Value, name + " has no shape");
   }
   cuda::Array array{.dtype = dtype_from(tensor.dtype, name),
                     .shape = {tensor.shape, tensor.shape + tensor.ndim},

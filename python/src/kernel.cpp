@@ -13,11 +13,16 @@ namespace {
 
 using namespace nb::literals;
 
+/// An operand given to `compile` that a tensor made once would not follow. One member is set.
+struct Source {
+  nb::object matrix;  ///< of SciPy's, which is viewed anew in every call
+  nb::object look;    ///< or a function that gives the operand as it is now
+};
+
 struct PythonKernel {
   Kernel kernel;
   bool returns_tuple = false;
-  /// By input: a SciPy matrix given to `compile`, which is looked at anew in every call.
-  std::vector<nb::object> matrices;
+  std::vector<std::optional<Source>> sources;  ///< by input
 };
 
 /// The operands of one call, in the kernel's order.
@@ -33,9 +38,10 @@ class Arguments {
         hold(*input, value, input - inputs.begin());
       }
     }
-    for (std::size_t input = 0; input < self.matrices.size(); ++input) {
-      if (tensors_[input] == nullptr && self.matrices[input].is_valid()) {
-        hold(inputs[input], self.matrices[input], input);
+    for (std::size_t input = 0; input < self.sources.size(); ++input) {
+      const std::optional<Source>& source = self.sources[input];
+      if (tensors_[input] == nullptr && source) {
+        hold(inputs[input], source->look.is_valid() ? source->look() : source->matrix, input);
       }
     }
   }
@@ -143,21 +149,30 @@ Operands operands_of(const Parsed& parsed, const nb::kwargs& keywords) {
   return Arguments(parsed.plain, keywords).named(parsed.plain.kernel);
 }
 
+std::optional<Source> source_of(const std::string& name, nb::handle object, const Tensor& tensor) {
+  if (is_compressed_matrix(object)) {
+    return Source{.matrix = nb::borrow(object)};
+  }
+  nb::object look =
+      nb::module_::import_("fibril._watch").attr("watch")(name, object, Handle{tensor, false});
+  return look.is_none() ? std::nullopt : std::optional(Source{.look = std::move(look)});
+}
+
 PythonKernel compile_program(nb::handle text, const nb::kwargs& keywords) {
   const Parsed parsed(text, keywords);
   const Operands operands = operands_of(parsed, keywords);
-  std::vector<nb::object> matrices;
+  std::vector<std::optional<Source>> sources;
   for (const std::string& input : parsed.plain.kernel.inputs()) {
     const bool may_change = operands.contains(input) &&
-                            std::ranges::count(parsed.read.options.constant, input) == 0 &&
-                            is_compressed_matrix(keywords[input.c_str()]);
-    matrices.push_back(may_change ? nb::object(keywords[input.c_str()]) : nb::object());
+                            std::ranges::count(parsed.read.options.constant, input) == 0;
+    sources.push_back(may_change ? source_of(input, keywords[input.c_str()], operands.at(input))
+                                 : std::nullopt);
   }
   const Kernel kernel = [&] {
     const Interruptible released;
     return compile(parsed.program, operands, parsed.read.options);
   }();
-  return {kernel, parsed.read.returns_tuple, std::move(matrices)};
+  return {kernel, parsed.read.returns_tuple, std::move(sources)};
 }
 
 nb::object interpret_program(nb::handle text, const nb::kwargs& keywords) {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "dlpack.hpp"
 #include "objects.hpp"
 #include "outline.hpp"
 #include "simulation.hpp"
@@ -45,6 +46,7 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(&python::translate);
   python::bind_tensor(module);
+  python::bind_dlpack(module);
   python::bind_files(module);
   python::bind_kernel(module);
   python::bind_matmul_scan(module);

@@ -5,6 +5,9 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/complex.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include "dlpack.hpp"
 
 namespace fibril::python {
 namespace {
@@ -75,7 +78,9 @@ int compressed_axis(nb::handle object) {
     return -1;
   }
   const std::string_view name = nb::borrow<nb::str>(format).c_str();
-  if (name == "csr" || name == "csc" || name == "bsr") {
+  // pydata/sparse has matrices with the same members, and a fill.
+  static const nb::handle fill_name = interned("fill_value");
+  if ((name == "csr" || name == "csc" || name == "bsr") && !nb::hasattr(object, fill_name)) {
     return name == "csc" ? 1 : 0;
   }
   return -1;
@@ -158,14 +163,24 @@ bool is_python_number(nb::handle object) {
          PyComplex_CheckExact(own);
 }
 
-nb::dlpack::dtype dlpack_type(DType dtype) {
-  using Code = nb::dlpack::dtype_code;
-  constexpr std::array kCodes{Code::Bool, Code::UInt, Code::Int, Code::Float,
-                              Code::Complex};  // by kind
-  const Code code =
-      dtype == DType::BFloat16 ? Code::UInt : kCodes[static_cast<std::size_t>(kind_of(dtype))];
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+/// Calls a function of `fibril._guards`.
+template <class... Arguments>
+void guard(const char* function, Arguments&&... arguments) {
+  nb::module_::import_("fibril._guards").attr(function)(std::forward<Arguments>(arguments)...);
 }
+
+/// Stands as the deleter of a buffer's owner, so that it is found from any tensor over the buffer.
+struct TorchLender {
+  std::shared_ptr<const void> owner;
+  nb::handle tensor;  ///< counted
+
+  void operator()(const void* /*data*/) const {
+    if (nb::is_alive()) {
+      const nb::gil_scoped_acquire gil;
+      tensor.dec_ref();
+    }
+  }
+};
 
 }  // namespace
 
@@ -220,13 +235,31 @@ Handle to_handle(nb::handle object) {
 }
 
 Tensor to_out(nb::handle object, const char* name) {
-  std::optional<Handle> handle =
-      nb::isinstance<Handle>(object) ? nb::cast<Handle>(object) : view_array(object);
+  std::optional<Handle> handle;
+  if (is_plain_array(object)) {
+    handle = view_array(object);
+  } else if (nb::isinstance<Handle>(object)) {
+    handle = nb::cast<Handle>(object);
+  } else if (handle = view_array(object); handle) {
+    guard("require_unmasked_out", object, name);
+  }
   handle = handle ? handle : nb::cast<Handle>(interop("convert_out", object, name));
   if (!handle->writable) {
     throw Error(ErrorKind::Value, std::string(name) + " is read-only");
   }
+  announce_write(handle->tensor);
   return handle->tensor;
+}
+
+Buffer lent_by_torch(const Buffer& values, nb::handle tensor) {
+  return {values.data(), values.bytes(),
+          std::shared_ptr<const void>(values.data(), TorchLender{values.owner(), tensor.inc_ref()})};
+}
+
+void announce_write(const Tensor& tensor) {
+  if (const auto* lender = std::get_deleter<TorchLender>(tensor.values().owner())) {
+    guard("count_write", lender->tensor);
+  }
 }
 
 Scalar to_scalar(nb::handle number) {
@@ -251,6 +284,16 @@ Scalar to_scalar(nb::handle number) {
   throw Error(ErrorKind::Value, "an integer must fit in 64 bits; pass a float instead");
 }
 
+double to_real(nb::handle number, const std::string& what) {
+  // An array's `__float__` would drop an imaginary part, a mask or a gradient.
+  const bool is_array = !PyFloat_Check(number.ptr()) && nb::hasattr(number, "dtype");
+  double real = 0;
+  if ((is_array && is_complex(to_handle(number).tensor.dtype())) || !nb::try_cast(number, real)) {
+    throw Error(ErrorKind::Type, what + " must be real, not " + nb::repr(number).c_str());
+  }
+  return real;
+}
+
 nb::object from_scalar(const Scalar& value) {
   switch (kind_of(value.dtype())) {
     case DTypeKind::Bool: return nb::bool_(!value.is_zero());
@@ -262,6 +305,12 @@ nb::object from_scalar(const Scalar& value) {
 }
 
 DType to_dtype(nb::handle dtype) {
+  if (std::string_view name; nb::try_cast(dtype, name)) {
+    if (const auto* info = std::ranges::find(kDTypes, name, &DTypeInfo::name);
+        info != kDTypes.end()) {
+      return info->dtype;
+    }
+  }
   return parse_dtype(nb::cast<std::string>(interop("dtype_name", dtype)));
 }
 
@@ -296,7 +345,7 @@ nb::object export_array(const Buffer& buffer, DType dtype, const Shape& shape, c
   const std::vector<std::size_t> sizes(shape.begin(), shape.end());
   const auto wrap = [&]<class Array>(std::type_identity<Array>) {
     return nb::cast(Array(buffer.data(), sizes.size(), sizes.data(), owner, strides.data(),
-                          dlpack_type(dtype)));
+                          dlpack_type(dtype == DType::BFloat16 ? DType::UInt16 : dtype)));
   };
   const nb::object array = writable ? wrap(std::type_identity<nb::ndarray<nb::numpy>>())
                                     : wrap(std::type_identity<nb::ndarray<nb::numpy, nb::ro>>());

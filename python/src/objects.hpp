@@ -26,8 +26,14 @@ nb::object interop(const char* function, Arguments&&... arguments) {
 /// An operand, used in place where it can be. A Python number is weak.
 Handle to_handle(nb::handle object);
 
-/// A tensor over the caller's own memory, never over a converted copy.
+/// A tensor over the caller's own memory, never over a converted copy. It announces the write.
 Tensor to_out(nb::handle object, const char* name = "out");
+
+/// The same bytes, marked as those of a PyTorch tensor.
+Buffer lent_by_torch(const Buffer& values, nb::handle tensor);
+
+/// If the values are PyTorch's, tells autograd that they change.
+void announce_write(const Tensor& tensor);
 
 /// Whether `object` is a SciPy CSR, CSC or BSR matrix, whose arrays may change between calls.
 bool is_compressed_matrix(nb::handle object);
@@ -39,6 +45,7 @@ std::optional<Handle> view_array(nb::handle array);
 IndexArray view_vector(nb::handle array);
 
 Scalar to_scalar(nb::handle number);
+double to_real(nb::handle number, const std::string& what);
 nb::object from_scalar(const Scalar& value);
 DType to_dtype(nb::handle dtype);
 std::string to_string(nb::handle text, std::string_view what);

@@ -1,10 +1,11 @@
 // The `Tensor` class, and the functions that make one. `fibril._tensor` adds the operators.
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+
+#include <algorithm>
 
 #include "fibril/picture.hpp"
 #include "options.hpp"
@@ -71,16 +72,45 @@ Handle as_format(const Handle& self, nb::handle format) {
   });
 }
 
-Handle as_type(const Handle& self, nb::handle dtype) {
-  return derive(self, [type = to_dtype(dtype)](const Tensor& own) { return own.as_type(type); });
+bool share_values(const Tensor& a, const Tensor& b) {
+  return a.values().data() == b.values().data();
 }
 
-Handle make_tensor(nb::handle object, nb::handle format, nb::handle dtype, nb::handle fill) {
-  Handle handle = to_handle(object);
-  handle = dtype.is_none() ? handle : as_type(handle, dtype);
+Handle as_type(const Handle& self, nb::handle dtype, bool copy) {
+  return derive(self, [type = to_dtype(dtype), copy](const Tensor& own) {
+    const Tensor typed = own.as_type(type);
+    return copy && type == own.dtype() ? typed.clone() : typed;
+  });
+}
+
+/// Whether `tensor` is over the memory of `object`. Two copies would not have one address.
+bool is_view_of(const Tensor& tensor, nb::handle object) {
+  return tensor.nnz() == 0 || tensor.pattern()->borrowed ||
+         share_values(tensor, to_handle(object).tensor);
+}
+
+Handle make_tensor(nb::handle object, nb::handle format, nb::handle dtype, nb::handle fill,
+                   std::optional<bool> copy) {
+  const Handle source = to_handle(object);
+  Handle handle = source;
+  if (!dtype.is_none() && to_dtype(dtype) != source.tensor.dtype()) {
+    interop("require_convertible", object, source, std::string(name_of(to_dtype(dtype))));
+    handle = as_type(handle, dtype, false);
+  }
   handle.tensor = handle.tensor.with_fill(fill.is_none() ? handle.tensor.fill() : to_scalar(fill));
   handle = format.is_none() ? handle : as_format(handle, format);
-  return derive(handle, [](const Tensor& own) { return own.with_own_pattern(); });
+  const bool is_shared = share_values(handle.tensor, source.tensor) || handle.tensor.nnz() == 0;
+  if (copy == false && !(is_shared && is_view_of(source.tensor, object))) {
+    throw Error(ErrorKind::Value,
+                std::string("copy=False, but the values of this ") + nb::inst_name(object).c_str() +
+                    " must be converted; leave copy out, or pass an array, or a sorted CSR, CSC "
+                    "or BSR matrix without duplicates, of the type and format that you want");
+  }
+  // Other libraries move a sparse matrix's values when they edit its indices.
+  const bool may_move = !source.tensor.is_dense() && !nb::isinstance<Handle>(object);
+  return derive(handle, [clones = is_shared && copy.value_or(may_move)](const Tensor& own) {
+    return clones ? own.clone() : own.with_own_pattern();
+  });
 }
 
 Handle from_entries(const nb::list& coordinates, const Handle& values, nb::handle shape,
@@ -99,8 +129,9 @@ Handle from_entries(const nb::list& coordinates, const Handle& values, nb::handl
   return {Tensor::from_entries(entries, levels, unstored)};
 }
 
-/// `dtype` names what the bits mean, where NumPy has no such type.
-Handle from_array(nb::handle array, const std::optional<std::string>& dtype) {
+/// `dtype` names what the bits mean, where NumPy has no such type. `lender` is the PyTorch tensor
+/// that the array views, or None.
+Handle from_array(nb::handle array, const std::optional<std::string>& dtype, nb::handle lender) {
   std::optional<Handle> handle = view_array(array);
   if (!handle) {
     throw Error(ErrorKind::Type, "expected an aligned array of numbers");
@@ -109,7 +140,18 @@ Handle from_array(nb::handle array, const std::optional<std::string>& dtype) {
     const Tensor& bits = handle->tensor;
     handle->tensor = Tensor(bits.pattern(), bits.values(), Scalar(0).cast(parse_dtype(*dtype)));
   }
+  if (!lender.is_none()) {
+    const Tensor& own = handle->tensor;
+    handle->tensor = Tensor(own.pattern(), lent_by_torch(own.values(), lender), own.fill());
+  }
   return *handle;
+}
+
+/// A dense tensor with the owner, type and fill of `self`, over a NumPy view of its bits.
+Handle viewed_through(const Handle& self, nb::handle array) {
+  const Tensor view = from_array(array, std::nullopt, nb::none()).tensor;
+  const Buffer values(view.values().data(), view.values().bytes(), self.tensor.values().owner());
+  return {{view.pattern(), values, self.tensor.fill()}, self.writable};
 }
 
 /// Checked, and with its own indices. `block` is empty but for BSR.
@@ -168,19 +210,6 @@ std::size_t count_bytes(const Handle& self) {
   return bytes;
 }
 
-/// An exporter of DLPack for the one type that NumPy cannot export.
-nb::object export_bfloat16(const Handle& self) {
-  const Tensor& tensor = self.tensor;
-  const std::vector<std::size_t> sizes(tensor.shape().begin(), tensor.shape().end());
-  const nb::dlpack::dtype dtype{static_cast<std::uint8_t>(nb::dlpack::dtype_code::Bfloat), 16, 1};
-  const auto wrap = [&]<class Array>(std::type_identity<Array>) {
-    return nb::cast(Array(tensor.values().data(), sizes.size(), sizes.data(), nb::find(self),
-                          tensor.pattern()->strides.data(), dtype, nb::device::cpu::value));
-  };
-  return self.writable ? wrap(std::type_identity<nb::ndarray<nb::array_api>>())
-                       : wrap(std::type_identity<nb::ndarray<nb::array_api, nb::ro>>());
-}
-
 /// The buffer protocol. A NumPy view answers in the tensor's place, and keeps its memory alive.
 int lend_buffer(PyObject* self, Py_buffer* view, int flags) noexcept {
   view->obj = nullptr;
@@ -207,6 +236,15 @@ std::string describe(const Handle& self) {
 
 nb::object item(const Handle& self) {
   return from_scalar(self.tensor.item());
+}
+
+bool truth(const Handle& self) {
+  const Shape& shape = self.tensor.shape();
+  if (std::ranges::count(shape, 1) != std::ssize(shape)) {
+    throw Error(ErrorKind::Type, "a tensor of " + describe_shape(shape) +
+                                     " is neither true nor false; use any() or all()");
+  }
+  return !self.tensor.item().is_zero();
 }
 
 nb::object real_item(const Handle& self) {
@@ -244,7 +282,8 @@ void bind_tensor(nb::module_& module) {
       .def_prop_ro("_dtype_name",
                    [](const Handle& self) { return std::string(name_of(self.tensor.dtype())); })
       .def("asformat", &as_format, "format"_a.none(), "The same values in another format.")
-      .def("astype", &as_type, "dtype"_a, "The same entries in another type.")
+      .def("astype", &as_type, "dtype"_a, nb::kw_only(), "copy"_a = true,
+           "The same entries, cast to a type. With `copy=False`, its own type makes no copy.")
       .def(
           "prune",
           [](const Handle& self) {
@@ -252,9 +291,6 @@ void bind_tensor(nb::module_& module) {
           },
           "Without the stored entries that equal the fill.")
       .def("to_numpy", &to_numpy, "A dense array. Of a dense tensor, it is a view.")
-      .def(
-          "to_scipy", [](nb::handle self) { return interop("to_scipy", self); },
-          "A SciPy sparse array. From CSR, CSC and BSR it shares the values.")
       .def(
           "to_coo", [](nb::handle self) { return interop("to_coo", self); },
           "The stored entries in storage order: coordinates (ndim, nnz) and values.")
@@ -272,7 +308,8 @@ void bind_tensor(nb::module_& module) {
              return derive(self, [&](const Tensor& own) { return rename_modes(own, modes); });
            })
       .def("_at", &entry_at)
-      .def("_export_bfloat16", &export_bfloat16)
+      .def("_viewed_through", &viewed_through)
+      .def("_announce_write", [](const Handle& self) { announce_write(self.tensor); })
       .def(
           "_svg", [](const Handle& self) { return sparsity_svg(self.tensor); },
           nb::call_guard<nb::gil_scoped_release>())
@@ -290,19 +327,20 @@ void bind_tensor(nb::module_& module) {
            [](const Handle& self) {
              return from_scalar(self.tensor.item().cast(DType::Complex128));
            })
-      .def("__bool__", [](const Handle& self) { return !self.tensor.item().is_zero(); })
+      .def("__bool__", &truth)
       .def("__str__", &describe);
   module.def(
       "tensor", &make_tensor, "obj"_a.none(), "format"_a = nb::none(), "dtype"_a = nb::none(),
-      "fill"_a = nb::none(),
+      "fill"_a = nb::none(), nb::kw_only(), "copy"_a = nb::none(),
       "A tensor from NumPy, SciPy, PyTorch, pydata/sparse or nested lists.\n\n"
-      "It is checked once, owns its index arrays, and shares the values where it can. `fill` is\n"
-      "what unstored entries mean: by default the object's own, or else 0.");
+      "It is checked once. By default it views a dense array and copies a sparse one; `copy=True`\n"
+      "always copies, and `copy=False` shares the values or refuses. `fill` is what unstored\n"
+      "entries mean: by default the object's own, or else 0.");
   module.def("from_entries", &from_entries, "coordinates"_a, "values"_a, "shape"_a.none(),
              "format"_a.none(), "fill"_a.none());
   module.def("from_compressed", &from_compressed);
   module.def("operand", &to_handle);
-  module.def("from_array", &from_array, "array"_a, "dtype"_a = nb::none());
+  module.def("from_array", &from_array, "array"_a, "dtype"_a = nb::none(), "lender"_a = nb::none());
 }
 
 }  // namespace fibril::python

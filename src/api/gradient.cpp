@@ -86,6 +86,9 @@ Tensor shaped_like(const Tensor& values, const Tensor& operand) {
     fail(ErrorKind::Value, "a gradient of shape {} is not that of an operand of shape {}",
          describe_shape(values.shape()), describe_shape(operand.shape()));
   }
+  if (is_complex(values.dtype()) && !is_complex(operand.dtype())) {
+    fail(ErrorKind::Type, "a real operand cannot have a complex gradient; pass the real part");
+  }
   if (operand.is_dense()) {
     return (values.is_dense() ? values : values.to_dense()).as_type(operand.dtype());
   }

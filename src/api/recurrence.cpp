@@ -109,6 +109,9 @@ LinearGradients linear_backward(const Tensor& a, const Tensor& h, const Tensor& 
   if (!is_inexact(dtype)) {
     fail(ErrorKind::Type, "linear_backward: {} has no gradient", name_of(dtype));
   }
+  if (initial && is_complex(initial->dtype()) && !is_complex(dtype)) {
+    fail(ErrorKind::Type, "linear_backward: initial is complex, and must be real since h is");
+  }
   const Scalar zero = Scalar(0).cast(dtype);
   const Tensor links = api::conform(kCaller, "a", a, shape);
   const Tensor terms = api::conform(kCaller, "grad", grad, shape);

@@ -1,5 +1,8 @@
 #include "cuda/runtime.hpp"
 
+#include <cuda.h>
+#include <dlfcn.h>
+
 #include <map>
 #include <memory>
 #include <mutex>
@@ -43,20 +46,45 @@ void require_gpu(int device) {
   }
 }
 
-/// Other libraries share the thread's current device, so it is put back.
+/// A function of the driver, which the runtime has loaded by now.
+template <class Function>
+Function* driver_function(const char* name) {
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  void* function = driver == nullptr ? nullptr : dlsym(driver, name);
+  if (function == nullptr) {
+    fail(ErrorKind::Os, "CUDA's driver has no {}", name);
+  }
+  return reinterpret_cast<Function*>(function);
+}
+
+/// Other libraries share the thread's current context, so it is put back, even if there was none.
+/// `cudaSetDevice` cannot do that: on a GPU that has no context it makes one, which takes memory.
 class CurrentDevice {
  public:
   explicit CurrentDevice(int device) {
     require_gpu(device);
-    require(cudaGetDevice(&previous_), "tell the current GPU");
+    static auto* const get = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+    static auto* const set = driver_function<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent");
+    set_context_ = set;
+    if (get(&previous_) != CUDA_SUCCESS) {
+      fail(ErrorKind::Os, "CUDA could not tell the current context");
+    }
     require(cudaSetDevice(device), "select the GPU");
+    CUcontext own = nullptr;
+    has_changed_ = get(&own) != CUDA_SUCCESS || own != previous_;
   }
   CurrentDevice(const CurrentDevice&) = delete;
   CurrentDevice& operator=(const CurrentDevice&) = delete;
-  ~CurrentDevice() { cudaSetDevice(previous_); }
+  ~CurrentDevice() {
+    if (has_changed_) {
+      set_context_(previous_);
+    }
+  }
 
  private:
-  int previous_ = 0;
+  decltype(&cuCtxSetCurrent) set_context_ = nullptr;
+  CUcontext previous_ = nullptr;
+  bool has_changed_ = false;
 };
 
 /// A kernel's fault would ruin the context for the whole process.

@@ -10,6 +10,8 @@
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 
+#include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/fail.hpp"
@@ -23,10 +25,71 @@
 namespace fibril::jit {
 namespace {
 
+/// How the names begin of the x86 extensions that LLVM may use in a kernel. Others, such as those
+/// of the operating system, differ between processors that run the same code.
+constexpr std::array<std::string_view, 13> kComputingFeatures{
+    "sse", "ssse", "avx", "evex", "fma", "f16c", "xop", "gfni", "bmi", "tbm", "lzcnt", "popcnt",
+    "movbe"};
+
+/// The machine combiner regroups the integer additions of an unrolled tile, which then spills.
+bool start_llvm() {
+  if (llvm::cl::Option* combiner =
+          llvm::cl::getRegisteredOptions().lookup("x86-machine-combiner")) {
+    combiner->addOccurrence(0, combiner->ArgStr, "false");
+  }
+  return !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
+}
+
+const llvm::Target& target_for(const std::string& triple) {
+  static const bool failed = !start_llvm();
+  std::string problem;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (failed || target == nullptr) {
+    fail(ErrorKind::Os, "LLVM cannot generate code for {}: {}", triple, problem);
+  }
+  return *target;
+}
+
+/// LLVM aborts on a 32-bit processor, and the code for a newer one would end the process.
+void require_runnable(const Processor& chosen) {
+  const ForkGuard guard;
+  const auto describe = [&](const std::string& name) {
+    return std::unique_ptr<llvm::MCSubtargetInfo>(
+        target_for(chosen.triple).createMCSubtargetInfo(chosen.triple, name, ""));
+  };
+  const bool is_x86 = llvm::Triple(chosen.triple).isX86();
+  const auto refuse = [&](std::string_view reason) {
+    fail(ErrorKind::Value, "FIBRIL_CPU is '{}', {}; unset it, or name an older one such as {}",
+         chosen.name, reason, is_x86 ? "x86-64" : "generic");
+  };
+  if (!describe("")->isCPUStringValid(chosen.name)) {
+    refuse("which is no processor that LLVM knows");
+  }
+  const std::unique_ptr<llvm::MCSubtargetInfo> subtarget = describe(chosen.name);
+  if (is_x86 && !subtarget->checkFeatures("+64bit")) {
+    refuse("a processor that cannot run 64-bit code");
+  }
+  const llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+  std::vector<std::string> missing;
+  for (const llvm::SubtargetFeatureKV& feature : subtarget->getEnabledProcessorFeatures()) {
+    const std::string_view name = feature.Key;
+    const auto begins = [&](std::string_view prefix) { return name.starts_with(prefix); };
+    if (host.contains(name) && !host.lookup(name) &&
+        std::ranges::any_of(kComputingFeatures, begins)) {
+      missing.emplace_back(name);
+    }
+  }
+  if (!missing.empty()) {
+    refuse("a processor with instructions that this one lacks (" + join(missing, ", ") + ")");
+  }
+}
+
 /// FIBRIL_CPU names an older processor, to run the code that it would get.
 Processor find_processor() {
   if (const std::optional<std::string> name = environment("FIBRIL_CPU")) {
-    return {llvm::sys::getProcessTriple(), *name, ""};
+    Processor older{llvm::sys::getProcessTriple(), *name, ""};
+    require_runnable(older);
+    return older;
   }
   std::set<std::string> features;
   for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
@@ -40,30 +103,11 @@ const Processor& processor() {
   return found;
 }
 
-/// The machine combiner regroups the integer additions of an unrolled tile, which then spills.
-bool start_llvm() {
-  if (llvm::cl::Option* combiner =
-          llvm::cl::getRegisteredOptions().lookup("x86-machine-combiner")) {
-    combiner->addOccurrence(0, combiner->ArgStr, "false");
-  }
-  return !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
-}
-
 std::unique_ptr<llvm::TargetMachine> make_machine(const Processor& chosen) {
-  static const bool failed = !start_llvm();
-  const std::string& triple = chosen.triple;
-  std::string problem;
-  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);
-  if (failed || target == nullptr) {
-    fail(ErrorKind::Os, "LLVM cannot generate code for {}: {}", triple, problem);
-  }
-  const std::unique_ptr<llvm::MCSubtargetInfo> known(target->createMCSubtargetInfo(triple, "", ""));
-  if (!known->isCPUStringValid(chosen.name)) {
-    fail(ErrorKind::Value, "LLVM knows no processor '{}'; check FIBRIL_CPU", chosen.name);
-  }
   return std::unique_ptr<llvm::TargetMachine>(
-      target->createTargetMachine(triple, chosen.name, chosen.features, {}, llvm::Reloc::PIC_,
-                                  llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+      target_for(chosen.triple)
+          .createTargetMachine(chosen.triple, chosen.name, chosen.features, {}, llvm::Reloc::PIC_,
+                               llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
 std::string generate(const ir::Function& function, Output output, llvm::TargetMachine& machine) {

@@ -47,7 +47,16 @@ class Versioned(ctypes.Structure):
 new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, c_char_p, ctypes.c_void_p)(
     ("PyCapsule_New", ctypes.pythonapi)
 )
+capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+Deleter = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 addresses = count(1 << 20, 1 << 20)
+
+
+def contents(capsule):
+    """Of a versioned capsule, which must outlive them."""
+    return Versioned.from_address(capsule_pointer(capsule, b"dltensor_versioned"))
 
 
 class Producer:

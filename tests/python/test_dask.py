@@ -1,9 +1,12 @@
 """Formulas over blocks, against the reference interpreter. The tasks run in this process."""
 
+import operator
+
 import dask
 import dask.array as da
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from checks import assert_close, assert_equal, refused, sparse, whole
 
 import fibril as fb
@@ -78,6 +81,9 @@ PROGRAMS = [
     "y(i) = x(p(i)) + A(p(i), n())",
     "y(i) = where((q(i) >= 0) & (q(i) < 6), sum(j, D(q(i), j)), 0)",
     "t = u(i) * u(i)",
+    "t = sum(i, int8(u(i))) + sum(i, int16(u(i) * u(i)))",
+    "y(t) = cumsum(t, uint8(u(t)))",
+    "y(t) = cumsum(t, u(t) * u(t))",
     "y(i) = u(i) * n + (m(i) + m(i))",
     "t = sum(i, conj(z(i)) * (1 - 2j))",
     "mean(t) = cumsum(t, x(t)) / (index(t) + 1)",
@@ -142,6 +148,67 @@ def test_a_carry_survives_factors_whose_product_overflows():
     assert_equal(h.compute(), b)
     x = np.array([1, 0, 1e200, 1e200])
     assert_equal(fd.compute("y(t) = cumprod(t, x(t))", x=fd.split(x, 2)).compute(), [1, 0, 0, 0])
+
+
+def test_a_float32_carry_does_not_drift_over_many_blocks():
+    x = np.full(400, 2**-24, np.float32)  # each is lost when added to 1
+    x[0] = 1
+    y = fd.compute("y(t) = cumsum(t, x(t))", x=fd.split(x, 1)).compute()
+    assert y.dtype == np.float32
+    assert_close(y, np.cumsum(x, dtype=np.float64), 1e-7)
+
+
+@pytest.mark.parametrize("program", ["t = a(i) * b(i)", "t = where(s, sum(i, a(i) * b(i)), 0)"])
+def test_only_the_whole_total_of_bytes_must_fit_int32(program):
+    a = np.full(400_000, 127, np.int8)
+    b = np.where(np.arange(400_000) < 200_001, a, -a)
+    extra = {"s": True} if "where" in program else {}
+    total = fd.compute(program, a=fd.split(a, 200_000), b=b, **extra).compute()
+    assert (total.item(), total.dtype) == (2 * 127**2, np.int32)
+    with refused("int32|division"):
+        fd.compute(program, a=fd.split(a, 100_000), b=a, **extra).compute()
+
+
+@pytest.mark.parametrize("make", [np.array, sp.csr_array, fb.tensor])
+@pytest.mark.parametrize("chunks", [2, -1])
+def test_a_graph_holds_a_snapshot(make, chunks):
+    A = with_holes(0)
+    source = make(A.copy())
+    split, copied = fd.split(source, chunks), fd.compute("B(i,j) = A(i,j)", A=source)
+    blocks = fd.from_blocks({(0, 0): source}, -1, A.shape, format="dense")
+    (source.data if sp.issparse(source) else np.asarray(source))[...] = 7
+    for lazy in (split, copied, blocks):
+        first = lazy.compute()
+        assert_equal(first, A)
+        fb.compute("B(i,j) = 2 * A(i,j)", A=first, out=first)
+        assert_equal(lazy.compute(), A)
+
+
+@pytest.mark.parametrize("name", ["eq", "ne", "lt", "le", "gt", "ge"])
+@pytest.mark.parametrize("format", ["dense", "csr"])
+def test_comparisons_are_lazy_masks(name, format):
+    compare, A, row = getattr(operator, name), with_holes(0), whole(6)
+    lazy = fd.split(fb.tensor(A, format), (2, 3))
+    for other, plain in [(0, 0), (row, row), (fd.split(A.T, 4), A.T), (da.from_array(row, 4), row)]:
+        for mask, expected in [
+            (compare(lazy, other), compare(A, plain)),
+            (compare(other, lazy), compare(plain, A)),
+        ]:
+            assert isinstance(mask, fd.BlockTensor)
+            np.testing.assert_array_equal(A[mask], A[expected], strict=True)
+            assert_equal(mask.compute(), expected)
+
+
+def test_masks_combine_and_scalars_have_a_truth():
+    x = fd.split(np.arange(6), 2)
+    assert_equal((~(x < 1) & (x != 3) | (x == 0)).compute(), np.arange(6) != 3)
+    total = fd.compute("t = x(i)", x=x)
+    assert total == 15
+    assert not total > 15
+    with refused(r"any\(\)", TypeError):
+        bool(x == x)
+    with pytest.raises(TypeError, match="unhashable"):
+        hash(x)
 
 
 def test_an_unstored_factor_meets_an_infinite_carry():

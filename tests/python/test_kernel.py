@@ -41,8 +41,67 @@ def test_scipy_operands_are_used_in_place(make, width):
     assert_equal(kernel(), 2 * A @ x)
 
 
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+@pytest.mark.parametrize("layout", ["csr", "csc", "bsr", "coo", "dia", "lil", "dok"])
+def test_a_kernel_follows_every_scipy_format(layout):
+    matrix = sp.csr_array(A).asformat(layout)
+    kernel, operator = fb.compile(SPMV, A=matrix, x=x), fb.linear_operator(matrix)
+    frozen = fb.compile(SPMV, A=matrix, x=x, constant=["A"])
+
+    def change_one_value():
+        if layout in ("lil", "dok"):
+            matrix[0, 0] += 1
+        else:
+            matrix.data.flat[np.flatnonzero(matrix.data)[0]] += 10
+
+    add_entries = change_one_value if layout == "bsr" else lambda: matrix.setdiag(9)
+    for change in (change_one_value, add_entries, change_one_value):
+        before = kernel().to_numpy()
+        change()
+        assert (matrix @ x != before).any()
+        assert_equal(kernel(), matrix @ x)
+        np.testing.assert_array_equal(operator @ x, matrix @ x)
+    assert_equal(frozen(), A @ x)
+
+
+@pytest.mark.parametrize("layout", ["coo", "gcxs", "csr", "dok"])
+def test_a_kernel_follows_pydata_arrays_with_their_fill(layout):
+    pydata = pytest.importorskip("sparse")
+    arrays = (np.array([4.0]), np.array([1]), np.array([0, 1, 1]))
+    array = pydata.GCXS(arrays, (2, 2), (0,)).asformat(layout)
+    array.fill_value = np.float64(9)
+    kernel = fb.compile("B(i,j) = A(i,j)", A=array)
+    assert_equal(kernel(), [[9, 4], [9, 9]])
+    array.data[(0, 1) if layout == "dok" else 0] = 5
+    assert_equal(kernel(), [[9, 5], [9, 9]])
+
+
+@pytest.mark.parametrize("make", [list, lambda own: own.astype(">f8")])
+def test_a_kernel_follows_dense_operands_that_it_converts(make):
+    vector = make(x)
+    kernel = fb.compile(SPMV, A=A, x=vector)
+    vector[0] = 100
+    assert_equal(kernel(), A @ np.array(vector))
+
+
+def test_an_unchanged_operand_is_not_converted_again(monkeypatch):
+    matrix = sp.coo_array(A)
+    kernel = fb.compile(SPMV, A=matrix, x=x)
+    calls, convert = [], fb._core.as_operand
+    monkeypatch.setattr(fb._core, "as_operand", lambda *own: calls.append(1) or convert(*own))
+    kernel()
+    assert not calls
+    matrix.data *= 2
+    kernel(), kernel()
+    assert len(calls) == 1
+    matrix.coords[0][0] = 99
+    for _ in range(2):
+        with refused("operand A.*outside"):
+            kernel()
+
+
 def test_transposed_copy_is_not_kept_between_calls():
-    tensor = fb.tensor(matrix := sp.csr_array(A))
+    tensor = fb.tensor(matrix := sp.csr_array(A), copy=False)
     kernel = fb.compile("X(i,j) = A(i,j) + A(j,i)", A=tensor)
     assert_equal(kernel(), A + A.T)
     matrix.data *= 2

@@ -93,6 +93,25 @@ def test_bad_environment_variable_is_refused_by_name(python, name):
     assert name in python(script, FIBRIL_CACHE_DIR="/dev/null", **{name: "many"})
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86 processor")
+def test_a_processor_whose_code_cannot_run_here_is_refused(python):
+    script = """
+        import os
+        import fibril as fb
+        for name in ("i686", "pentium4", "bdver2"):
+            os.environ["FIBRIL_CPU"] = name
+            try:
+                fb.compute("t = x(i)", x=[1.0] * 100)
+                break
+            except fb.Error as error:
+                print(error)
+    """
+    refusals = python(script, FIBRIL_CACHE_DIR="/dev/null").splitlines()
+    assert all("64-bit" in line for line in refusals[:2])
+    if "xop" not in Path("/proc/cpuinfo").read_text().split():
+        assert "xop" in refusals[2]
+
+
 def test_cache_is_reused_even_when_read_only(python, tmp_path):
     def listing():
         return {entry: entry.stat().st_ino for entry in tmp_path.iterdir()}

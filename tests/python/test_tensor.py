@@ -57,14 +57,6 @@ def test_from_coo_sums_duplicates_and_prune_drops_the_fill():
     assert_equal(tensor, [[5, 5], [5, 7], [5, 3]])
 
 
-def test_tensor_owns_the_indices_and_shares_the_values():
-    matrix = sp.csr_array(A)
-    tensor = fb.tensor(matrix)
-    matrix.data *= 2
-    matrix.indices[:] = 999
-    assert_equal(tensor, 2 * A)
-
-
 def test_asarray_views_a_dense_tensor_and_refuses_a_sparse_one():
     result = fb.compute("X(i,j) = 2 * A(i,j)", A=A)
     view = np.asarray(result)

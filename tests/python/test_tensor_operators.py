@@ -105,7 +105,6 @@ def test_to_numpy_functions_a_dense_tensor_is_an_array():
         assert type(function(tensor)) is np.ndarray
         np.testing.assert_array_equal(function(tensor), function(A))
     assert np.concatenate([tensor, A]).shape == (12, 8)
-    assert len({tensor, tensor, fb.tensor(A)}) == 2
     assert np.sum(sparse(A)) == np.sum(a=tensor) == A.sum()
     with refused("to_numpy", TypeError):
         np.arctan(sparse(A))
@@ -133,6 +132,22 @@ def test_matmul(shapes, seed):
 def test_narrow_products_keep_their_type(dtype):
     array = (30 * np.abs(A)).astype(dtype)
     assert_same(sparse(array, "csr") @ array.T, array @ array.T)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"])
+def test_integer_totals_wrap_as_numpys_do(dtype):
+    limits, rng = np.iinfo(dtype), np.random.default_rng(0)
+    # The products of bytes pass 2^31 together.
+    array = rng.integers(limits.max - 9, limits.max, (2, 200_000), dtype, endpoint=True)
+    tensor = fb.tensor(array)
+    assert_same(tensor @ array[0], array @ array[0])
+    assert_same(fb.tensordot(tensor, array, [1, 1]), np.tensordot(array, array, [1, 1]))
+    assert_same(tensor.sum(1), array.sum(1))
+    assert_same(tensor.sum(1, dtype), array.sum(1, dtype))
+
+
+def test_a_sum_in_bool_is_any():
+    assert_same(fb.tensor([[1, -1], [0, 0]]).sum(1, bool), np.array([True, False]))
 
 
 @pytest.mark.parametrize("seed", range(18))
@@ -187,7 +202,7 @@ def test_slices_and_transposes(shape, format):
 
 def test_views_share_values_and_stay_read_only():
     array, matrix = A.copy(), sp.csr_array(A)
-    view, turned = fb.tensor(array)[::-2, 1:].T, fb.tensor(matrix).T
+    view, turned = fb.tensor(array)[::-2, 1:].T, fb.tensor(matrix, copy=False).T
     array *= 2
     matrix.data *= 2
     assert_equal(view, 2 * A[::-2, 1:].T)

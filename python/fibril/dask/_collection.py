@@ -17,8 +17,10 @@ from dask.base import DaskMethodsMixin, compute
 from dask.delayed import Delayed, delayed
 from dask.optimization import cull
 from dask.task_spec import Task, TaskRef
+from numpy.typing import NDArray
 
 from fibril._core import Tensor
+from fibril._errors import InvalidType, InvalidValue
 from fibril._interop import numpy_dtype
 from fibril.dask import _blocks
 from fibril.dask._grid import Box, Cuts, Position, box_of, positions_in, positions_of, shape_of
@@ -58,6 +60,16 @@ class Layout:
         return self.fill or 0
 
 
+def _operator(ufunc: np.ufunc) -> Any:
+    def apply(*operands: object) -> Any:
+        # That module builds on this one.
+        from fibril.dask._compute import elementwise
+
+        return elementwise(ufunc, *operands)
+
+    return apply
+
+
 class BlockTensor(DaskMethodsMixin):
     """A lazy tensor in a grid of blocks. Blocks that are known to be empty have no task.
 
@@ -91,6 +103,36 @@ class BlockTensor(DaskMethodsMixin):
     def positions(self) -> list[Position]:
         """Of the blocks that are not known to be empty."""
         return sorted(self._keys)
+
+    @property
+    def _dtype_name(self) -> str:
+        return self._layout.dtype
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """Computes it, as when it is a mask in an index."""
+        if copy is False:
+            raise InvalidValue("a BlockTensor has no memory to share; compute it first")
+        return np.array(self.compute(), dtype, copy=copy)
+
+    def __bool__(self) -> bool:
+        if math.prod(self.shape) != 1:
+            raise InvalidType(
+                f"{self!r} is neither true nor false; use compute().any() or compute().all()"
+            )
+        return bool(self.compute())
+
+    __eq__ = _operator(np.equal)
+    __ne__ = _operator(np.not_equal)
+    __lt__ = _operator(np.less)
+    __le__ = _operator(np.less_equal)
+    __gt__ = _operator(np.greater)
+    __ge__ = _operator(np.greater_equal)
+    __and__ = __rand__ = _operator(np.bitwise_and)
+    __or__ = __ror__ = _operator(np.bitwise_or)
+    __xor__ = __rxor__ = _operator(np.bitwise_xor)
+    __invert__ = _operator(np.invert)
+    __hash__ = None  # type: ignore[assignment]
+    __array_ufunc__ = None  # So an array on the left leaves the operator to this class.
 
     def __repr__(self) -> str:
         total = math.prod(map(len, self.chunks))
@@ -189,6 +231,8 @@ def _assemble(blocks: Sequence[Tensor], layout: Layout, positions: Sequence[Posi
     is_covered = len(blocks) == math.prod(len(axis) - 1 for axis in layout.cuts)
     blank = None if is_covered else layout.blank
     whole = _blocks.join(layout.shape, layout.dtype, blank, corners, *blocks)
+    # The caller may write to the result, and a lone block is the graph's own.
+    whole = whole.copy() if blocks and whole is blocks[0] else whole
     return whole.asformat(layout.format) if layout.format else whole
 
 

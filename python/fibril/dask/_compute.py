@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from dask.base import is_dask_collection
 
-from fibril import _core
+from fibril import _arithmetic, _core
 from fibril._errors import InvalidType, InvalidValue
+from fibril._tensor import is_operand
 from fibril.dask import _blocks
 from fibril.dask._collection import BlockTensor
 from fibril.dask._graph import Builder
@@ -47,20 +48,30 @@ def compute(program: str, /, **operands_and_options: object) -> Any:  # noqa: AN
     return results if outline["returns_tuple"] else results[0]
 
 
+def elementwise(ufunc: np.ufunc, *operands: object) -> Any:  # noqa: ANN401
+    """An operator of `BlockTensor`, with the broadcasting and the types of `Tensor`'s."""
+    held = []
+    for operand in operands:
+        if isinstance(operand, BlockTensor) or is_dask_collection(operand):
+            held.append(_operand("of the operator", operand))
+        elif is_operand(operand) or hasattr(operand, "__array__"):
+            held.append(_arithmetic.as_held(operand))
+        else:
+            return NotImplemented
+    program, keywords, _ = _arithmetic.spell(ufunc, held)
+    return compute(program, **keywords)
+
+
 def _operand(name: str, operand: object) -> object:
-    if isinstance(operand, BlockTensor | _core.Tensor) or type(operand) in (
-        bool,
-        int,
-        float,
-        complex,
-    ):
+    """A plain one is copied, since the graph runs later."""
+    if isinstance(operand, BlockTensor) or type(operand) in (bool, int, float, complex):
         return operand
     try:
         if is_dask_array(operand):
             return from_dask_array(operand)
         if is_dask_collection(operand):
             raise InvalidType(f"a {type(operand).__name__} has no shape; use from_blocks")
-        return _core.tensor(operand)
+        return _core.tensor(operand, copy=True)
     except (InvalidType, InvalidValue) as error:
         raise type(error)(f"operand {name}: {error}") from None
 

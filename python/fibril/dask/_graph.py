@@ -14,11 +14,13 @@ from fibril.dask._grid import Box, Cuts, Position, positions_of
 from fibril.dask._sources import split_at
 from fibril.dask._stages import hoist, outer_reductions, vanishes
 from fibril.dask._text import CARRY, BlockProgram, combination
-from fibril.dask._tree import Index, Node, Statement
+from fibril.dask._tree import NARROWING, Index, Node, Statement
 from fibril.dask._windows import Spans, box_read, cuts_of_indices
 
 # Partial results that one task combines. More of them save passes, and take more memory at once.
 FAN_IN = 4
+# A carry takes one addition for each block, whose rounding errors would pile up in these types.
+_CARRY_TYPES = {"float32": "float64", "complex64": "complex128"}
 
 
 class Builder:
@@ -35,6 +37,10 @@ class Builder:
                 self.graph.update(operand._graph)
 
     def add(self, statement: Statement, format: str | None = None) -> BlockTensor:
+        if statement.body.is_call(NARROWING):
+            return self._narrow(
+                self.add(replace(statement, body=statement.body.operands[0]), format)
+            )
         blocked = {
             name: tensor._layout.cuts
             for name, tensor in self.tensors.items()
@@ -45,6 +51,15 @@ class Builder:
         if hoisted != statement.body:
             return self.add(replace(statement, body=hoisted), format)
         return _Stage(self, statement, cuts, format).build()
+
+    def _narrow(self, totals: BlockTensor) -> BlockTensor:
+        """Only whole totals are checked, since a partial one may be larger than they are."""
+        name = new_name("narrow")
+        keys = {
+            position: add_task(self.graph, (name, *position), _blocks.narrow, TaskRef(key))
+            for position, key in totals._keys.items()
+        }
+        return BlockTensor(replace(totals._layout, dtype="int32"), keys, self.graph)
 
     def _store(self, part: Statement) -> str:
         tensor = self.add(part)
@@ -115,7 +130,7 @@ class _Stage:
 
     def _boxes(self, spans: Spans) -> dict[Node, Box]:
         return {
-            read: box_read(read, source.shape, spans) if source else ()
+            read: box_read(read, source.shape, spans) if source is not None else ()
             for read, source in self.sources.items()
         }
 
@@ -144,7 +159,7 @@ class _Stage:
         blanks = {
             read: source._layout.blank
             for read, source in self.sources.items()
-            if source and not source._overlapping(box_read(read, source.shape, spans))
+            if source is not None and not source._overlapping(box_read(read, source.shape, spans))
         }
         return bool(blanks) and vanishes(self.statement.body, blanks)
 
@@ -192,6 +207,7 @@ class _Stage:
         axis = statement.indices.index(scan.indices[0])
         others = statement.indices[:axis] + statement.indices[axis + 1 :]
         total = Statement(statement.name, others, replace(scan, kind="reduce"))
+        wider = {"dtype": _CARRY_TYPES[scan.dtype]} if scan.dtype in _CARRY_TYPES else {}
         keys: dict[Position, Key] = {}
         carries: dict[Position, Key] = {}
         for position in positions_of(cuts):
@@ -203,6 +219,6 @@ class _Stage:
             else:
                 before = [carries[line]] if line in carries else []
                 parts = [*before, self._block(total, spans, {})]
-                carry = self._combine(scan.name, len(others), parts, {})
+                carry = self._combine(scan.name, len(others), parts, wider)
             carries[line] = carry
         return keys

@@ -14,6 +14,7 @@ from fibril import _core
 from fibril._core import Tensor
 from fibril._errors import InvalidType, InvalidValue
 from fibril._files import read as read_file
+from fibril._guards import require_unmasked
 from fibril._interop import dtype_name
 from fibril.dask import _blocks
 from fibril.dask._collection import BlockTensor, Graph, Layout, add_task, new_name
@@ -27,12 +28,12 @@ def is_dask_array(operand: object) -> bool:
 def split(operand: object, chunks: Chunks) -> BlockTensor:
     """Any operand, in blocks. `chunks` is as in `dask.array`: -1 keeps an axis whole.
 
-    A `BlockTensor` or a Dask array is cut anew on the workers.
+    A plain operand is copied. A `BlockTensor` or a Dask array is cut anew on the workers.
     """
     if is_dask_array(operand):
         operand = from_dask_array(operand)
     if not isinstance(operand, BlockTensor):
-        tensor = _core.tensor(operand)
+        tensor = _core.tensor(operand, copy=True)
         return split_at(tensor, cuts_of(chunks, tensor.shape))
     cuts = cuts_of(chunks, operand.shape)
     graph = dict(operand._graph)
@@ -59,6 +60,7 @@ def split_at(tensor: Tensor, cuts: tuple[Cuts, ...]) -> BlockTensor:
 
 
 def from_dask_array(array: Any) -> BlockTensor:  # noqa: ANN401
+    require_unmasked(array._meta)
     if np.isnan(array.shape).any():
         raise InvalidValue("this Dask array's chunks are unknown; call compute_chunk_sizes() first")
     chunks = [tuple(size for size in axis if size) or (0,) for axis in array.chunks]
@@ -103,7 +105,7 @@ def from_blocks(
             graph[block.key] = block  # type: ignore[attr-defined]
             block = TaskRef(block.key)  # type: ignore[attr-defined]
         elif not isinstance(block, str | os.PathLike):
-            block = _core.tensor(block)
+            block = _core.tensor(block, copy=True)
         position = tuple(map(int, position))
         size = shape_of(box_of(layout.cuts, position))
         arguments = (block, position, size, layout.dtype, format, layout.blank)

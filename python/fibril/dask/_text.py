@@ -7,7 +7,7 @@ import numpy as np
 
 from fibril._interop import numpy_dtype
 from fibril.dask._grid import Box
-from fibril.dask._tree import Index, Node, Statement
+from fibril.dask._tree import NARROWING, Index, Node, Statement
 from fibril.dask._windows import Spans
 
 CARRY = "carry"
@@ -79,9 +79,11 @@ class BlockProgram:
                 subscripts = (self._subscript(own, fit, span[0]) for own, fit, span in axes)
                 return f"{self.names[node]}({','.join(subscripts)})"
         operands = [self._value(operand) for operand in node.operands]
-        if node.kind in ("reduce", "scan") and "int" in node.dtype:
-            operands = [apply(node.dtype, operands)]  # A cast as the body names a sum's type.
+        if node.kind in ("reduce", "scan") and node.name in ("+", "*") and "int" in node.dtype:
+            operands = [apply(node.dtype, operands)]  # Otherwise a narrow one would widen.
         match node.kind:
+            case "call" if node.name == NARROWING:
+                return _checked_int32(operands[0])
             case "call":
                 return apply(node.name, operands)
             case "reduce":
@@ -128,7 +130,8 @@ class BlockProgram:
             is_first = f"index({along.name}) == 0"
             first = f"{self._carry(along)} * {_stored(body, is_first)}"
             return f"{scan}({along.name}, where({is_first}, {first}, {body}))"
-        return apply(node.name, [self._carry(along), f"{scan}({along.name}, {body})"])
+        carry = apply(node.dtype, [self._carry(along)])
+        return apply(node.name, [carry, f"{scan}({along.name}, {body})"])
 
     def _recurrence(self, node: Node, factor: str, term: str) -> str:
         (along,) = node.indices
@@ -139,6 +142,11 @@ class BlockProgram:
             term = f"where({is_first}, {first}, {term})"
             factor = f"where({is_first}, {node.dtype}(0), {factor})"
         return f"{factor} * block({steps}) + {term}"
+
+
+def _checked_int32(total: str) -> str:
+    """Where a guard may drop it. A total that does not fit fails as a division by zero."""
+    return f"int32({total} // int64({total} == int32({total})))"
 
 
 def _stored(factor: str, is_first: str) -> str:
