@@ -169,7 +169,7 @@ def spell(ufunc: np.ufunc, held: Sequence[Any]) -> tuple[str, dict[str, object],
 
 def elementwise(ufunc: np.ufunc, *operands: object) -> Any:
     """One of `FORMULAS` on broadcast operands."""
-    return _run(*spell(ufunc, [as_held(own) for own in operands]))
+    return _run(*spell(ufunc, list(map(as_held, operands))))
 
 
 def part(name: str, tensor: _core.Tensor) -> Any:
@@ -237,22 +237,26 @@ def _sum_type(name: str) -> str:
     return "int64" if name.startswith(("int", "bool")) else name
 
 
+@functools.lru_cache(maxsize=1024)
+def _reduction_program(name: str, rank: int, axes: Shape) -> str:
+    indices = _indices(rank)
+    kept = [index for mode, index in enumerate(indices) if mode not in axes]
+    body = _access("A", indices)
+    reduced = "".join(f"{indices[mode]}, " for mode in sorted(axes))
+    return f"{_access('R', kept)} = {f'{name}({reduced}{body})' if axes else body}"
+
+
 def _reduce(
     name: str, tensor: _core.Tensor, axis: int | Sequence[int] | None, dtype: str, keepdims: bool
 ) -> Any:
     """The language's reduction `name` of the entries, each cast to `dtype`."""
-    axes = range(tensor.ndim) if axis is None else checked_axes(name, axis, tensor.ndim)
-    indices = _indices(tensor.ndim)
-    kept = [index for mode, index in enumerate(indices) if mode not in axes]
-    body = _access("A", indices)
-    if axes:
-        reduction = "any" if name == "sum" and dtype == "bool" else name
-        body = f"{reduction}({', '.join(indices[mode] for mode in sorted(axes))}, {body})"
-    keywords = _keywords((tensor,), dtype, dtype in _NARROW_INTEGERS)
-    result = _run(f"{_access('R', kept)} = {body}", keywords, dtype)
+    rank = tensor.ndim
+    axes = tuple(range(rank)) if axis is None else checked_axes(name, axis, rank)
+    program = _reduction_program("any" if (name, dtype) == ("sum", "bool") else name, rank, axes)
+    result = _run(program, _keywords((tensor,), dtype, dtype in _NARROW_INTEGERS), dtype)
     if not keepdims or not axes:
         return result
-    return _core.operand(result)[tuple(None if own not in kept else slice(None) for own in indices)]
+    return _core.operand(result)[tuple(None if own in axes else slice(None) for own in range(rank))]
 
 
 def total(

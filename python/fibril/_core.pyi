@@ -88,6 +88,10 @@ class Tensor:
         keywords: dict[str, Any],
         /,
     ) -> Any: ...
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: object, args: tuple[Any, ...] = (), kwargs: object = None
+    ) -> Any: ...
     def __dlpack__(
         self,
         *,

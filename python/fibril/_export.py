@@ -106,6 +106,21 @@ def to_torch(self: _core.Tensor, *, copy: bool | None = None) -> Any:
     return as_torch(self)
 
 
+def torch_function(
+    cls: type, function: Any, types: object, args: tuple[Any, ...] = (), kwargs: object = None
+) -> Any:
+    """Lets a mask index PyTorch's tensors, which would take its rows for an index each."""
+    if getattr(function, "__name__", "") not in ("__getitem__", "__setitem__"):
+        return NotImplemented
+
+    def convert(item: Any) -> Any:
+        if isinstance(item, tuple | list):
+            return type(item)(map(convert, item))
+        return as_torch(_core.tensor(np.asarray(item))) if isinstance(item, cls) else item
+
+    return function(*map(convert, args))
+
+
 def to_pydata(self: _core.Tensor, *, copy: bool | None = None) -> Any:
     """A pydata/sparse array with the same fill: GCXS from CSR and CSC, and otherwise COO.
 

@@ -170,7 +170,10 @@ def _from_torch(obj: Any) -> _core.Tensor:
         obj = obj.resolve_conj().resolve_neg()
         if obj.dtype == torch.bfloat16:
             return _view_array(obj.view(torch.int16).numpy(), "bfloat16", obj)
-        return _view_array(obj.numpy(), None, obj)
+        try:
+            return _view_array(obj.numpy(), None, obj)
+        except TypeError:
+            raise InvalidType(f"a tensor cannot hold {obj.dtype}; convert it with .to()") from None
     if obj.dense_dim() > 0:
         raise InvalidType("a PyTorch sparse tensor with dense dimensions is not supported")
     if obj.dim() == 2 and obj.layout in (torch.sparse_csr, torch.sparse_bsr):

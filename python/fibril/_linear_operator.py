@@ -8,6 +8,7 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fibril import _core
@@ -22,7 +23,11 @@ _PROGRAMS = {
 }
 
 
-def _program(matrix: _core.Tensor, x: _core.Tensor, adjoint: bool) -> str:
+def _as_array(x: object) -> Any:
+    return x if type(x) is np.ndarray else _core.as_operand("x", x)
+
+
+def _program(matrix: _core.Tensor, x: Any, adjoint: bool) -> str:
     if matrix.ndim != 2 or x.ndim not in (1, 2):
         raise InvalidValue(
             f"an operator is a matrix applied to a vector or a matrix, not {matrix.shape} "
@@ -32,8 +37,8 @@ def _program(matrix: _core.Tensor, x: _core.Tensor, adjoint: bool) -> str:
 
 
 def _apply(matrix: _core.Tensor, x: ArrayLike, adjoint: bool) -> NDArray[Any]:
-    tensor = _core.as_operand("x", x)
-    result: _core.Tensor = _core.compute(_program(matrix, tensor, adjoint), A=matrix, x=tensor)
+    array = _as_array(x)
+    result: _core.Tensor = _core.compute(_program(matrix, array, adjoint), A=matrix, x=array)
     return result.to_numpy()
 
 
@@ -60,7 +65,7 @@ def linear_operator(matrix: object, *, constant: bool = False) -> Any:
     kernels: dict[str, _core.Kernel] = {}
 
     def apply(adjoint: bool, x: ArrayLike) -> NDArray[Any]:
-        array = _core.as_operand("x", x)
+        array = _as_array(x)
         program = _program(tensor, array, adjoint)
         if program not in kernels:
             fixed = ["A"] if constant else []

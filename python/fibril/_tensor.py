@@ -54,9 +54,15 @@ def _binary(name: str, ufunc: np.ufunc) -> dict[str, object]:
     return _operators(name, functools.partial(_arithmetic.elementwise, ufunc))
 
 
-def _comparison(name: str, ufunc: np.ufunc) -> Any:
-    """Python reflects a comparison by itself."""
-    return _binary(name, ufunc)[f"__{name}__"]
+def _comparison(ufunc: np.ufunc) -> Callable[[_core.Tensor, object], Any]:
+    """Python reflects a comparison by itself. If both sides decline `==`, it answers False."""
+
+    def compare(self: _core.Tensor, other: object, /) -> Any:
+        if is_operand(other):
+            return _arithmetic.elementwise(ufunc, self, other)
+        return ufunc(self, other) if getattr(other, "__array_ufunc__", None) else NotImplemented
+
+    return compare
 
 
 def _multiply(left: object, right: object) -> Any:
@@ -89,7 +95,7 @@ _MEMBERS = {
     **_binary("truediv", np.divide),
     **_binary("pow", np.power),
     **_operators("matmul", _arithmetic.matmul),
-    **{f"__{name}__": _comparison(name, own) for name, own in _arithmetic.COMPARISONS.items()},
+    **{f"__{name}__": _comparison(own) for name, own in _arithmetic.COMPARISONS.items()},
     "__hash__": None,
     **_binary("and", np.bitwise_and),
     **_binary("or", np.bitwise_or),
@@ -117,6 +123,7 @@ _MEMBERS = {
     "__copy__": _core.Tensor.copy,
     "__array_ufunc__": _numpy_dispatch.array_ufunc,
     "__array_function__": _numpy_dispatch.array_function,
+    "__torch_function__": classmethod(_export.torch_function),
     "__dlpack__": _dlpack.to_dlpack,
     "__dlpack_device__": _dlpack.dlpack_device,
     "to_scipy": _export.to_scipy,

@@ -163,8 +163,8 @@ PythonKernel compile_program(nb::handle text, const nb::kwargs& keywords) {
   const Operands operands = operands_of(parsed, keywords);
   std::vector<std::optional<Source>> sources;
   for (const std::string& input : parsed.plain.kernel.inputs()) {
-    const bool may_change = operands.contains(input) &&
-                            std::ranges::count(parsed.read.options.constant, input) == 0;
+    const bool may_change =
+        operands.contains(input) && std::ranges::count(parsed.read.options.constant, input) == 0;
     sources.push_back(may_change ? source_of(input, keywords[input.c_str()], operands.at(input))
                                  : std::nullopt);
   }

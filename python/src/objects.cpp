@@ -252,8 +252,9 @@ Tensor to_out(nb::handle object, const char* name) {
 }
 
 Buffer lent_by_torch(const Buffer& values, nb::handle tensor) {
-  return {values.data(), values.bytes(),
-          std::shared_ptr<const void>(values.data(), TorchLender{values.owner(), tensor.inc_ref()})};
+  return {
+      values.data(), values.bytes(),
+      std::shared_ptr<const void>(values.data(), TorchLender{values.owner(), tensor.inc_ref()})};
 }
 
 void announce_write(const Tensor& tensor) {

@@ -90,7 +90,7 @@ bool is_view_of(const Tensor& tensor, nb::handle object) {
 }
 
 Handle make_tensor(nb::handle object, nb::handle format, nb::handle dtype, nb::handle fill,
-                   std::optional<bool> copy) {
+                   nb::handle copy) {
   const Handle source = to_handle(object);
   Handle handle = source;
   if (!dtype.is_none() && to_dtype(dtype) != source.tensor.dtype()) {
@@ -100,7 +100,7 @@ Handle make_tensor(nb::handle object, nb::handle format, nb::handle dtype, nb::h
   handle.tensor = handle.tensor.with_fill(fill.is_none() ? handle.tensor.fill() : to_scalar(fill));
   handle = format.is_none() ? handle : as_format(handle, format);
   const bool is_shared = share_values(handle.tensor, source.tensor) || handle.tensor.nnz() == 0;
-  if (copy == false && !(is_shared && is_view_of(source.tensor, object))) {
+  if (!copy.is_none() && !nb::bool_(copy) && !(is_shared && is_view_of(source.tensor, object))) {
     throw Error(ErrorKind::Value,
                 std::string("copy=False, but the values of this ") + nb::inst_name(object).c_str() +
                     " must be converted; leave copy out, or pass an array, or a sorted CSR, CSC "
@@ -108,7 +108,8 @@ Handle make_tensor(nb::handle object, nb::handle format, nb::handle dtype, nb::h
   }
   // Other libraries move a sparse matrix's values when they edit its indices.
   const bool may_move = !source.tensor.is_dense() && !nb::isinstance<Handle>(object);
-  return derive(handle, [clones = is_shared && copy.value_or(may_move)](const Tensor& own) {
+  const bool clones = is_shared && (copy.is_none() ? may_move : bool(nb::bool_(copy)));
+  return derive(handle, [clones](const Tensor& own) {
     return clones ? own.clone() : own.with_own_pattern();
   });
 }

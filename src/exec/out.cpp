@@ -31,8 +31,8 @@ void check_out(const Tensor& out, std::string_view name, const Shape& shape, DTy
          describe_shape(out.shape()));
   }
   if (kind_of(out.dtype()) < kind_of(dtype)) {
-    fail(ErrorKind::Type, "{} is {}, which out cannot hold as {}; {}", name,
-         name_of(dtype), name_of(out.dtype()),
+    fail(ErrorKind::Type, "{} is {}, which out cannot hold as {}; {}", name, name_of(dtype),
+         name_of(out.dtype()),
          is_complex(dtype) ? "pass a complex out, or take the real part with real() in a program"
                            : "cast it in the program");
   }

@@ -28,8 +28,8 @@ namespace {
 /// How the names begin of the x86 extensions that LLVM may use in a kernel. Others, such as those
 /// of the operating system, differ between processors that run the same code.
 constexpr std::array<std::string_view, 13> kComputingFeatures{
-    "sse", "ssse", "avx", "evex", "fma", "f16c", "xop", "gfni", "bmi", "tbm", "lzcnt", "popcnt",
-    "movbe"};
+    "sse",  "ssse", "avx", "evex",  "fma",    "f16c", "xop",
+    "gfni", "bmi",  "tbm", "lzcnt", "popcnt", "movbe"};
 
 /// The machine combiner regroups the integer additions of an unrolled tile, which then spills.
 bool start_llvm() {

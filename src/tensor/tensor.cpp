@@ -31,7 +31,8 @@ Format format_of_strides(const Shape& shape, const Shape& strides) {
 
 Scalar checked_fill(const Scalar& fill, DType dtype) {
   if (fill.as_complex().imag() != 0 && !is_complex(dtype)) {
-    fail(ErrorKind::Value, "the fill {} is not a value of {}; pass its real part, or complex values",
+    fail(ErrorKind::Value,
+         "the fill {} is not a value of {}; pass its real part, or complex values",
          fill.to_string(), name_of(dtype));
   }
   if (!fill.fits(dtype)) {

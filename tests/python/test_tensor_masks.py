@@ -2,6 +2,7 @@
 
 import operator
 
+import dask.array as da
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -22,7 +23,8 @@ def assert_mask(mask, expected):
 def test_comparisons_are_element_wise(compare, format):
     a = np.where(A == 4, np.nan, A)
     tensor = fb.tensor(a, format)
-    for other, plain in [(0, 0), (B[0], B[0]), (range(8), np.arange(8)), (sparse(B, "csr"), B)]:
+    others = [(0, 0), (B[0], B[0]), (range(8), np.arange(8)), (sparse(B, "csr"), B)]
+    for other, plain in [*others, (da.from_array(B, 3), B)]:
         assert_mask(compare(tensor, other), compare(a, plain))
         assert_mask(compare(other, tensor), compare(plain, a))
     assert_mask(compare(tensor, sp.csr_array(B)), compare(a, B))

@@ -99,6 +99,17 @@ def test_comparisons_with_pytorchs_tensors_are_element_wise():
     assert_equal(theirs != tensor, [False, True, False])
 
 
+@pytest.mark.parametrize("format", ["dense", "csr"])
+@pytest.mark.parametrize("rows", [2, 40])
+def test_a_mask_indexes_pytorchs_tensors(format, rows):
+    array = whole(rows, 2, density=0.5)
+    mask, theirs = fb.tensor(array, format) != 0, torch.tensor(array)
+    np.testing.assert_array_equal(theirs[mask], array[array != 0])
+    np.testing.assert_array_equal(theirs[None][:, mask], array[None, array != 0])
+    theirs[mask] = -9
+    np.testing.assert_array_equal(theirs, np.where(array != 0, -9, 0))
+
+
 SQUARE = np.ones((2, 2), np.float32)
 READERS = {
     "compute": lambda w: fb.compute("t = w(i,j)", w=w),
