@@ -88,10 +88,7 @@ class Tensor:
         keywords: dict[str, Any],
         /,
     ) -> Any: ...
-    @classmethod
-    def __torch_function__(
-        cls, function: Any, types: object, args: tuple[Any, ...] = (), kwargs: object = None
-    ) -> Any: ...
+    __torch_function__: ClassVar[Callable[..., Any]]
     def __dlpack__(
         self,
         *,

@@ -99,6 +99,7 @@ def test_comparisons_with_pytorchs_tensors_are_element_wise():
     assert_equal(theirs != tensor, [False, True, False])
 
 
+@pytest.mark.filterwarnings("ignore:Using a non-tuple sequence")
 @pytest.mark.parametrize("format", ["dense", "csr"])
 @pytest.mark.parametrize("rows", [2, 40])
 def test_a_mask_indexes_pytorchs_tensors(format, rows):

@@ -79,8 +79,8 @@ class BlockProgram:
                 subscripts = (self._subscript(own, fit, span[0]) for own, fit, span in axes)
                 return f"{self.names[node]}({','.join(subscripts)})"
         operands = [self._value(operand) for operand in node.operands]
-        if node.kind in ("reduce", "scan") and node.name in ("+", "*") and "int" in node.dtype:
-            operands = [apply(node.dtype, operands)]  # Otherwise a narrow one would widen.
+        if node.kind in ("reduce", "scan") and "int" in node.dtype:
+            operands = [apply(node.dtype, operands)]  # A cast as the body names a sum's type.
         match node.kind:
             case "call" if node.name == NARROWING:
                 return _checked_int32(operands[0])
