@@ -58,8 +58,8 @@ Tensor reverse_segments(Request request, const Tensor& x, const Tensor& starts, 
 DType result_type(std::string_view caller, Op op, DType input, const Options& options) {
   if (const std::optional<DType> named = options.dtype) {
     if (kind_of(*named) < kind_of(input) && !(is_integer(*named) && is_integer(input))) {
-      fail(ErrorKind::Type, "{}: x is {}, which dtype {} cannot hold; convert x first", caller,
-           name_of(input), name_of(*named));
+      fail(ErrorKind::Type, "{}: x is {}, which dtype {} cannot hold; {} first", caller,
+           name_of(input), name_of(*named), is_complex(input) ? "take x.real" : "convert x");
     }
     return *named;
   }

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from fibril import _core
 from fibril._core import Tensor
-from fibril._errors import InvalidValue
 from fibril._interop import from_coo, numpy_dtype
 from fibril.dask._grid import Box, Cuts, Position, box_of, shape_of
 from fibril.dask._tree import Number
@@ -47,16 +46,6 @@ def run(program: str, options: dict[str, Any], names: Sequence[str], *operands: 
     _share_cores()
     result: Tensor = _core.compute(program, **dict(zip(names, operands, strict=True)), **options)
     return result
-
-
-def narrow(totals: Tensor) -> Tensor:
-    """int64 totals as int32."""
-    narrowed = totals.astype("int32")
-    if (narrowed != totals).any():
-        raise InvalidValue(
-            "a sum of products of 8-bit integers does not fit in int32; cast a factor with int64()"
-        )
-    return narrowed
 
 
 def same_number(a: Number, b: Number) -> bool:

@@ -14,7 +14,7 @@ from fibril.dask._grid import Box, Cuts, Position, positions_of
 from fibril.dask._sources import split_at
 from fibril.dask._stages import hoist, outer_reductions, vanishes
 from fibril.dask._text import CARRY, BlockProgram, combination
-from fibril.dask._tree import NARROWING, Index, Node, Statement
+from fibril.dask._tree import Index, Node, Statement
 from fibril.dask._windows import Spans, box_read, cuts_of_indices
 
 # Partial results that one task combines. More of them save passes, and take more memory at once.
@@ -37,10 +37,6 @@ class Builder:
                 self.graph.update(operand._graph)
 
     def add(self, statement: Statement, format: str | None = None) -> BlockTensor:
-        if statement.body.is_call(NARROWING):
-            return self._narrow(
-                self.add(replace(statement, body=statement.body.operands[0]), format)
-            )
         blocked = {
             name: tensor._layout.cuts
             for name, tensor in self.tensors.items()
@@ -51,15 +47,6 @@ class Builder:
         if hoisted != statement.body:
             return self.add(replace(statement, body=hoisted), format)
         return _Stage(self, statement, cuts, format).build()
-
-    def _narrow(self, totals: BlockTensor) -> BlockTensor:
-        """Only whole totals are checked, since a partial one may be larger than they are."""
-        name = new_name("narrow")
-        keys = {
-            position: add_task(self.graph, (name, *position), _blocks.narrow, TaskRef(key))
-            for position, key in totals._keys.items()
-        }
-        return BlockTensor(replace(totals._layout, dtype="int32"), keys, self.graph)
 
     def _store(self, part: Statement) -> str:
         tensor = self.add(part)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from fibril.dask._tree import NARROWING, Index, Node, Number, Statement, read_of
+from fibril.dask._tree import Index, Node, Number, Statement, read_of
 
 # Calls that are 0 wherever these of their operands are unstored zeros.
 _ZERO_WITH_ANY = ("*", "&")
@@ -48,8 +48,6 @@ def hoist(statement: Statement, cut: Collection[Index], store: Callable[[Stateme
     def must_leave(node: Node, is_guarded: bool) -> bool:
         if node.kind == "recurrence":
             return True
-        if node.is_call(NARROWING):
-            return not is_guarded
         if node.kind not in ("scan", "reduce") or not any(i in cut for i in node.indices):
             return False
         if node.kind == "scan":
@@ -90,7 +88,7 @@ def vanishes(node: Node, blanks: dict[Node, Number]) -> bool:
     ]
     if node.name in _ZERO_WITH_ANY:
         return any(unstored)
-    if node.name in (*_ZERO_WITH_FIRST, NARROWING, node.dtype):
+    if node.name in _ZERO_WITH_FIRST or node.name in (node.dtype, "checked_int32"):
         return unstored[0]
     if node.name == "where":
         return any(unstored) and zero[2] and (zero[0] or zero[1])

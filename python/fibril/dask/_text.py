@@ -7,7 +7,7 @@ import numpy as np
 
 from fibril._interop import numpy_dtype
 from fibril.dask._grid import Box
-from fibril.dask._tree import NARROWING, Index, Node, Statement
+from fibril.dask._tree import Index, Node, Statement
 from fibril.dask._windows import Spans
 
 CARRY = "carry"
@@ -82,8 +82,6 @@ class BlockProgram:
         if node.kind in ("reduce", "scan") and "int" in node.dtype:
             operands = [apply(node.dtype, operands)]  # A cast as the body names a sum's type.
         match node.kind:
-            case "call" if node.name == NARROWING:
-                return _checked_int32(operands[0])
             case "call":
                 return apply(node.name, operands)
             case "reduce":
@@ -142,11 +140,6 @@ class BlockProgram:
             term = f"where({is_first}, {first}, {term})"
             factor = f"where({is_first}, {node.dtype}(0), {factor})"
         return f"{factor} * block({steps}) + {term}"
-
-
-def _checked_int32(total: str) -> str:
-    """Where a guard may drop it. A total that does not fit fails as a division by zero."""
-    return f"int32({total} // int64({total} == int32({total})))"
 
 
 def _stored(factor: str, is_first: str) -> str:

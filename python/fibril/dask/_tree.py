@@ -6,9 +6,6 @@ from typing import Any
 
 Number = bool | int | float | complex
 
-NARROWING = "checked-int32"
-"""The call around a sum of products of bytes whose total may not fit in its int32."""
-
 
 @dataclass(frozen=True, eq=False)
 class Index:
