@@ -2,6 +2,10 @@
 
 import os
 
+from bench.harness import conda
+
+conda.share_libstdcxx()
+
 # Intel's OpenMP threads otherwise spin for 200 ms after each call, on the next contender's cores.
 # Two milliseconds still keeps them awake between the calls of one batch.
 os.environ.setdefault("KMP_BLOCKTIME", "2")

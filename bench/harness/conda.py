@@ -6,7 +6,16 @@ from pathlib import Path
 LIBRARIES = Path(__file__).resolve().parents[2] / "build" / "bench-peers" / "lib"
 
 
+def _load(name: str, mode: int) -> ctypes.CDLL | None:
+    library = LIBRARIES / name
+    return ctypes.CDLL(str(library), mode) if library.exists() else None
+
+
+def share_libstdcxx() -> None:
+    """Call before importing NumPy. A process has one libstdc++, and oneDNN needs a recent one."""
+    _load("libstdc++.so.6", ctypes.RTLD_LOCAL)
+
+
 def share_openmp() -> ctypes.CDLL | None:
     """Call before loading a peer, which would otherwise mix its OpenMP with the system's."""
-    runtime = LIBRARIES / "libgomp.so.1"
-    return ctypes.CDLL(str(runtime), ctypes.RTLD_GLOBAL) if runtime.exists() else None
+    return _load("libgomp.so.1", ctypes.RTLD_GLOBAL)

@@ -1,6 +1,5 @@
 """Worker processes, other libraries' LLVM, bounded caches, and a lack of memory."""
 
-import importlib.util
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -48,11 +47,9 @@ USES = {
 }
 
 
-@pytest.mark.parametrize("other", ["numba", pytest.param("torch", marks=pytest.mark.full)])
+@pytest.mark.parametrize("other", ["numba", "torch"])
 @pytest.mark.parametrize("fibril_first", [True, False])
 def test_either_import_order(python, other, fibril_first):
-    if importlib.util.find_spec(other) is None:
-        pytest.skip(f"needs {other}")
     order = ["fibril", other] if fibril_first else [other, "fibril"]
     lines = [USES[name].format(number) for number, name in enumerate(order * 2)]
     printed = python("\n".join(["import numpy as np", *lines]), FIBRIL_CACHE_DIR="/dev/null")

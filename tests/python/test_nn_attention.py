@@ -329,11 +329,11 @@ def test_each_vector_unit_and_type(python, unit):
     python(unit_script(cases), FIBRIL_VECTOR_UNIT=unit, **processor)
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("queries", [1, 100, 200])
 @pytest.mark.parametrize("kind", ["plain", "causal", "boolean", "additive"])
 def test_matches_pytorch(kind, queries):
-    torch = pytest.importorskip("torch")
+    import torch
+
     q, k, v = (
         torch.from_numpy(normal(2, rows, heads, 32, seed=seed)).transpose(1, 2)
         for seed, (rows, heads) in enumerate([(queries, 6), (150, 2), (150, 2)])

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import scipy.special
+import torch
 
 import fibril as fb
 
@@ -297,10 +298,8 @@ def test_refusals(call, words):
         call()
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("seed", range(400, 440))
 def test_against_autograd(seed):
-    torch = pytest.importorskip("torch")
     functional = torch.nn.functional
     rng, x, w, settings = random_convolution(seed)
     make, apply = fb.nn.Conv2d, functional.conv2d

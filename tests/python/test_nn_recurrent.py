@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from checks import assert_close, assert_equal, refused
 
 import fibril as fb
@@ -332,10 +333,8 @@ def test_bad_calls_are_refused():
         layer.backward(x, x[..., :2], grad_state=(x, None))
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("kind", KINDS)
 def test_against_pytorch(kind, threads):
-    torch = pytest.importorskip("torch")
     rng = np.random.default_rng(2)
     large = [Case(kind, 4, 60, 300, 270, 2, 2), Case(kind, 30, 1, 600, 530, dtype=np.float64)]
     for case in large + [random_case(kind, rng) for _ in range(20)]:

@@ -1,19 +1,18 @@
 """The back end of torch.compile: which layers it takes, and that it leaves the rest alone."""
 
 import pytest
+import torch
 from torch_checks import (
     check,
     compiled,
     fresh_dynamo,  # noqa: F401
     in_fibril,
     in_pytorch,
-    torch,
     with_statistics,
 )
 
 import fibril.torch
 
-pytestmark = pytest.mark.full
 nn, F = torch.nn, torch.nn.functional
 
 

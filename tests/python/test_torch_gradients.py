@@ -5,14 +5,14 @@ import weakref
 
 import numpy as np
 import pytest
+import torch
 from gradient_cases import CASES, draw, random_program
-from torch_checks import torch
 
 import fibril as fb
 import fibril.torch
 from fibril.torch import compute, einsum
 
-pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:Sparse .* is in beta")]
+pytestmark = pytest.mark.filterwarnings("ignore:Sparse .* is in beta")
 PRODUCT = "y(i) = tanh(sum(j, A(i,j) * x(j)))"
 
 

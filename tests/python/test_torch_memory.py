@@ -4,19 +4,18 @@ import gc
 import random
 
 import pytest
+import torch
 from torch_checks import (
     check,
     compiled,
     fresh_dynamo,  # noqa: F401
     in_fibril,
-    torch,
     with_statistics,
 )
 
 import fibril as fb
 from fibril.torch import _runtime, _weights
 
-pytestmark = pytest.mark.full
 nn, F = torch.nn, torch.nn.functional
 
 

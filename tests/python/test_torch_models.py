@@ -3,7 +3,8 @@
 import collections
 
 import pytest
-from torch_checks import compiled, fresh_dynamo, in_fibril, in_pytorch, torch  # noqa: F401
+import torch
+from torch_checks import compiled, fresh_dynamo, in_fibril, in_pytorch  # noqa: F401
 
 import fibril.torch
 
@@ -12,7 +13,8 @@ pytestmark = pytest.mark.full
 
 @pytest.mark.parametrize(("name", "convolutions"), [("resnet18", 20), ("resnet50", 53)])
 def test_resnet(name, convolutions):
-    timm = pytest.importorskip("timm")
+    import timm
+
     model = timm.create_model(f"hf-hub:timm/{name}.a1_in1k", pretrained=True).eval()
     fast = compiled(model)
     for x in (torch.randn(1, 3, 224, 224), torch.rand(2, 3, 160, 203)):
@@ -24,7 +26,8 @@ def test_resnet(name, convolutions):
 
 
 def test_distilbert():
-    transformers = pytest.importorskip("transformers")
+    import transformers
+
     name = "distilbert/distilbert-base-uncased"
     model = transformers.AutoModel.from_pretrained(name).eval()
     tokenise, fast = transformers.AutoTokenizer.from_pretrained(name), compiled(model)

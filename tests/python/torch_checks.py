@@ -1,10 +1,9 @@
-"""Compares compiled models with eager PyTorch. Importing it skips a test file without PyTorch."""
+"""Compares compiled models with eager PyTorch."""
 
 import pytest
+import torch
 
-torch = pytest.importorskip("torch", reason="./dev test --full installs PyTorch")
-
-import fibril.torch  # noqa: E402
+import fibril.torch
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,7 @@
-"""ResNet-50 on one image, through `torch.compile`, against eager PyTorch and ONNX Runtime."""
+"""ResNet-50 on one image, through `torch.compile`, against eager PyTorch and ONNX Runtime.
+
+`frozen` packs its weights once, as ONNX Runtime does. `live`, the default, reads them at each call.
+"""
 
 import importlib
 from dataclasses import replace
@@ -12,7 +15,13 @@ from bench.harness.target import Target
 from bench.suites.nn import operands
 
 BUDGET_FACTOR = 20  # A round takes a third of a second.
-RIVALS = {"torch": Target(1.4), "onnxruntime": Target()}
+OPTIONS = {"frozen": {"freeze": True}, "live": {}}
+RIVALS = ("torch", "onnxruntime")
+COMPARISONS = (
+    Comparison("frozen", Target(1.4), against="torch"),
+    Comparison("frozen", Target(), against="onnxruntime"),
+    Comparison("live", Target(), against="torch"),
+)
 
 
 def resnet50(torch: ModuleType) -> object:
@@ -34,14 +43,16 @@ def measure(run: Run) -> None:
         print(f"\nresnet: PyTorch is {peer}")
         return
     run = replace(run, budget=BUDGET_FACTOR * run.budget)
-    comparisons = [Comparison("fibril", target, against=name) for name, target in RIVALS.items()]
-    race = Race(run, "ResNet-50 end to end, batch 1, 224 x 224", (), comparisons)
+    title = "ResNet-50 end to end, batch 1, 224 x 224: Fibril with freeze, and with live weights"
+    race = Race(run, title, (), COMPARISONS)
     for name in run.select(["resnet50"]):
         model, x = resnet50(peer.torch), operands.values((1, 3, 224, 224), seed=1)
         images = peer.torch.from_numpy(x)
         expected = model(images).numpy()
-        compiled = peer.torch.compile(model, backend="fibril")
-        setups = {"fibril": partial(peer.inference, compiled, images)}
+        setups = {}
+        for label, options in OPTIONS.items():
+            compiled = peer.torch.compile(model, backend="fibril", options=options)
+            setups[label] = partial(peer.inference, compiled, images)
         setups |= peers.setups(RIVALS, "network", model, x)
         race.case(name, expected, setups, floor=operands.typical_size(expected))
     race.finish()
