@@ -1,4 +1,4 @@
-// The classes behind `fibril.nn`'s Linear, MLP and Conv2d, and its pooling.
+// The classes behind `fibril.nn`'s Linear, MLP and Conv2d, and its functions.
 
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
@@ -44,6 +44,21 @@ std::vector<std::optional<Handle>> backward(const Layer& layer, nb::handle x, nb
   return handles;
 }
 
+Handle apply_linear(nb::handle x, nb::handle weight, const nn::LayerOptions& options,
+                    nb::handle residual) {
+  const std::array operands{operand(x), operand(weight)};
+  const std::optional<Tensor> added = optional_operand(residual);
+  return {released([&] { return nn::linear(operands[0], operands[1], options, added); })};
+}
+
+Handle apply_conv2d(nb::handle x, nb::handle weight, const nn::LayerOptions& options,
+                    const nn::Sliding& sliding, std::int64_t groups, nb::handle residual) {
+  const std::array operands{operand(x), operand(weight)};
+  const std::optional<Tensor> added = optional_operand(residual);
+  return {released(
+      [&] { return nn::conv2d(operands[0], operands[1], options, sliding, groups, added); })};
+}
+
 template <auto function>
 Handle pool(nb::handle x, const Pair& kernel, const nn::Sliding& sliding) {
   const Tensor input = operand(x);
@@ -81,6 +96,8 @@ void bind_layers(nb::module_& module) {
             return Handle{released([&] { return layers(input); })};
           },
           any());
+  module.def("apply_linear", &apply_linear, any(), any(), nb::arg(), any());
+  module.def("apply_conv2d", &apply_conv2d, any(), any(), nb::arg(), nb::arg(), nb::arg(), any());
   module.def("max_pool2d", &pool<nn::max_pool2d>, any(), nb::arg(), nb::arg());
   module.def("avg_pool2d", &pool<nn::avg_pool2d>, any(), nb::arg(), nb::arg());
 }

@@ -22,11 +22,14 @@ const Shape& checked_shape(const Tensor& weight, std::int64_t groups) {
   return weight.shape();
 }
 
-/// A row for each output channel, in which the input channels are innermost.
-Tensor as_filter_rows(const Tensor& weight) {
-  const Shape& shape = weight.shape();
-  return reshape(permute(dense_as(weight, weight.dtype()), {0, 2, 3, 1}),
-                 {shape[0], shape[1] * shape[2] * shape[3]});
+/// The mode of the weight whose items must be neighbours. In a depthwise layer, vectors run along
+/// the groups. Other layers pack their weights, and do so from a borrowed one as it lies.
+std::optional<int> unit_mode_of(const Channels& channels, Ownership ownership) {
+  if (channels.own_inputs.empty()) {
+    return 0;
+  }
+  const int inputs = static_cast<int>(channels.weight_sizes.size()) - 1;
+  return ownership == Ownership::Owned ? std::optional(inputs) : std::nullopt;
 }
 
 Spelling spell(const Slides& slides, const Channels& channels) {
@@ -61,18 +64,16 @@ Tensor channels_last(const Tensor& image) {
   return strides_of(image)[mode] == 1 || image.shape()[mode] == 1 ? image : image.to_dense();
 }
 
-Conv2d::State::State(const Tensor& weight, const LayerOptions& options, const Sliding& sliding,
-                     std::int64_t group_count)
+Conv2d::State::State(Ownership ownership, const Tensor& weight, const LayerOptions& options,
+                     const Sliding& sliding, std::int64_t group_count)
     : shape(checked_shape(weight, group_count)),
       groups(group_count),
       channels(shape, groups),
       slides(make_slides(kConv2d, {shape[2], shape[3]}, sliding)),
       spelling(spell(slides, channels)),
-      // In a depthwise layer, vectors run along the groups.
-      weights(
-          kConv2d, shape, as_filter_rows(weight), options, channels.output_sizes,
-          channels.weight_sizes,
-          channels.own_inputs.empty() ? 0 : static_cast<int>(channels.weight_sizes.size()) - 1) {}
+      weights(kConv2d, ownership, shape, permute(dense_as(weight, weight.dtype()), {0, 2, 3, 1}),
+              options, channels.output_sizes, channels.weight_sizes,
+              unit_mode_of(channels, ownership)) {}
 
 Shape Conv2d::State::result_shape(const Tensor& x) const {
   Shape result = slid_shape(kConv2d, slides, x.shape());
@@ -102,20 +103,28 @@ Tensor Conv2d::State::joined(const Tensor& image, const Shape& shape) {
                  shape);
 }
 
+Tensor Conv2d::State::forward(const Tensor& x, const std::optional<Tensor>& residual) const {
+  const Shape result = result_shape(x);
+  require_result_shape(kConv2d, "the residual", residual, x.shape(), result);
+  const Tensor input = split(x);
+  // A product reorders the channels of one group itself, as it adds any margins.
+  return joined(
+      weights.forward(spelling, groups == 1 ? input : channels_last(input),
+                      pointer_to(split(residual)), Format::uniform(LevelKind::Dense, input.rank())),
+      result);
+}
+
 Conv2d::Conv2d(const Tensor& weight, const LayerOptions& options, const Sliding& sliding,
                std::int64_t groups)
-    : state_(std::make_shared<State>(weight, options, sliding, groups)) {}
+    : state_(std::make_shared<State>(Ownership::Owned, weight, options, sliding, groups)) {}
 
 Tensor Conv2d::operator()(const Tensor& x, const std::optional<Tensor>& residual) const {
-  const Shape shape = state_->result_shape(x);
-  require_result_shape(kConv2d, "the residual", residual, x.shape(), shape);
-  const Tensor input = state_->split(x);
-  // A product reorders the channels of one group itself, as it adds any margins.
-  return State::joined(
-      state_->weights.forward(state_->spelling, state_->groups == 1 ? input : channels_last(input),
-                              pointer_to(state_->split(residual)),
-                              Format::uniform(LevelKind::Dense, input.rank())),
-      shape);
+  return state_->forward(x, residual);
+}
+
+Tensor conv2d(const Tensor& x, const Tensor& weight, const LayerOptions& options,
+              const Sliding& sliding, std::int64_t groups, const std::optional<Tensor>& residual) {
+  return Conv2d::State(Ownership::Borrowed, weight, options, sliding, groups).forward(x, residual);
 }
 
 }  // namespace fibril::nn

@@ -23,11 +23,13 @@ struct Channels {
 };
 
 struct Conv2d::State {
-  State(const Tensor& weight, const LayerOptions& options, const Sliding& sliding,
-        std::int64_t group_count);
+  State(Ownership ownership, const Tensor& weight, const LayerOptions& options,
+        const Sliding& sliding, std::int64_t group_count);
 
   /// Refuses an input that does not suit the weight.
   [[nodiscard]] Shape result_shape(const Tensor& x) const;
+
+  [[nodiscard]] Tensor forward(const Tensor& x, const std::optional<Tensor>& residual) const;
 
   /// An image of PyTorch's shape as formulas see it, and back.
   [[nodiscard]] Tensor split(const Tensor& image) const;

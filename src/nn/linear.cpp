@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
 #include "base/arithmetic.hpp"
+#include "base/cpu.hpp"
 #include "base/fail.hpp"
+#include "base/system.hpp"
 #include "nn/operands.hpp"
 #include "nn/weights.hpp"
 #include "tensor/arrays.hpp"
@@ -11,6 +13,9 @@ namespace fibril::nn {
 namespace {
 
 constexpr std::string_view kLayer = "Linear";
+
+/// Beyond this many samples, packing a weight costs less than transposing the result.
+constexpr std::int64_t kFewSamples = 128;
 
 const Spelling& spelling() {
   static const Spelling kSpelling{"n,k", "n,k", "k", "c", "x(n,c)", "w(k,c)"};
@@ -23,6 +28,11 @@ const Shape& checked_shape(const Tensor& weight) {
          describe_shape(weight.shape()));
   }
   return weight.shape();
+}
+
+/// Of a dense matrix whose items are neighbours along `mode`.
+Format along(int mode) {
+  return {{{LevelKind::Dense, 1 - mode}, {LevelKind::Dense, mode}}};
 }
 
 /// With a row for each sample.
@@ -39,9 +49,11 @@ std::optional<Tensor> as_rows(const std::optional<Tensor>& tensor) {
 }  // namespace
 
 struct Linear::State {
-  State(const Tensor& weight, const LayerOptions& options)
-      : shape(checked_shape(weight)),
-        weights(kLayer, shape, weight, options, {shape[0]}, shape, 1) {}
+  State(Ownership ownership, const Tensor& weight, const LayerOptions& options)
+      : is_borrowed(ownership == Ownership::Borrowed),
+        shape(checked_shape(weight)),
+        weights(kLayer, ownership, shape, weight, options, {shape[0]}, shape,
+                is_borrowed ? std::nullopt : std::optional(1)) {}
 
   [[nodiscard]] Shape result_shape(const Tensor& x) const {
     if (x.rank() == 0 || x.shape().back() != shape[1]) {
@@ -59,27 +71,49 @@ struct Linear::State {
   [[nodiscard]] Tensor laid_out(const Tensor& rows) const {
     return dense_along(rows, rows.dtype(), vector_mode());
   }
-  [[nodiscard]] Format format() const {
-    return {{{LevelKind::Dense, 1 - vector_mode()}, {LevelKind::Dense, vector_mode()}}};
+  [[nodiscard]] Format format() const { return along(vector_mode()); }
+
+  [[nodiscard]] Tensor forward(const Tensor& x, const std::optional<Tensor>& residual) const {
+    const Shape result = result_shape(x);
+    require_result_shape(kLayer, "the residual", residual, x.shape(), result);
+    const Tensor rows = laid_out(as_rows(x));
+    if (!broadcasts_weight(rows.shape()[0])) {
+      return reshape(weights.forward(spelling(), rows, pointer_to(as_rows(residual)), format()),
+                     result);
+    }
+    const Tensor y = weights.forward(spelling(), rows, pointer_to(as_rows(residual)), along(0));
+    return reshape(y.to_dense(), result);
   }
 
+  /// With vectors along the samples, the microkernel broadcasts the weight from where it lies, and
+  /// only the input is packed. That pays if the samples are few, and fill their vectors.
+  [[nodiscard]] bool broadcasts_weight(std::int64_t samples) const {
+    const Tensor& weight = weights.weight();
+    const auto item_bytes = static_cast<std::int64_t>(size_of(weight.dtype()));
+    return is_borrowed && weight.is_dense() && strides_of(weight)[1] == 1 &&
+           weight.nnz() * item_bytes > level2_cache_bytes() && samples <= kFewSamples &&
+           samples * item_bytes % vector_unit().bytes == 0;
+  }
+
+  bool is_borrowed;
   Shape shape;
   Weights weights;
 };
 
 Linear::Linear(const Tensor& weight, const LayerOptions& options)
-    : state_(std::make_shared<State>(weight, options)) {}
+    : state_(std::make_shared<State>(Ownership::Owned, weight, options)) {}
 
 const Shape& Linear::weight_shape() const {
   return state_->shape;
 }
 
 Tensor Linear::operator()(const Tensor& x, const std::optional<Tensor>& residual) const {
-  const Shape shape = state_->result_shape(x);
-  require_result_shape(kLayer, "the residual", residual, x.shape(), shape);
-  return reshape(state_->weights.forward(spelling(), state_->laid_out(as_rows(x)),
-                                         pointer_to(as_rows(residual)), state_->format()),
-                 shape);
+  return state_->forward(x, residual);
+}
+
+Tensor linear(const Tensor& x, const Tensor& weight, const LayerOptions& options,
+              const std::optional<Tensor>& residual) {
+  return Linear::State(Ownership::Borrowed, weight, options).forward(x, residual);
 }
 
 Gradients Linear::backward(const Tensor& x, const Tensor& grad,

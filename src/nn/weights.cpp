@@ -50,7 +50,8 @@ Quantised quantise_samples(const Tensor& x) {
   return quantised;
 }
 
-DType layer_type(std::string_view layer, const Tensor& weight, const LayerOptions& options) {
+DType layer_type(std::string_view layer, Ownership ownership, const Tensor& weight,
+                 const LayerOptions& options) {
   require_real(layer, "the weight", weight);
   const DType own = weight.dtype();
   const DType dtype = options.dtype.value_or(is_float(own) || is_byte(own) ? own : DType::Float32);
@@ -59,7 +60,7 @@ DType layer_type(std::string_view layer, const Tensor& weight, const LayerOption
     fail(ErrorKind::Type, "{}: dtype is {}; use a floating-point type or int8", layer,
          name_of(dtype));
   }
-  if (options.scale && !keeps_bytes) {
+  if (options.scale && !keeps_bytes && (ownership == Ownership::Owned || !is_float(dtype))) {
     fail(ErrorKind::Type, "{}: scale is for weights that are 8-bit already and stay so, not for {}",
          layer, name_of(dtype == own || !is_byte(own) ? own : dtype));
   }
@@ -76,32 +77,37 @@ Activation parse_activation(std::string_view name) {
   return static_cast<Activation>(found - kActivations.begin());
 }
 
-Weights::Weights(std::string_view layer, const Shape& given, const Tensor& weight,
-                 const LayerOptions& options, const Shape& channels, const Shape& shape,
-                 int unit_mode)
-    : layer_(layer),
-      weight_(exec::as_operand(weight)),
-      activation_(options.activation),
-      formulas_(kFormulasPerLayer) {
-  const DType dtype = layer_type(layer, weight, options);
+Weights::Weights(std::string_view layer, Ownership ownership, const Shape& given,
+                 const Tensor& weight, const LayerOptions& options, const Shape& channels,
+                 const Shape& shape, std::optional<int> unit_mode)
+    : layer_(layer), weight_(exec::as_operand(weight)), activation_(options.activation) {
+  const DType dtype = layer_type(layer, ownership, weight, options);
+  if (ownership == Ownership::Owned) {
+    formulas_.emplace(kFormulasPerLayer);
+  }
+  const auto held = [&](const Tensor& tensor) { return formulas_ ? tensor.clone() : tensor; };
   const auto per_channel = [&](std::string_view name, const Tensor& vector, DType type) {
     require_real(layer, name, vector);
     if (vector.shape() != Shape{given[0]}) {
       refuse_shape(layer, name, vector.shape(), "the weight", given, std::to_string(given[0]));
     }
-    return reshape(dense_as(vector, type).clone(), channels);
+    return reshape(held(dense_as(vector, type)), channels);
   };
   if (is_byte(dtype) && dtype != weight.dtype()) {
-    const Quantised quantised = quantise_rows(weight_);
+    const Quantised quantised = quantise_samples(weight_);
     weight_ = quantised.steps;
     scale_ = reshape(quantised.scale, channels);
   } else if (options.scale) {
     const std::optional<Tensor> repeated =
         broadcast_to(dense_as(*options.scale, options.scale->dtype()), {given[0]});
-    scale_ = per_channel("scale", repeated.value_or(*options.scale), DType::Float32);
+    scale_ =
+        per_channel("scale", repeated.value_or(*options.scale), promote(dtype, DType::Float32));
   }
-  weight_ = weight_.as_type(dtype).clone();
-  weight_ = weight_.is_dense() ? dense_along(reshape(weight_, shape), dtype, unit_mode) : weight_;
+  weight_ = held(weight_.as_type(dtype));
+  if (weight_.is_dense()) {
+    weight_ = reshape(weight_, shape);
+    weight_ = unit_mode ? dense_along(weight_, dtype, *unit_mode) : weight_;
+  }
   if (options.bias) {
     const bool is_whole = is_byte(dtype) && !scale_ && !is_inexact(options.bias->dtype());
     bias_ = per_channel("the bias", *options.bias,
@@ -130,28 +136,29 @@ Tensor Weights::run(const Spelling& spelling, const Tensor& x, const Tensor* res
   const DType result = result_type(x, residual);
   const std::string_view working = name_of(is_half(result) ? DType::Float32 : result);
   Quantised input{x, x};
+  const std::string scale = scale_ ? " * scale(" + spelling.channels + ")" : "";
   std::string value;
   if (is_byte(dtype)) {
     input = is_byte(x.dtype()) ? input : quantise_samples(x);
     value = fmt::format("{}(sum({}, {} * {})){}{}", working, spelling.summed, spelling.x,
-                        spelling.w, scale_ ? " * scale(" + spelling.channels + ")" : "",
-                        is_byte(x.dtype()) ? "" : " * step(n)");
+                        spelling.w, scale, is_byte(x.dtype()) ? "" : " * step(n)");
   } else {
     input.steps = x.as_type(dtype);
-    value = fmt::format("sum({1}, {0}({2}) * {0}({3}))", working, spelling.summed, spelling.x,
-                        spelling.w);
+    value = fmt::format("sum({1}, {0}({2}) * {0}({3})){4}", working, spelling.summed, spelling.x,
+                        spelling.w, scale);
   }
   value += bias_ ? fmt::format(" + {}(bias({}))", working, spelling.channels) : "";
   value += residual != nullptr ? fmt::format(" + {}(residual({}))", working, spelling.result) : "";
-  return formulas_.run(fmt::format("y({}) = {}({}({}))", spelling.left, name_of(result),
-                                   kActivations[static_cast<std::size_t>(activation)], value),
-                       {{"x", &input.steps},
-                        {"step", &input.scale},
-                        {"residual", residual},
-                        {"w", &weight_, true},
-                        {"scale", pointer_to(scale_), true},
-                        {"bias", pointer_to(bias_), true}},
-                       format);
+  const bool is_constant = formulas_.has_value();
+  return formulas().run(fmt::format("y({}) = {}({}({}))", spelling.left, name_of(result),
+                                    kActivations[static_cast<std::size_t>(activation)], value),
+                        {{"x", &input.steps},
+                         {"step", &input.scale},
+                         {"residual", residual},
+                         {"w", &weight_, is_constant},
+                         {"scale", pointer_to(scale_), is_constant},
+                         {"bias", pointer_to(bias_), is_constant}},
+                        format);
 }
 
 DType Weights::gradient_type() const {

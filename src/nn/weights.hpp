@@ -17,15 +17,21 @@ struct Spelling {
   std::string w;
 };
 
+/// A layer owns a copy of its weights, and packs it once. A function borrows them for one call.
+enum class Ownership : std::uint8_t { Owned, Borrowed };
+
 class Weights {
  public:
-  /// `weight` has a row for each output channel, and came in the shape `given`. Formulas read those
-  /// channels as `channels`, and a dense weight as `shape`, which runs along `unit_mode`.
-  Weights(std::string_view layer, const Shape& given, const Tensor& weight,
-          const LayerOptions& options, const Shape& channels, const Shape& shape, int unit_mode);
+  /// `weight` has the output channels first, and came in the shape `given`. Formulas read those
+  /// channels as `channels`, and a dense weight as `shape`, which runs along `unit_mode` if given.
+  Weights(std::string_view layer, Ownership ownership, const Shape& given, const Tensor& weight,
+          const LayerOptions& options, const Shape& channels, const Shape& shape,
+          std::optional<int> unit_mode);
 
   [[nodiscard]] const Tensor& weight() const { return weight_; }
-  [[nodiscard]] const Formulas& formulas() const { return formulas_; }
+  [[nodiscard]] const Formulas& formulas() const {
+    return formulas_ ? *formulas_ : Formulas::shared();
+  }
 
   /// `x` is dense, and so is `residual`, which has the result's modes.
   [[nodiscard]] Tensor forward(const Spelling& spelling, const Tensor& x, const Tensor* residual,
@@ -51,7 +57,7 @@ class Weights {
   std::optional<Tensor> scale_;
   std::optional<Tensor> bias_;
   Activation activation_;
-  Formulas formulas_;
+  std::optional<Formulas> formulas_;  // with the packed copies, if the weights are owned
 };
 
 /// Refuses an operand beside the result, such as a residual, that has not its shape.

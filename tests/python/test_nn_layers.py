@@ -261,6 +261,58 @@ def test_an_empty_batch(dtype):
         assert fb.nn.max_pool2d(np.ones((0, 4, 6, 6)), 2).shape == (0, 4, 3, 3)
 
 
+@pytest.mark.parametrize("seed", range(500, 512))
+def test_conv2d_reads_its_weight_at_each_call(seed):
+    rng, x, w, settings = random_convolution(seed)
+    w = channels_last(w) if seed % 3 == 0 else w
+    scale, bias = normal(rng, 2, len(w))
+    for _ in range(2):
+        sums = convolve(x, w, **settings) * scale[:, None, None] + bias[:, None, None]
+        residual = normal(rng, *sums.shape)
+        y = fb.nn.conv2d(x, w, bias, **settings, activation="relu", scale=scale, residual=residual)
+        close(y, np.maximum(sums + residual, 0))
+        w[-1] = normal(rng, *w.shape[1:])
+
+
+@pytest.mark.parametrize("samples", [0, 1, 5, 32])
+@pytest.mark.parametrize("layout", ["C", "F", "csr"])
+def test_linear_reads_its_weight_at_each_call(samples, layout):
+    rng = np.random.default_rng(samples)
+    x, w = normal(rng, samples, 1100), normal(rng, 1000, 1100) / 30
+    w = scipy.sparse.csr_array(w * (w > 0.05)) if layout == "csr" else np.asarray(w, order=layout)
+    scale, bias, residual = *normal(rng, 2, 1000), normal(rng, samples, 1000)
+    for _ in range(2):
+        y = fb.nn.linear(x, w, bias, "tanh", scale=scale, residual=residual)
+        close(y, np.tanh(x.astype(np.float64) @ w.T * scale + bias + residual))
+        assert layout == "csr" or np.asarray(y).flags.c_contiguous
+        (w.data if layout == "csr" else w)[7] *= -20
+
+
+@pytest.mark.parametrize("kind", ["float32", "float64", "int8", "csr", "bsr", "Conv2d", "MLP"])
+def test_a_layer_never_sees_later_changes(kind):
+    """Not even those before its first call, or before its first backward pass."""
+    rng = np.random.default_rng(0)
+    w, bias, x = np.round(normal(rng, 8, 6) * 9), normal(rng, 8), normal(rng, 5, 6)
+    scale, options = np.ones(8, np.float32), {}
+    expected, slope = x @ w.T + bias, np.ones((5, 8)) @ w
+    if kind in ("csr", "bsr"):
+        w = scipy.sparse.csr_array(w).asformat(kind)
+    elif kind == "Conv2d":
+        w, x, expected, slope = (each[..., None, None] for each in (w, x, expected, slope))
+    elif kind != "MLP":
+        w = w.astype(kind)
+    if kind == "int8":
+        x, options = np.round(x).astype(np.int8), {"scale": scale}
+        expected = x.astype(np.float64) @ w.T + bias
+    make = fb.nn.Conv2d if kind == "Conv2d" else fb.nn.Linear
+    layer = fb.nn.MLP([w], [bias]) if kind == "MLP" else make(w, bias, **options)
+    for array in (bias, scale, *((w.data, w.indices) if kind in ("csr", "bsr") else [w])):
+        array.fill(0)
+    close(layer(x), expected)
+    if kind not in ("int8", "MLP"):
+        close(layer.backward(x, np.ones_like(expected)).x, slope)
+
+
 W, K, IMAGE = np.ones((3, 4)), np.ones((6, 2, 3, 3)), np.ones((1, 2, 5, 5))
 
 
@@ -279,6 +331,8 @@ W, K, IMAGE = np.ones((3, 4)), np.ones((6, 2, 3, 3)), np.ones((1, 2, 5, 5))
         (lambda: fb.nn.Linear(W, dtype="int32"), "dtype is int32"),
         (lambda: fb.nn.Linear(W, scale=2), "scale is for weights that are 8-bit"),
         (lambda: fb.nn.Linear(W, dtype="int8").backward(W, W), "is for inference"),
+        (lambda: fb.nn.linear(W, W, scale=W[0]), "Linear: scale is 4, .* 3 x 4"),
+        (lambda: fb.nn.conv2d(IMAGE, K, groups=4), "do not divide into 4 groups"),
         (lambda: fb.nn.MLP([W, W]), "MLP: weight 1 is 3 x 4, but weight 0 of 3 x 4"),
         (lambda: fb.nn.MLP([W])(W.T), "MLP: the input is 4 x 3, .* 3 x 4"),
         (lambda: fb.nn.MLP([W], []), "1 weights and 0 biases"),

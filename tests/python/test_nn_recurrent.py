@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from checks import assert_close, assert_equal, refused
 
 import fibril as fb
@@ -335,6 +334,8 @@ def test_bad_calls_are_refused():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_against_pytorch(kind, threads):
+    import torch  # Other tests import this file in new processes, which it would slow.
+
     rng = np.random.default_rng(2)
     large = [Case(kind, 4, 60, 300, 270, 2, 2), Case(kind, 30, 1, 600, 530, dtype=np.float64)]
     for case in large + [random_case(kind, rng) for _ in range(20)]:

@@ -22,7 +22,8 @@ struct LayerOptions {
   /// The type in which weights and inputs are multiplied; by default the weight's. With int8,
   /// floating-point weights are quantised for each output channel, and inputs for each sample.
   std::optional<DType> dtype;
-  /// For weights that are 8-bit already: the value of one step, in each output channel.
+  /// For weights that are 8-bit already: the value of one step, in each output channel. `linear`
+  /// and `conv2d` also take it beside floating-point weights.
   std::optional<Tensor> scale;
 };
 
@@ -63,8 +64,9 @@ class FIBRIL_API Linear {
 
   [[nodiscard]] const Shape& weight_shape() const;
 
- private:
   struct State;
+
+ private:
   std::shared_ptr<const State> state_;
 };
 
@@ -109,6 +111,15 @@ class FIBRIL_API Conv2d {
  private:
   std::shared_ptr<const State> state_;
 };
+
+// These keep nothing between calls: they read the weights where they lie, as they are now.
+
+FIBRIL_API Tensor linear(const Tensor& x, const Tensor& weight, const LayerOptions& options = {},
+                         const std::optional<Tensor>& residual = std::nullopt);
+
+FIBRIL_API Tensor conv2d(const Tensor& x, const Tensor& weight, const LayerOptions& options = {},
+                         const Sliding& sliding = {}, std::int64_t groups = 1,
+                         const std::optional<Tensor>& residual = std::nullopt);
 
 /// The padding counts as the least value. The result's modes are nested in memory as those of `x`.
 FIBRIL_API Tensor max_pool2d(const Tensor& x, const std::array<std::int64_t, 2>& kernel,

@@ -10,7 +10,7 @@ from fibril import _core
 from fibril._core import Tensor
 from fibril._errors import InvalidType, InvalidValue
 
-__all__ = ["MLP", "Conv2d", "Gradients", "Linear", "avg_pool2d", "max_pool2d"]
+__all__ = ["MLP", "Conv2d", "Gradients", "Linear", "avg_pool2d", "conv2d", "linear", "max_pool2d"]
 
 Activation = Literal["relu", "gelu", "tanh", "sigmoid"] | None
 Pair = int | Sequence[int]
@@ -151,6 +151,45 @@ class Conv2d(_Layer):
             _sliding("Conv2d", stride, padding, dilation),
             _whole("Conv2d", "groups", groups),
         )
+
+
+def linear(
+    x: object,
+    weight: object,
+    bias: object = None,
+    activation: Activation = None,
+    *,
+    scale: object = None,
+    residual: object = None,
+) -> Tensor:
+    """activation(scale * (weight x) + bias + residual), with the weight read in place.
+
+    `scale` is one number, or one for each output. For a weight that stays, `Linear` is faster.
+    """
+    return _core.apply_linear(
+        x, weight, _core.LayerOptions(bias, activation, None, scale), residual
+    )
+
+
+def conv2d(
+    x: object,
+    weight: object,
+    bias: object = None,
+    stride: Pair = 1,
+    padding: Pair | Literal["same", "valid"] = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+    activation: Activation = None,
+    *,
+    scale: object = None,
+    residual: object = None,
+) -> Tensor:
+    """What `Conv2d` computes, from the weight as it is now. `scale` is as for `linear`."""
+    options = _core.LayerOptions(bias, activation, None, scale)
+    sliding = _sliding("Conv2d", stride, padding, dilation)
+    return _core.apply_conv2d(
+        x, weight, options, sliding, _whole("Conv2d", "groups", groups), residual
+    )
 
 
 def max_pool2d(
