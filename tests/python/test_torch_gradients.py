@@ -5,8 +5,10 @@ import weakref
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import torch
 from gradient_cases import CASES, draw, random_program
+from torch.utils.checkpoint import checkpoint
 
 import fibril as fb
 import fibril.torch
@@ -77,10 +79,27 @@ def test_a_sparse_gradient_has_the_stored_zeros_too(layout, dtype):
     dense = A.detach().to_dense().requires_grad_()
     (found,) = torch.autograd.grad(compute(PRODUCT, A=A, x=x).sum(), A)
     (dense @ x).tanh().sum().backward()
-    assert found.layout == layout
+    assert found.layout == (layout if layout == torch.sparse_csr else torch.sparse_coo)
     entries = found.to_sparse_coo().coalesce()
     assert entries.indices().tolist() == places
     torch.testing.assert_close(entries.values(), dense.grad[*places])
+
+
+@pytest.mark.parametrize("layout", ["coo", "csr", "csc", "bsr", "bsc"])
+@pytest.mark.parametrize("use", ["twice", "transposed", "batched"])
+def test_a_sparse_leaf_of_each_layout_accumulates(layout, use):
+    dense = torch.randn(4, 4).double() * torch.block_diag(torch.ones(2, 2), torch.eye(2))
+    dense = torch.stack([dense, 2 * dense]) if use == "batched" else dense
+    block = (2, 2) if layout[0] == "b" else None
+    A = dense.to_sparse(layout=getattr(torch, f"sparse_{layout}"), blocksize=block)
+    entries, x = A.to_sparse_coo().coalesce(), torch.randn(4).double()
+    stored = torch.zeros_like(dense).index_put(tuple(entries.indices()), x.new_ones(()))
+    for own, matrix in ((einsum, A.requires_grad_()), (torch.einsum, dense.requires_grad_())):
+        for _ in range(2):
+            other = matrix.transpose(0, 1) if use == "transposed" else matrix
+            first, second = (own("...ij,j->...i", each, x).to_dense() for each in (matrix, other))
+            (first * second.sin()).sum().backward()
+    torch.testing.assert_close(A.grad.to_dense(), dense.grad * stored)
 
 
 def test_a_sparse_result_feeds_another_program_and_edge_weights_learn():
@@ -135,6 +154,84 @@ def test_a_write_before_the_backward_pass_is_noticed():
             y.sum().backward()
 
 
+def scramble(matrix):
+    """Writes to every array of a SciPy matrix, and leaves it valid."""
+    matrix.data[...] = 0
+    if matrix.format == "coo":
+        matrix.col[:] = 0
+    else:
+        matrix.eliminate_zeros()
+
+
+CONSTANTS = {
+    "numpy": (np.array, lambda A: A.fill(0)),
+    "tensor": (lambda A: fb.tensor(A.copy()), lambda A: A.to_numpy().fill(0)),
+    "sparse-tensor": (lambda A: fb.tensor(A, "csr"), lambda A: A._compressed_arrays()[0].fill(0)),
+    **{kind: (getattr(sp, f"{kind}_array"), scramble) for kind in ("csr", "csc", "bsr", "coo")},
+}
+
+
+@pytest.mark.parametrize("kind", CONSTANTS)
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_the_backward_pass_sees_constants_as_the_forward_pass_did(kind, create_graph):
+    make, change = CONSTANTS[kind]
+    values, shift, x = np.triu(np.arange(16.0).reshape(4, 4)) / 20, np.ones(4), leaf(4)
+    (expected,) = torch.autograd.grad((torch.tensor(values) @ x + 1).tanh().sum(), x)
+    A = make(values)
+    y = compute("y(i) = tanh(sum(j, A(i,j) * x(j)) + b(i))", A=A, x=x, b=shift)
+    change(A)
+    shift.fill(9)
+    assert not fb.tensor(A).to_numpy().any()
+    (found,) = torch.autograd.grad(y.sum(), x, create_graph=create_graph)
+    torch.testing.assert_close(found, expected)
+
+
+def test_a_broadcast_constant_is_not_expanded():
+    x, side = leaf(3), 10**6
+    A = np.broadcast_to(np.arange(float(side)), (side, side))
+    y = compute("y = sum(i, A(p(i),p(i)) * x(i))", A=A, p=np.array([5, 0, 70]), x=x)
+    y.backward()
+    assert x.grad.tolist() == [5, 0, 70]
+
+
+def test_a_kept_loss_holds_no_memory_after_the_backward_pass():
+    values, x = np.ones((7, 3)), leaf(3)
+    loss = compute("t = sum(i, tanh(sum(j, A(i,j) * x(j))))", A=torch.from_numpy(values), x=x)
+    operand, copies = weakref.ref(values), weakref.ref(loss.grad_fn.call)
+    del values
+    loss.backward(retain_graph=True)
+    once = x.grad.clone()
+    assert operand() is not None and copies() is not None
+    loss.backward()
+    assert operand() is None and copies() is None
+    assert not vars(loss.grad_fn)
+    torch.testing.assert_close(x.grad, 2 * once)
+    with pytest.raises(RuntimeError, match="a second time"):
+        loss.backward()
+
+
+def test_a_checkpoint_frees_the_operands_and_restores_them():
+    A, x, made = leaf(3, 3), leaf(3), []
+
+    def function(A, x):
+        made.append(weakref.ref((inner := 2 * A).untyped_storage()))
+        return compute(PRODUCT, A=inner, x=x)
+
+    y = checkpoint(function, A, x, use_reentrant=False)
+    assert made[0]() is None
+    slopes = (torch.autograd.grad(own.sum(), (A, x)) for own in (y, (2 * A @ x).tanh()))
+    torch.testing.assert_close(*slopes)
+
+
+def test_writes_that_a_hook_allows_leave_the_gradient_as_it_was():
+    A, x = torch.randn(3, 3).double(), leaf(3)
+    expected = torch.autograd.grad((A @ x).tanh().sum(), x)
+    with torch.autograd.graph.allow_mutation_on_saved_tensors():
+        y = compute(PRODUCT, A=A, x=x)
+        A.mul_(2)
+        torch.testing.assert_close(torch.autograd.grad(y.add_(1).sum(), x), expected)
+
+
 def test_a_derivation_is_kept_and_its_operands_are_not(monkeypatch):
     A = np.ones((7, 3))
     compute(PRODUCT, A=A, x=leaf(3)).sum().backward()
@@ -165,8 +262,8 @@ def test_refusals():
         torch.func.grad(lambda x: einsum("i->", x))(x)
     with torch.autograd.forward_ad.dual_level(), pytest.raises(fb.Error, match="has a tangent"):
         einsum("i->", torch.autograd.forward_ad.make_dual(x.detach(), x.detach()))
-    with pytest.raises(fb.Error, match="must be dense, COO"):
-        einsum("ij->", torch.eye(4).to_sparse_bsr((2, 2)).requires_grad_())
+    with pytest.raises(fb.Error, match="dense dimensions"):
+        einsum("ij->", torch.eye(4).to_sparse(1).requires_grad_())
     A = torch.eye(3).double().to_sparse().requires_grad_()
     with pytest.raises(fb.Error, match="A is sparse, so its gradient has no derivative"):
         torch.autograd.grad(compute(PRODUCT, A=A, x=x).sum(), A, create_graph=True)

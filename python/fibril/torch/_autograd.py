@@ -5,7 +5,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import torch
 
 from fibril import _core, _einsum, _gradient
 from fibril._errors import InvalidValue
-from fibril.torch._convert import from_torch, to_gradient, to_result
+from fibril.torch._convert import from_torch, snapshot, to_gradient, to_result
 
 DERIVATIONS_KEPT = 256
 
@@ -74,8 +74,14 @@ def _differentiable_backward(
 class _Program(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     @staticmethod
     def forward(ctx: Any, call: _Call, *inputs: torch.Tensor) -> torch.Tensor:
-        result, ctx.known = call.derived._run_forward(call.operands)
-        ctx.call = call
+        result, known = call.derived._run_forward(call.operands)
+        if torch._C._autograd._top_saved_tensors_default_hooks(False) is None:
+            ctx.call, ctx.known = call, known
+        else:
+            # A hook, such as a checkpoint's, may free or replace the inputs, and checks no writes.
+            # So the backward pass starts again from those that it is given.
+            constants = {name: own for name, own in call.operands.items() if name not in call.names}
+            ctx.call, ctx.known = replace(call, operands=constants), None
         output = to_result(result, dense=call.derived._fill_varies)
         # Fibril reads these in place, so PyTorch must notice a write before the backward pass.
         ctx.save_for_backward(*inputs, *([output] if call.derived._keeps_result else []))
@@ -83,12 +89,19 @@ class _Program(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
 
     @staticmethod
     def backward(ctx: Any, *grads: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        saved = ctx.saved_tensors  # This refuses a second pass through a graph that was freed.
         call: _Call = ctx.call
-        inputs = dict(zip(call.names, ctx.saved_tensors, strict=False))
+        known: _gradient.Operands | None = ctx.known
+        if not torch._C._autograd._get_current_graph_task_keep_graph():
+            del ctx.call, ctx.known  # The node lives as long as the result.
+        inputs = dict(zip(call.names, saved, strict=False))
         if torch.is_grad_enabled():
             found = _differentiable_backward(call, inputs, grads[0])
         else:
-            tensors = call.derived._run_backward(from_torch("grad", grads[0]), ctx.known)
+            if known is None:
+                restored = {name: from_torch(name, value) for name, value in inputs.items()}
+                _, known = call.derived._run_forward(call.operands | restored)
+            tensors = call.derived._run_backward(from_torch("grad", grads[0]), known)
             found = {name: to_gradient(own, inputs[name]) for name, own in tensors.items()}
         return None, *map(found.get, call.names)
 
@@ -99,21 +112,14 @@ def _require_supported(inputs: Mapping[str, torch.Tensor]) -> None:
             raise InvalidValue(f"operand {name}: torch.func is not supported; use torch.autograd")
         if torch.autograd.forward_ad.unpack_dual(value).tangent is not None:
             raise InvalidValue(f"operand {name} has a tangent, and only reverse mode is supported")
-        is_matrix = value.layout in (torch.sparse_csr, torch.sparse_csc) and value.dim() == 2
-        if value.requires_grad and not (
-            value.layout == torch.strided or value.is_sparse or is_matrix
-        ):
-            raise InvalidValue(
-                f"operand {name} needs a gradient, so it must be dense, COO, or a CSR or CSC matrix"
-            )
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator, unused-ignore]
 def compute(program: str, /, **keywords: object) -> torch.Tensor:
     """Run a program on PyTorch's tensors, dense or sparse, and record it for autograd.
 
-    Any other operand of `fibril.compute` is a constant. Options: `extents`, and `outputs` to name
-    the statement to return.
+    Any other operand of `fibril.compute` is a constant, which is copied for the backward pass.
+    Options: `extents`, and `outputs` to name the statement to return.
     """
     given, options = _gradient.split_keywords(program, keywords)
     inputs = {name: value for name, value in given.items() if isinstance(value, torch.Tensor)}
@@ -122,6 +128,9 @@ def compute(program: str, /, **keywords: object) -> torch.Tensor:
     wrt = tuple(name for name, value in inputs.items() if value.requires_grad)
     if not (wrt and torch.is_grad_enabled()):
         return to_result(_core.compute(program, **operands, **options))
+    # Nothing tells of a write to a constant, so the backward pass gets its own copy.
+    for name in operands.keys() - inputs.keys():
+        operands[name] = snapshot(operands[name])
     kinds = tuple((name, _kind_of(given[name], tensor)) for name, tensor in operands.items())
     derived = _derive(_Request(program, wrt, (kinds, repr(options)), options, dict(operands)))
     result: torch.Tensor = _Program.apply(_Call(derived, operands, tuple(inputs)), *inputs.values())
