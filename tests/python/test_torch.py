@@ -50,18 +50,22 @@ def test_a_residual_block_is_fused(layout, batch):
     assert in_pytorch(report) == ["flatten"]
 
 
-@pytest.mark.parametrize("dynamic", [None, True])
-def test_sizes_may_change(dynamic):
+@pytest.mark.parametrize(("dynamic", "freeze"), [(None, False), (True, False), (None, True)])
+def test_sizes_may_change(dynamic, freeze):
     model = with_statistics(Block())
-    fast = compiled(model, dynamic=dynamic)
+    fast = compiled(model, dynamic=dynamic, options={"freeze": freeze})
     for shape in [(2, 3, 12, 12), (5, 3, 17, 9), (3, 3, 20, 31), (1, 3, 4, 4), (4, 3, 9, 14)]:
         report = check(model, torch.randn(shape), fast=fast)
         assert in_fibril(report) == BLOCK_STEPS
 
 
-def test_inference_mode():
+@pytest.mark.parametrize("freeze", [False, True])
+def test_inference_mode(freeze):
     with torch.inference_mode():
-        report = check(with_statistics(Block()), torch.randn(2, 3, 9, 9))
+        model = with_statistics(Block())
+        report = check(
+            model, torch.randn(2, 3, 9, 9), fast=compiled(model, options={"freeze": freeze})
+        )
     assert in_fibril(report) == BLOCK_STEPS
 
 
@@ -101,7 +105,9 @@ TAKEN = {
 @pytest.mark.parametrize("name", TAKEN)
 def test_layers_that_fibril_takes(name):
     make, step = TAKEN[name]
-    assert in_fibril(check(with_statistics(make()), torch.randn(2, 4, 8, 10))) == [step]
+    model, x = with_statistics(make()), torch.randn(2, 4, 8, 10)
+    for fast in (compiled(model), compiled(model, options={"freeze": True})):
+        assert in_fibril(check(model, x, fast=fast)) == [step]
 
 
 LEFT = {
@@ -235,6 +241,8 @@ def test_batch_norm_in_training_mode_is_not_folded():
     assert model[1].num_batches_tracked == 2
 
 
-def test_an_unknown_option_is_refused():
+def test_bad_options_are_refused():
+    with pytest.raises(Exception, match="freeze must be True or False, not 'no'"):
+        compiled(nn.Linear(2, 2), options={"freeze": "no"})(torch.randn(2))
     with pytest.raises(Exception, match="there is no option 'fast'"):
         compiled(nn.Linear(2, 2), options={"fast": True})(torch.randn(2))

@@ -1,22 +1,18 @@
-"""The back end of torch.compile with writes in place, views, and weights that change."""
+"""The back end of torch.compile with writes in place and views."""
 
-import gc
 import random
 
 import pytest
 import torch
 from torch_checks import (
     check,
-    compiled,
     fresh_dynamo,  # noqa: F401
     in_fibril,
-    with_statistics,
 )
 
-import fibril as fb
-from fibril.torch import _runtime, _weights
+from fibril.torch import _runtime
 
-nn, F = torch.nn, torch.nn.functional
+F = torch.nn.functional
 
 
 def conv(x, w):
@@ -159,71 +155,9 @@ def test_channels_stay_last_between_layers(monkeypatch):
     def model(x, w):
         return conv(F.hardswish(conv(x, w), inplace=True) * 2, w)
 
-    inputs, operand = [], _runtime._operand
-    monkeypatch.setattr(_runtime, "_operand", lambda x: inputs.append(x) or operand(x))
+    inputs, forward = [], _runtime.forward
+    monkeypatch.setattr(
+        _runtime, "forward", lambda *given: inputs.append(given[1]) or forward(*given)
+    )
     check(model, *operands())
-    assert [x.stride(1) for x in inputs if x is not None] == [25, 1]
-
-
-def make_model():
-    """The convolution's weight is large enough to be sampled."""
-    return with_statistics(nn.Sequential(nn.Conv2d(64, 64, 3), nn.BatchNorm2d(64)))
-
-
-def train(model, **options):
-    optimiser = torch.optim.Adam(model.parameters(), lr=0.01, **options)
-    with torch.enable_grad():
-        model(torch.randn(2, 64, 4, 4)).square().sum().backward()
-    optimiser.step()
-
-
-CHANGES = {
-    "load": lambda model: model.load_state_dict(make_model().state_dict()),
-    "assign": lambda model: model.load_state_dict(make_model().state_dict(), assign=True),
-    "step": train,
-    "fused-step": lambda model: train(model, fused=True),
-    "one-value": lambda model: model[0].weight[5, 7, 1].fill_(9),
-    "data-written": lambda model: model[0].weight.data.mul_(2),
-    "data-row": lambda model: model[0].weight.data[37].zero_(),
-    "data-of-bias": lambda model: model[0].bias.data[3].fill_(9),
-    "data-replaced": lambda model: setattr(model[0].weight, "data", torch.randn(64, 64, 3, 3) / 24),
-    "data-transposed": lambda model: setattr(model[0].weight, "data", model[0].weight.data.mT),
-    "statistics": lambda model: (model.train()(torch.randn(2, 64, 5, 5)), model.eval()),
-    "shared-and-written": lambda model: model.share_memory()[0].weight.data.mul_(2),
-    "epsilon": lambda model: setattr(model[1], "eps", 0.5),
-}
-
-
-@pytest.mark.parametrize("name", CHANGES)
-def test_changed_weights_are_noticed(name):
-    model, x = make_model(), torch.randn(1, 64, 5, 5)
-    fast = compiled(model)
-    before = fast(x)
-    CHANGES[name](model)
-    assert in_fibril(check(model, x, fast=fast)) == ["conv2d+batch_norm"]
-    assert not torch.allclose(fast(x), before, atol=1e-3)
-
-
-@pytest.mark.parametrize("inference", [False, True])
-def test_one_uncounted_write_is_noticed_when_all_weights_are_compared(inference):
-    with torch.inference_mode() if inference else torch.no_grad():
-        model, x = make_model(), torch.randn(1, 64, 5, 5)
-        fast = compiled(model, options={"compare_all_weights": not inference})
-        fast(x)
-        model[0].weight.data[0, 0, 0, 1] = 9
-        assert check(model, x, fast=fast).fibril
-
-
-def test_each_instance_is_packed_once_and_freed(monkeypatch):
-    made, make = [], fb.nn.Conv2d
-    monkeypatch.setattr(fb.nn, "Conv2d", lambda *arguments: made.append(1) or make(*arguments))
-    gc.collect()
-    known = set(_weights._layers)
-    models = [make_model(), make_model()]
-    for size in (4, 5, 6):
-        assert all(check(model, torch.randn(1, 64, size, size)).fibril for model in models)
-    assert len(made) == len(set(_weights._layers) - known) == 2
-    models.clear()
-    torch.compiler.reset()
-    gc.collect()
-    assert set(_weights._layers) <= known
+    assert [x.stride(1) for x in inputs] == [25, 1]

@@ -11,12 +11,13 @@ import fibril.torch
 pytestmark = pytest.mark.full
 
 
+@pytest.mark.parametrize("freeze", [False, True])
 @pytest.mark.parametrize(("name", "convolutions"), [("resnet18", 20), ("resnet50", 53)])
-def test_resnet(name, convolutions):
+def test_resnet(name, convolutions, freeze):
     import timm
 
     model = timm.create_model(f"hf-hub:timm/{name}.a1_in1k", pretrained=True).eval()
-    fast = compiled(model)
+    fast = compiled(model, options={"freeze": freeze})
     for x in (torch.randn(1, 3, 224, 224), torch.rand(2, 3, 160, 203)):
         with fibril.torch.record() as report:
             logits = fast(x)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 import torch
 from torch import fx
 
-from fibril._errors import InvalidValue
-from fibril.torch import _effects, _fuse, _match, _report, _rewrite
+from fibril._errors import InvalidType, InvalidValue
+from fibril.torch import _effects, _fuse, _match, _report, _rewrite, _weights
 
-OPTIONS = ("compare_all_weights",)
+OPTIONS = ("freeze",)
 
 
 def backend(
@@ -22,13 +22,18 @@ def backend(
     for name in options:
         if name not in OPTIONS:
             raise InvalidValue(f"there is no option {name!r}; choose from {', '.join(OPTIONS)}")
+    freeze = options.get("freeze", False)
+    if not isinstance(freeze, bool):
+        raise InvalidType(f"the option freeze must be True or False, not {freeze!r}")
+    if freeze:
+        _weights.forget_all()  # So a model that is compiled after a reset is also packed anew.
 
     graph = module.graph
     _effects.simplify(graph)
     layers, refusals = _match.find_layers(graph)
     _fuse.fuse(graph, layers)
     placements = _report.describe(graph, layers, refusals)
-    _rewrite.rewrite(graph, layers, compare_all=bool(options.get("compare_all_weights")))
+    _rewrite.rewrite(graph, layers, freeze)
     module.recompile()
 
     def run(*inputs: object) -> object:

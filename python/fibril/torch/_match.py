@@ -23,8 +23,8 @@ class Layer:
 
     run: Callable[..., object]
     arguments: tuple[Any, ...]
-    # Where there are weights, `run` first gets what `pack` makes of them and their settings.
-    pack: Callable[..., object] | None = None
+    # Where there are weights, `run` first gets what `prepare` makes of them and their settings.
+    prepare: Callable[..., object] | None = None
     weights: tuple[Any, ...] = ()
     settings: tuple[Any, ...] = ()
     nodes: list[Node] = field(default_factory=list)
@@ -94,7 +94,7 @@ def _conv2d(
     require_weights(weight, bias)
     padding = padding if isinstance(padding, str) else _pair(padding)
     settings = (_pair(stride), padding, _pair(dilation), groups)
-    return Layer(_runtime.forward, (input,), _runtime.pack_conv2d, (weight, bias), settings)
+    return Layer(_runtime.forward, (input,), _runtime.prepare_conv2d, (weight, bias), settings)
 
 
 def _linear(input: Node, weight: Node, bias: Node | None = None) -> Layer:
@@ -105,7 +105,7 @@ def _linear(input: Node, weight: Node, bias: Node | None = None) -> Layer:
     require(
         bias is None or _nodes.same_sizes(example(bias).shape, shape[:1]), "its bias broadcasts"
     )
-    return Layer(_runtime.forward, (input,), _runtime.pack_linear, (weight, bias))
+    return Layer(_runtime.forward, (input,), _runtime.prepare_linear, (weight, bias))
 
 
 def _window(
@@ -196,7 +196,7 @@ def _recurrent(
     require(train is False or dropout == 0, "it may have dropout")
     require(_nodes.same_sizes(example(state[0]).shape, example(state[-1]).shape), "it projects")
     arguments, settings = ((input, *state), batch_first), (has_biases, bidirectional)
-    return Layer(_runtime.recurrent, arguments, _runtime.pack_recurrent, tuple(params), settings)
+    return Layer(_runtime.recurrent, arguments, _runtime.prepare_recurrent, tuple(params), settings)
 
 
 _MATCHERS: dict[str | None, Callable[..., Layer]] = {

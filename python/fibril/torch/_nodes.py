@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch._dynamo.source import is_from_unspecialized_param_buffer_source
 from torch._subclasses import FakeTensor
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
@@ -96,6 +97,12 @@ def is_tensor(value: object) -> bool:
 def is_stored(value: object) -> bool:
     """Whether it comes from outside the graph, as parameters and buffers do."""
     return isinstance(value, Node) and value.op in ("placeholder", "get_attr")
+
+
+def is_module_state(node: Node) -> bool:
+    """Whether it is a module's parameter or buffer. An argument is not, whatever its type."""
+    source = getattr(node.meta.get("grapharg"), "source", None)
+    return source is not None and bool(is_from_unspecialized_param_buffer_source(source))
 
 
 def same_sizes(a: Sequence[int], b: Sequence[int]) -> bool:

@@ -14,19 +14,20 @@ from fibril.torch._match import Layer
 from fibril.torch._nodes import example
 
 
-def _packing(graph: Graph, layer: Layer, compare_all: bool, after: Node) -> Node:
+def _preparation(graph: Graph, layer: Layer, freeze: bool, after: Node) -> Node:
     weights, settings = layer.weights, layer.settings
     if layer.has_epilogue:
-        weights, settings = (*weights, *layer.norm), (layer.epsilon, layer.activation, *settings)
+        weights, settings = (*weights, *layer.norm), (layer.epsilon, *settings, layer.activation)
+    is_frozen = freeze and all(each is None or _nodes.is_module_state(each) for each in weights)
     with graph.inserting_after(after):
-        return graph.call_function(layer.pack, (weights, settings, compare_all))
+        return graph.call_function(layer.prepare, (weights, settings, is_frozen))
 
 
-def _packing_places(graph: Graph, effects: Effects) -> dict[Node, Node]:
+def _preparation_places(graph: Graph, effects: Effects) -> dict[Node, Node]:
     """For each node, the last one before it that may change a weight or yield a setting.
 
-    Weights are checked there. In a row the checks are much quicker than between the layers, each
-    of which flushes the processor's caches.
+    Layers are prepared there. In a row that is much quicker than between the layers, each of which
+    flushes the processor's caches.
     """
     places, barrier = {}, next(iter(graph.nodes))
     for node in graph.nodes:
@@ -37,10 +38,10 @@ def _packing_places(graph: Graph, effects: Effects) -> dict[Node, Node]:
     return places
 
 
-def _replace(graph: Graph, layer: Layer, packing: Node | None) -> Node:
+def _replace(graph: Graph, layer: Layer, prepared: Node | None) -> Node:
     """The last node becomes the call, so that the other layers' references to it stay valid."""
     *earlier, last = layer.nodes
-    arguments = layer.arguments if packing is None else (packing, *layer.arguments)
+    arguments = layer.arguments if prepared is None else (prepared, *layer.arguments)
     if layer.has_epilogue:
         arguments += (layer.residual,)
     elif layer.run is _runtime.recurrent:
@@ -96,17 +97,17 @@ def _convert_results(
             loose.add(node.next if node in ours else node)
 
 
-def rewrite(graph: Graph, layers: list[Layer], compare_all: bool) -> None:
+def rewrite(graph: Graph, layers: list[Layer], freeze: bool) -> None:
     fused = {node for layer in layers for node in layer.nodes}
     left = [node for node in graph.nodes if node not in fused]
     effects = Effects(graph)
     blocks = effects.written_by(left)
     written = {node for node in graph.nodes if not blocks.isdisjoint(effects.blocks([node]))}
     tolerant = set(filter(_takes_any_strides, left))
-    places = _packing_places(graph, effects)
+    places = _preparation_places(graph, effects)
     ours = set()
     for layer in layers:
-        packing = layer.pack and _packing(graph, layer, compare_all, places[layer.nodes[-1]])
-        ours.add(_replace(graph, layer, packing))
+        prepared = layer.prepare and _preparation(graph, layer, freeze, places[layer.nodes[-1]])
+        ours.add(_replace(graph, layer, prepared))
     _convert_results(graph, ours, tolerant, written)
     graph.lint()

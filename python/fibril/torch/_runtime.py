@@ -3,8 +3,8 @@
 # The arguments are written into the graph by the matchers, which have checked them.
 # ruff: noqa: ANN401
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from fibril.torch._weights import Weights, packed
 
 Array = NDArray[Any]
 Settings = tuple[Any, ...]
+Forward = Callable[[Any, Any], Tensor]  # From the input and the residual.
 
 
 def _operand(value: Any) -> Any:
@@ -42,49 +43,58 @@ def to_eager(value: Any, order: Sequence[int]) -> torch.Tensor:
     )
 
 
-def _fold(weights: Sequence[Any], epsilon: float | None) -> tuple[Array, Array | None]:
-    """The weight and bias of a layer that includes the batch norm after it."""
-    weight, bias, mean, variance, scale, shift = weights
+def _scaled(weights: Weights, epsilon: float | None) -> tuple[Array, Array | None, Array | None]:
+    """The weight, and the scale and bias of the sums, with the batch norm after the layer."""
+    weight, bias, mean, variance, scale, shift = map(_operand, weights)
     if mean is None:
-        return weight, bias
+        return weight, None, bias
     factor = (1 if scale is None else scale) / np.sqrt(variance.astype(np.float64) + epsilon)
     bias = factor * (-mean if bias is None else bias - mean) + (0 if shift is None else shift)
-    weight = weight * factor.astype(np.float32).reshape(-1, *[1] * (weight.ndim - 1))
-    return weight, bias.astype(np.float32)
+    return weight, factor.astype(np.float32), bias.astype(np.float32)
 
 
-def _make_conv2d(weights: Sequence[Any], settings: Settings) -> nn.Conv2d:
-    epsilon, activation, stride, padding, dilation, groups = settings
-    return nn.Conv2d(*_fold(weights, epsilon), stride, padding, dilation, groups, activation)
+def _bind(function: Callable[..., Tensor], weights: Weights, settings: Settings) -> Forward:
+    """A layer for one call, which reads the weight in place."""
+    weight, scale, bias = _scaled(weights, settings[0])
+    rest = settings[1:]
+    return lambda x, residual: function(x, weight, bias, *rest, scale=scale, residual=residual)
 
 
-def _make_linear(weights: Sequence[Any], settings: Settings) -> nn.Linear:
-    epsilon, activation = settings
-    return nn.Linear(*_fold(weights, epsilon), activation)
+def _pack(kind: Callable[..., Forward], weights: Weights, settings: Settings) -> Forward:
+    """A layer with its own copy of the weight, into which the batch norm is folded."""
+    weight, scale, bias = _scaled(weights, settings[0])
+    if scale is not None:
+        weight = weight * scale.reshape(-1, *[1] * (weight.ndim - 1))
+    return kind(weight, bias, *settings[1:])
 
 
-def _make_recurrent(weights: Sequence[Any], settings: Settings) -> Any:
+def _pack_recurrent(kind: Any, weights: Weights, settings: Settings) -> Any:
     has_biases, bidirectional = settings
-    kinds = 4 if has_biases else 2
-    stacks = [list(weights[kind::kinds]) if kind < kinds else None for kind in range(4)]
-    gates, width = weights[1].shape
-    kind: Any = nn.LSTM if gates == 4 * width else nn.GRU
+    arrays, count = list(map(_operand, weights)), 4 if has_biases else 2
+    stacks = [arrays[at::count] if at < count else None for at in range(4)]
     return kind(*stacks, bidirectional=bidirectional)
 
 
-def pack_conv2d(weights: Weights, settings: Settings, compare_all: bool) -> nn.Conv2d:
-    return packed(_make_conv2d, weights, settings, compare_all)
+def prepare_conv2d(weights: Weights, settings: Settings, is_frozen: bool) -> Forward:
+    if is_frozen:
+        return packed(_pack, nn.Conv2d, weights, settings)
+    return _bind(nn.conv2d, weights, settings)
 
 
-def pack_linear(weights: Weights, settings: Settings, compare_all: bool) -> nn.Linear:
-    return packed(_make_linear, weights, settings, compare_all)
+def prepare_linear(weights: Weights, settings: Settings, is_frozen: bool) -> Forward:
+    if is_frozen:
+        return packed(_pack, nn.Linear, weights, settings)
+    return _bind(nn.linear, weights, settings)
 
 
-def pack_recurrent(weights: Weights, settings: Settings, compare_all: bool) -> Any:
-    return packed(_make_recurrent, weights, settings, compare_all)
+def prepare_recurrent(weights: Weights, settings: Settings, is_frozen: bool) -> Any:
+    """These kernels read only packed weights, so live ones are packed at each call."""
+    gates, width = cast(torch.Tensor, weights[1]).shape
+    arguments = (nn.LSTM if gates == 4 * width else nn.GRU, weights, settings)
+    return packed(_pack_recurrent, *arguments) if is_frozen else _pack_recurrent(*arguments)
 
 
-def forward(layer: nn.Conv2d | nn.Linear, x: Any, residual: Any) -> Tensor:
+def forward(layer: Forward, x: Any, residual: Any) -> Tensor:
     return layer(_operand(x), _operand(residual))
 
 
