@@ -13,6 +13,9 @@ namespace fibril {
 /// over their lanes stay within the language's 1e-5.
 inline constexpr std::int64_t kTermsPerBlock = 64;
 
+/// The same for a matrix product, whose bound is 1e-4.
+inline constexpr std::int64_t kTermsPerProduct = 1536;
+
 /// Whether a long reduction by `op` needs such blocks.
 inline bool drifts(Op op, DType dtype) {
   return op == Op::Add && real_part_of(dtype) == DType::Float32;

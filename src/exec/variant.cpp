@@ -112,6 +112,7 @@ void Variant::prepare(Step& step, Call& call, Repacked& repacked,
       slicing.reset();
     }
   }
+  step.narrow = NarrowScatter::make(plan_, nest, compile_seconds);
   step.runner = std::make_unique<NestRunner>(plan_, nest, std::move(schedule), std::move(sliced),
                                              compile_seconds);
 }
@@ -162,7 +163,8 @@ void Variant::run_nest(const Step& step, Call& call, std::span<const Tensor* con
   for (std::size_t result = 0; result < targets.size(); ++result) {
     targets[result] = target_of(step.results[result], outs);
   }
-  step.runner->run(call, targets, results);
+  const bool is_narrow = step.narrow && step.narrow->suits(call);
+  (is_narrow ? step.narrow->runner() : *step.runner).run(call, targets, results);
   for (const auto& [copy, original] : widened) {
     call.tensors[original.first] = original.second;
   }

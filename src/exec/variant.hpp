@@ -1,5 +1,6 @@
 #pragma once
 
+#include "exec/narrow_scatter.hpp"
 #include "exec/nest_runner.hpp"
 #include "exec/product_runner.hpp"
 #include "exec/scan_runner.hpp"
@@ -29,6 +30,7 @@ class Variant {
     std::vector<std::size_t> last_uses;  ///< the places of the results that nothing later reads
     std::size_t first_place = 0;         ///< of its results, among those of all steps
     std::unique_ptr<NestRunner> runner;
+    std::unique_ptr<NarrowScatter> narrow;
     std::unique_ptr<ProductRunner> product;
     std::unique_ptr<ScanRunner> scan;
     std::map<int, Tensor> unblocked;  ///< the constant BSR operands of loops, as CSR

@@ -91,8 +91,9 @@ void Builder::when(const Value& condition, FunctionRef<void()> then) {
   branch(condition, then, [] {});
 }
 
-void Builder::rarely(const Value& condition, FunctionRef<void()> then) {
-  when(condition, then);
+void Builder::rarely(const Value& condition, FunctionRef<void()> then,
+                     FunctionRef<void()> otherwise) {
+  branch(condition, then, otherwise);
   if (!condition.is_constant()) {
     current_->back().immediate = 1;
   }

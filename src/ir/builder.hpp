@@ -48,8 +48,9 @@ class Builder {
   Value call(std::string name, Type result, std::vector<Value> arguments);
 
   void when(const Value& condition, FunctionRef<void()> then);
-  /// `when`, with its code out of the way of the usual path.
-  void rarely(const Value& condition, FunctionRef<void()> then);
+  /// `branch`, with the code of `then` out of the way of the usual path.
+  void rarely(
+      const Value& condition, FunctionRef<void()> then, FunctionRef<void()> otherwise = [] {});
   void branch(const Value& condition, FunctionRef<void()> then, FunctionRef<void()> otherwise);
   void for_range(const Value& begin, const Value& end, std::int64_t step,
                  FunctionRef<void(Value)> body, std::string label = "");

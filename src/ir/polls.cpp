@@ -78,11 +78,9 @@ class Poller {
         copy_for(instruction);
       } else if (instruction.opcode == Opcode::Loop) {
         copy_loop(instruction);
-      } else if (instruction.opcode == Opcode::If && instruction.immediate != 0) {
-        builder_.rarely(copy_of(instruction.operands[0]),
-                        [&] { copy_block(instruction.blocks[0]); });
       } else if (instruction.opcode == Opcode::If) {
-        builder_.branch(
+        const auto choose = instruction.immediate != 0 ? &Builder::rarely : &Builder::branch;
+        (builder_.*choose)(
             copy_of(instruction.operands[0]), [&] { copy_block(instruction.blocks[0]); },
             [&] { copy_block(instruction.blocks[1]); });
       } else {

@@ -27,16 +27,19 @@ class Reduction {
       outside_.lanes.reset();
     }
     open_totals();
-    open_carry();
   }
 
   Term run() {
     Term term;
     if (const std::optional<Slicing>& slicing = emitter_.schedule.slicing) {
-      term.visited =
-          emit_slice_steps(emitter_, *slicing, outside_, [&](Scope& inner) { add(inner); });
+      add_terms(may_drift(), [&](Inside inside) {
+        term.visited = emit_slice_steps(emitter_, *slicing, outside_, inside);
+      });
     } else {
-      emit_loops(emitter_, reduce_.indices, body_, outside_, [&](Scope& inner) { add(inner); });
+      const auto loops = [&](Inside inside) {
+        emit_loops(emitter_, reduce_.indices, body_, outside_, inside);
+      };
+      builder_.rarely(is_long(), [&] { add_terms(true, loops); }, [&] { add_terms(false, loops); });
       term.visited = emitter_.sparsity.of(body_).support.is_sparse() ? visited_.get() : true;
     }
     term.fault = reduce_.can_fail && outside_.fault ? outside_.fault->get() : 0;
@@ -67,27 +70,45 @@ class Reduction {
     }
   }
 
-  void open_carry() {
+  [[nodiscard]] bool may_drift() const {
     double terms = plan::most_values(emitter_.plan, reduce_.indices);
     // Lanes and totals share the terms of one vector loop, whose last vectors go to the first.
     if (const auto tile = emitter_.schedule.tiles.find(reduce_.indices[0]);
         tile != emitter_.schedule.tiles.end() && reduce_.indices.size() == 1) {
       terms = terms / (tile->second.lanes * tile->second.accumulators) + tile->second.vectors;
     }
-    if (!drifts(reduce_.op, reduce_.dtype) || terms <= kTermsPerBlock) {
+    return drifts(reduce_.op, reduce_.dtype) && terms > kTermsPerBlock;
+  }
+
+  /// Whether the terms may pass one block. Few fibers do, and an innermost loop has a copy for the
+  /// others that counts nothing.
+  Value is_long() {
+    const int index = reduce_.indices[0];
+    if (!may_drift() || reduce_.indices.size() > 1 || body_->reduces ||
+        emitter_.nest.loops.at(index).dense_gate) {
+      return may_drift();
+    }
+    return bound_iterations(emitter_, index, outside_) > kTermsPerBlock;
+  }
+
+  void add_terms(bool in_blocks, FunctionRef<void(Inside)> loops) {
+    if (!in_blocks) {
+      loops([&](Scope& scope) { add(scope); });
       return;
     }
     std::vector<ir::Variable> parts = singles_ ? singles_->parts() : std::vector<ir::Variable>();
     for (const ir::NumberVariable& total : totals_) {
       std::ranges::copy(total.parts(), std::back_inserter(parts));
     }
-    carry_.emplace(builder_, std::move(parts), kTermsPerBlock);
+    const ir::Carry carry(builder_, std::move(parts), kTermsPerBlock);
+    loops([&](Scope& scope) {
+      carry.make_room(ceil_divide(scope.lanes ? scope.lanes->vectors : 1, std::ssize(totals_)));
+      add(scope);
+    });
+    carry.round_into_totals();
   }
 
   void add(Scope& scope) {
-    if (carry_) {
-      carry_->make_room(ceil_divide(scope.lanes ? scope.lanes->vectors : 1, std::ssize(totals_)));
-    }
     const Addend addend(emitter_, reduce_.op, body_, scope);
     const Lanes lanes = scope.lanes.value_or(Lanes());
     // An outer loop's spare lanes are never stored. This loop's own must add nothing.
@@ -109,9 +130,6 @@ class Reduction {
   }
 
   std::vector<Number> close_totals() {
-    if (carry_) {
-      carry_->round_into_totals();
-    }
     std::vector<Number> totals;
     totals.reserve(totals_.size());
     for (const ir::NumberVariable& total : totals_) {
@@ -160,7 +178,6 @@ class Reduction {
   ir::Variable count_;
   std::vector<ir::NumberVariable> totals_;
   std::optional<ir::NumberVariable> singles_;  // for the entries after the last whole run
-  std::optional<ir::Carry> carry_;
 };
 
 }  // namespace

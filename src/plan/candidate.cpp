@@ -53,11 +53,12 @@ Nest shape_nest(Draft& draft, const Goal& goal, const std::vector<int>& order) {
     nest.scatter.reset();
     nest.body = arrange(draft, top, rank, false);
   }
-  nest.scatters_wide = nest.scatter && drifts(top->op, top->dtype) &&
-                       most_values(draft.plan, scattered.items()) > kTermsPerBlock;
   std::ranges::copy_if(order, std::back_inserter(nest.outer), [&](int index) {
     return kept.contains(index) || scattered.contains(index);
   });
+  nest.scatters_wide =
+      nest.scatter && drifts(top->op, top->dtype) &&
+      most_values(draft.plan, scattered.items()) > static_cast<double>(nest.most_narrow_terms());
   return nest;
 }
 

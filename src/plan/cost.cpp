@@ -234,12 +234,12 @@ class Coster {
     } else {
       const bool along_rows =
           result_.unit_mode < 0 || nest_.indices[result_.unit_mode] == frame.index;
-      // A wide scatter moves two vectors for each one of terms, and then rounds its totals.
-      const double moves =
-          (nest_.scatter ? 2 : 1) * (nest_.scatters_wide && frame.vector_index >= 0 ? 2 : 1);
-      const double passes = (nest_.scatter ? 2 : 1) * (nest_.scatters_wide ? 2 : 1);
-      cycles_ += stores * memory_cycles(result_, nest_.stored_type(), along_rows, frame) * moves;
-      cycles_ += entries * kPrefill * passes + (nest_.scatter ? stores * kScatter : 0);
+      // A wide scatter moves two vectors for each one of terms. With a sparse operand, few terms
+      // tend to meet, and the runner then has no need of it.
+      const bool is_wide = nest_.scatters_wide && nest_.cursors.empty();
+      const double moves = (nest_.scatter ? 2 : 1) * (is_wide ? 2 : 1);
+      cycles_ += stores * memory_cycles(result_, nest_.body->dtype, along_rows, frame) * moves;
+      cycles_ += entries * kPrefill * moves + (nest_.scatter ? stores * kScatter : 0);
       // Each addition to a result of a few vectors waits for the last one's store.
       const bool is_tiny = frame.vector_index >= 0 &&
                            entries <= draft_.extent(frame.vector_index) && frame.vectors < 4;

@@ -165,7 +165,9 @@ class Explainer {
     }
     const std::string appended = nest.assembly == Assembly::Append ? "; appended in order" : "";
     return appended + (nest.scatter ? "; accumulated in memory" : "") +
-           (nest.scatters_wide ? fmt::format(" as {}", name_of(nest.total_type())) : "");
+           (nest.scatters_wide
+                ? fmt::format(", as {} where many terms may meet", name_of(nest.total_type()))
+                : "");
   }
 
   void explain_reductions(const Nest& nest, const Expr& expr, int depth) {

@@ -19,6 +19,15 @@ bool Loop::has_unit_slopes() const {
   return std::ranges::all_of(moves, [](const Move& move) { return move.slope.is_unit(); });
 }
 
+std::int64_t Nest::most_narrow_terms() const {
+  const IndexSet scattered = IndexSet(outer) - IndexSet(indices);
+  std::vector<Expr> factors = flatten(body, Op::Multiply);
+  std::erase_if(factors, [&](const Expr& factor) { return (factor->free & scattered).empty(); });
+  const bool is_matrix_product = std::ranges::any_of(
+      factors, [&](const Expr& factor) { return factor->free != factors[0]->free; });
+  return is_matrix_product ? kTermsPerProduct : kTermsPerBlock;
+}
+
 DType Nest::total_type() const {
   return scatters_wide ? carried_type(body->dtype) : body->dtype;
 }

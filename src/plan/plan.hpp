@@ -175,6 +175,8 @@ struct Nest {
   double cycles = 0;
   double useful_entries = 0;  ///< the estimated entries of the result that are not its fill
 
+  /// The most terms that may meet in one entry of a scatter that is not wide.
+  [[nodiscard]] std::int64_t most_narrow_terms() const;
   /// The type in which a scatter combines its terms.
   [[nodiscard]] DType total_type() const;
   /// The type that the loops write. If it is not the body's, the values are rounded afterwards.

@@ -70,23 +70,24 @@ void share_lines(const Job& job, int threads) {
   const int64_t channel_parts = std::min(round_up(ceil_divide(tiles, room), wanted), tiles);
   const int64_t pitch = round_up(ceil_divide(tiles, channel_parts) * tile, job.form.lanes);
   // Lines take turns only where that follows memory.
-  const int64_t most_lines =
-      extents.lines_are_inner || job.has_one_tile() ? std::max<int64_t>(room * tile / pitch, 1) : 1;
+  const int64_t turn = job.form.algebra.drifts() ? kTermsPerBlock : extents.time;
+  const bool shares_calls = extents.lines_are_inner || (job.has_one_tile() && extents.time <= turn);
+  const int64_t most_lines = shares_calls ? std::max<int64_t>(room * tile / pitch, 1) : 1;
   const Entry direct = job.entry_of(Pass::Direct);
 
   const auto run_part = [&](int64_t part, int64_t begin, int64_t end) {
     alignas(Buffer::kAlignment) std::array<std::byte, kMostStateBytes> state;
     std::array<int64_t, 64> outer;
-    Work work{.outer = outer.data(),
-              .time_end = extents.time,
-              .channel_begin = share_start(tiles, part, channel_parts) * tile,
-              .channel_end =
-                  std::min(share_start(tiles, part + 1, channel_parts) * tile, extents.channels),
-              .block_steps =
-                  job.has_one_tile() && !extents.lines_are_inner ? extents.time : job.block_steps(),
-              .pitch = pitch,
-              .rest_offset = state_bytes,
-              .state = state.data()};
+    Work work{
+        .outer = outer.data(),
+        .time_end = extents.time,
+        .channel_begin = share_start(tiles, part, channel_parts) * tile,
+        .channel_end =
+            std::min(share_start(tiles, part + 1, channel_parts) * tile, extents.channels),
+        .block_steps = job.has_one_tile() && !extents.lines_are_inner ? turn : job.block_steps(),
+        .pitch = pitch,
+        .rest_offset = state_bytes,
+        .state = state.data()};
     int64_t unchecked = 0;
     for (int64_t line = begin; line < end; line += work.line_end - work.line_begin) {
       if (unchecked >= kItemsPerCheck) {

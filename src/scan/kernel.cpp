@@ -335,52 +335,42 @@ class ScanEmitter {
     for (const Site& site : sites) {
       states.emplace_back(builder_, load_state(state_place(site), site.lanes));
     }
-    const Value begin = sites[0].time;
-    const auto take_steps = [&](const Value& first, const Value& stop) {
-      builder_.for_range(
-          first, stop, 1,
-          [&](const Value& time) {
-            for (std::size_t vector = 0; vector < sites.size(); ++vector) {
-              sites[vector].time = time;
-              take_step(sites[vector], states[vector]);
-            }
-          },
-          "time");
-    };
-    const auto store_states = [&] {
-      for (std::size_t vector = 0; vector < sites.size(); ++vector) {
-        states[vector].set(settled(states[vector].get()));
-        store_state(state_array(), state_place(sites[vector]), states[vector].get());
+    builder_.for_range(
+        Value(sites[0].time), end, 1,
+        [&](const Value& time) {
+          for (std::size_t vector = 0; vector < sites.size(); ++vector) {
+            sites[vector].time = time;
+            take_step(sites[vector], states[vector]);
+          }
+        },
+        "time");
+    for (std::size_t vector = 0; vector < sites.size(); ++vector) {
+      const Value place = state_place(sites[vector]);
+      if (settles_by_blocks()) {
+        store_number(rest_address(state_array(), place), states[vector].recent.get().term);
+      } else {
+        store_state(state_array(), place, settled(states[vector].get()));
       }
-    };
-    if (!algebra_.drifts()) {
-      take_steps(begin, end);
-      store_states();
-      return;
     }
-    // A turn is a whole number of blocks, or a whole part of one.
-    builder_.for_range(begin, end, kTermsPerBlock, [&](const Value& first) {
-      const Value stop = min(first + kTermsPerBlock, end);
-      take_steps(first, stop);
-      const Value ends_block = equal((stop - work_[&Work::time_begin]) & (kTermsPerBlock - 1), 0) |
-                               equal(stop, work_[&Work::time_end]);
-      builder_.branch(algebra_.rule == Rule::Plain ? ends_block : true, store_states, [&] {
-        for (std::size_t vector = 0; vector < sites.size(); ++vector) {
-          store_number(rest_address(state_array(), state_place(sites[vector])),
-                       states[vector].recent.get().term);
+  }
+
+  /// A sum in segments is settled after every turn instead.
+  [[nodiscard]] bool settles_by_blocks() const {
+    return algebra_.drifts() && algebra_.rule == Rule::Plain;
+  }
+
+  void for_sites(FunctionRef<void(const Site&, const Value& place)> body) {
+    for_lines([&](const Value& line) {
+      for_tiles(line, 0, [&](const std::vector<Site>& sites) {
+        for (const Site& site : sites) {
+          body(site, state_place(site));
         }
       });
     });
   }
 
   void scan_across() {
-    for_lines([&](const Value& line) {
-      for_tiles(line, 0, [&](const std::vector<Site>& sites) {
-        for (const Site& site : sites) {
-          start_state(site, state_place(site));
-        }
-      });
-    });
+    for_sites([&](const Site& site, const Value& place) { start_state(site, place); });
     const ir::Variable time = builder_.variable(work_[&Work::time_begin], "time");
     builder_.loop(
         [&] {
@@ -391,6 +381,16 @@ class ScanEmitter {
             for_tiles(line, begin, [&](const std::vector<Site>& sites) { scan_tile(sites, end); });
           });
           time.set(end);
+          const Value ends_block =
+              equal((end - work_[&Work::time_begin]) & (kTermsPerBlock - 1), 0);
+          // Only a relay reads the state afterwards, and it wants its totals whole.
+          const Value ends_chunk =
+              pass_ == Pass::Local ? equal(end, work_[&Work::time_end]) : false;
+          builder_.rarely(settles_by_blocks() ? ends_block | ends_chunk : false, [&] {
+            for_sites([&](const Site& site, const Value& place) {
+              store_state(state_array(), place, settled(load_state(place, site.lanes)));
+            });
+          });
         },
         "blocks of time");
   }

@@ -43,7 +43,9 @@ struct Work {
   std::int64_t time_end;
   std::int64_t channel_begin;
   std::int64_t channel_end;
-  std::int64_t block_steps;  ///< that a tile of channels takes before the next has its turn
+  /// That a tile of channels takes before the next has its turn. For a running sum in float32,
+  /// it divides `kTermsPerBlock`.
+  std::int64_t block_steps;
   std::int64_t pitch;        ///< items for the channels of one line or step, in whole vectors
   std::int64_t resumes;      ///< whether to start from `state`
   std::int64_t steps_ahead;  ///< from a chunk to the thread's next

@@ -96,6 +96,18 @@ def test_sparse_products(kind, formats, threads):
         check_einsum("ij,jk->ik", [a, b], SUMS, operands, format=format, order=order)
 
 
+@pytest.mark.parametrize("convert", [fb.tensor, lambda matrix: matrix])
+def test_one_kernel_for_matrices_with_and_without_a_full_column(convert):
+    n = 60_000
+    x, rows = terms("equal", n, 16), np.arange(n + 1, dtype=np.int32)
+    matrix = sp.csr_array((terms("equal", n, seed=1), rows[:-1].copy(), rows), (n, n))
+    kernel = fb.compile("Y(j,k) = A(i,j) * X(i,k)", A=convert(matrix), X=x, order="ijk")
+    for columns in rows[:-1] % 1000, 0, rows[:-1]:
+        matrix.indices[:] = columns
+        expected = matrix.astype(float).T @ exact(x)
+        assert_within(kernel(A=convert(matrix)), expected, expected, SUMS)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("m", "k", "n"), [(2, 1_500_000, 2), (8, 60_000, 80), (70, 9_001, 70)])
 def test_dense_products(kind, m, k, n, threads):

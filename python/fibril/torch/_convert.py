@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from fibril import _core
+from fibril._export import as_torch
 from fibril._interop import as_bits, from_bits
 
 
@@ -32,7 +33,7 @@ def to_result(tensor: _core.Tensor, dense: bool = False) -> torch.Tensor:
     """PyTorch's sparse tensors have no fill, so one with a nonzero fill becomes dense."""
     if not tensor._is_dense and (dense or tensor.fill != 0):
         tensor = tensor.asformat("dense")
-    result: torch.Tensor = tensor.to_torch()
+    result: torch.Tensor = as_torch(tensor)
     return result
 
 
