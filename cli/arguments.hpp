@@ -35,6 +35,8 @@ struct Arguments {
   std::vector<std::string> bases;
   std::vector<std::string> headers;
   std::vector<std::string> decimals;
+  std::vector<std::string> keep_empty_rows;  ///< names of operands
+  std::vector<std::string> duplicates;
   std::vector<std::string> name_files;
   std::optional<std::string> output_format;
 

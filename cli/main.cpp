@@ -7,6 +7,7 @@
 
 #include "commands.hpp"
 #include "fibril/fibril.hpp"
+#include "print.hpp"
 #include "progress.hpp"
 
 namespace fibril::cli {
@@ -58,6 +59,10 @@ void add_text_flags(CLI::App& command, const std::string& name, Arguments& argum
   add("--base", arguments.bases, "0|1", "Where the ids of an edge list or a .tns file start");
   add("--header", arguments.headers, "yes|no", "Whether the first row names the columns");
   add("--decimal", arguments.decimals, ".|,", "The decimal mark of a table or an edge list");
+  add_switch("--keep-empty-rows,--keep_empty_rows", arguments.keep_empty_rows,
+             "Read a table's empty rows as missing values");
+  add("--duplicates", arguments.duplicates, "RULE",
+      "For entries that are listed twice: sum, min, max, first, last or refuse");
   add("--names", arguments.name_files, "FILE", "Where to write the names of its nodes or rows");
 }
 
@@ -162,7 +167,7 @@ CLI::App& add_mine_command(CLI::App& app, Arguments& arguments) {
 
 void add_run_flags(CLI::App& command, Arguments& arguments) {
   add_list(command, "-o,--output", arguments.destinations, "[NAME=]FILE",
-           "Where to write a result");
+           "Where to write a result; - is standard output, and needs --to");
   add_output_format(command, arguments);
   command.add_option("--graph", arguments.graph, "Simulate this graph, in place of a program")
       ->type_name("FILE.gv")
@@ -185,6 +190,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       if (arguments.threads) {
         set_num_threads(*arguments.threads);
       }
+      keep_summary_apart(arguments);
       action(arguments);
     });
   };
@@ -225,7 +231,8 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   converting
       .add_option_function<std::string>(
           "output", [&](const std::string& path) { arguments.destinations = {path}; },
-          "A file such as a.mtx, a.npz or a.csv; .gz, .bz2, .xz or .zst may follow")
+          "A file such as a.mtx, a.npz or a.csv; .gz, .bz2, .xz or .zst may follow. - is standard "
+          "output, and needs --to")
       ->required();
   add_output_format(converting, arguments);
   perform(converting, convert);

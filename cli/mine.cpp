@@ -10,6 +10,7 @@
 #include "fibril/error.hpp"
 #include "fibril/mining.hpp"
 #include "operands.hpp"
+#include "print.hpp"
 #include "program_file.hpp"
 
 namespace fibril::cli {
@@ -77,7 +78,7 @@ void mine(const Arguments& arguments) {
   for (const std::string& path : arguments.destinations) {
     save_chip(path, mining.chip);
   }
-  fmt::print("{}", arguments.json ? to_json(mining) + "\n" : to_text(mining));
+  print_text(arguments.json ? to_json(mining) + "\n" : to_text(mining));
 }
 
 }  // namespace fibril::cli

@@ -31,6 +31,10 @@ void add_text_options(const std::string& name, const TensorFlags& flags, ReadOpt
   options.undirected = flags.undirected.contains(name);
   options.renumber = flags.renumber.contains(name);
   options.decimal = find_setting(flags.decimals, name);
+  options.keep_empty_rows = flags.keep_empty_rows.contains(name);
+  if (const auto rule = find_setting(flags.duplicates, name)) {
+    options.duplicates = parse_duplicates(*rule);
+  }
   if (const auto base = find_setting(flags.bases, name)) {
     options.base = parse_as<std::int64_t>(*base);
     if (!options.base) {
@@ -149,6 +153,8 @@ TensorFlags::TensorFlags(const Arguments& arguments)
       bases(parse_settings(arguments.bases, "--base")),
       headers(parse_settings(arguments.headers, "--header")),
       decimals(parse_settings(arguments.decimals, "--decimal")),
+      keep_empty_rows(name_set(arguments.keep_empty_rows)),
+      duplicates(parse_settings(arguments.duplicates, "--duplicates")),
       name_files(parse_settings(arguments.name_files, "--names")),
       seed(arguments.seed) {}
 
@@ -160,6 +166,8 @@ std::vector<std::pair<const char*, const Settings*>> TensorFlags::of_files() con
           {"--base", &bases},
           {"--header", &headers},
           {"--decimal", &decimals},
+          {"--keep-empty-rows", &keep_empty_rows},
+          {"--duplicates", &duplicates},
           {"--names", &name_files}};
 }
 

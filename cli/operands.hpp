@@ -28,6 +28,8 @@ struct TensorFlags {
   Settings bases;
   Settings headers;
   Settings decimals;
+  Settings keep_empty_rows;
+  Settings duplicates;
   Settings name_files;
   std::uint64_t seed;
 };

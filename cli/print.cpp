@@ -6,12 +6,18 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "fibril/io.hpp"
 #include "fibril/threads.hpp"
 
 namespace fibril::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+std::FILE*& summary_stream() {
+  static std::FILE* stream = stdout;
+  return stream;
+}
 
 /// JSON has no infinity, NaN or complex number, so those are strings.
 Json scalar_to_json(const Scalar& scalar) {
@@ -51,11 +57,11 @@ std::string describe_seconds(double seconds) {
 }
 
 void print_json(const Json& object) {
-  fmt::print("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace));
+  fmt::print(summary_stream(), "{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 void print_lines(std::string_view text) {
-  fmt::print("{}{}", text, text.ends_with('\n') ? "" : "\n");
+  fmt::print(summary_stream(), "{}{}", text, text.ends_with('\n') ? "" : "\n");
 }
 
 Json run_to_json(std::span<const Result> results, const Times& times) {
@@ -76,7 +82,7 @@ Json run_to_json(std::span<const Result> results, const Times& times) {
 
 void print_results(std::span<const Result> results) {
   for (const Result& result : results) {
-    fmt::print("{}{}\n", describe(result.name, result.tensor),
+    fmt::print(summary_stream(), "{}{}\n", describe(result.name, result.tensor),
                result.file ? " -> " + *result.file : "");
   }
 }
@@ -88,15 +94,38 @@ std::string describe_writing(std::span<const Result> results, const Times& times
 
 }  // namespace
 
+void keep_summary_apart(const Arguments& arguments) {
+  std::vector<std::string> files;
+  for (const auto* list : {&arguments.destinations, &arguments.name_files}) {
+    for (const std::string& setting : *list) {
+      files.push_back(setting.substr(setting.find('=') + 1));
+    }
+  }
+  for (const auto* file : {&arguments.trace, &arguments.report, &arguments.save_bitstream}) {
+    files.push_back(file->value_or(""));
+  }
+  const auto count = std::ranges::count_if(
+      files, [](const std::string& file) { return is_standard_output(file); });
+  if (count > 1) {
+    throw UsageError("only one output can be standard output");
+  }
+  summary_stream() = count == 0 ? stdout : stderr;
+}
+
+void print_text(std::string_view text) {
+  fmt::print(summary_stream(), "{}", text);
+}
+
 void print_run(std::span<const Result> results, const Times& times, bool json) {
   if (json) {
     print_json(run_to_json(results, times));
     return;
   }
   print_results(results);
-  fmt::print("read {}, compile {}, run {}{} ({} thread{})\n", describe_seconds(times.read),
-             describe_seconds(times.compile), describe_seconds(times.run),
-             describe_writing(results, times), num_threads(), num_threads() == 1 ? "" : "s");
+  fmt::print(summary_stream(), "read {}, compile {}, run {}{} ({} thread{})\n",
+             describe_seconds(times.read), describe_seconds(times.compile),
+             describe_seconds(times.run), describe_writing(results, times), num_threads(),
+             num_threads() == 1 ? "" : "s");
 }
 
 void print_simulation(std::span<const Result> results, const Simulation& simulation,
@@ -111,15 +140,16 @@ void print_simulation(std::span<const Result> results, const Simulation& simulat
   const std::size_t stages = simulation.stages.size();
   const std::string blocks =
       simulation.blocks.empty() ? "" : fmt::format("{} blocks, ", simulation.blocks.size());
-  fmt::print("{} cycles, {}{} stage{}\n{}\n{}read {}, {}simulate {}{}\n", simulation.cycles, blocks,
-             stages, stages == 1 ? "" : "s", describe_bottleneck(simulation),
-             simulation.chip ? to_text(*simulation.chip) : "", describe_seconds(times.read),
+  fmt::print(summary_stream(), "{} cycles, {}{} stage{}\n{}\n{}read {}, {}simulate {}{}\n",
+             simulation.cycles, blocks, stages, stages == 1 ? "" : "s",
+             describe_bottleneck(simulation), simulation.chip ? to_text(*simulation.chip) : "",
+             describe_seconds(times.read),
              simulation.chip ? "compile " + describe_seconds(times.compile) + ", " : "",
              describe_seconds(times.run), describe_writing(results, times));
 }
 
 void print_exploration(const Exploration& exploration, bool json) {
-  fmt::print("{}", json ? to_json(exploration) + "\n" : to_text(exploration));
+  print_text(json ? to_json(exploration) + "\n" : to_text(exploration));
 }
 
 void print_notices(std::span<const std::string> notices) {
@@ -147,7 +177,7 @@ void print_area(const Chip& chip, bool json) {
 void print_file(const std::string& file, const Tensor& tensor, bool json,
                 std::string_view picture) {
   if (!json) {
-    fmt::print("{}\n{}", describe(file, tensor), picture);
+    fmt::print(summary_stream(), "{}\n{}", describe(file, tensor), picture);
     return;
   }
   Json object{{"file", file}};

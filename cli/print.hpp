@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "arguments.hpp"
 #include "fibril/report.hpp"
 
 namespace fibril::cli {
@@ -25,6 +26,11 @@ struct Times {
   double write = 0;
 };
 
+/// If the command writes a file to standard output, all else is printed to standard error from
+/// here on. Refuses two such files.
+void keep_summary_apart(const Arguments& arguments);
+
+void print_text(std::string_view text);
 void print_run(std::span<const Result> results, const Times& times, bool json);
 void print_simulation(std::span<const Result> results, const Simulation& simulation,
                       const Times& times, bool json);

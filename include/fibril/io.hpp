@@ -7,9 +7,18 @@
 #include <string>
 #include <vector>
 
+#include "fibril/duplicates.hpp"
 #include "fibril/tensor.hpp"
 
 namespace fibril {
+
+/// What was judged of an edge list from its own text. The parts of one list must agree on it.
+struct EdgeListLayout {
+  bool has_header = false;
+  bool may_be_other_format = false;  ///< neither its name nor its text says what it is
+  std::vector<std::size_t> columns;  ///< of the source, the target and any weight, from 0
+  std::string decimal;               ///< the decimal mark, or nothing if no weight has one
+};
 
 /// Each option overrides what the file says or implies.
 struct ReadOptions {
@@ -36,6 +45,13 @@ struct ReadOptions {
   std::optional<std::string> decimal;
   /// Given the name of each row, if the file names its nodes or labels its rows.
   std::function<void(std::vector<std::string>)> names;
+  /// Of a table: a row without a value in any cell is a row of missing values, not a spacer.
+  bool keep_empty_rows = false;
+  /// By default, `default_duplicates` of the fill.
+  std::optional<Duplicates> duplicates;
+  /// Set if the file is one part of a list of entries. Separated cells are then an edge list
+  /// unless they are declared a table, and this is given its layout.
+  std::function<void(const EdgeListLayout&)> part;
 };
 
 struct WriteOptions {
@@ -46,11 +62,16 @@ struct WriteOptions {
 /// Reads a file of any format in docs/files.md, compressed or not. `-` is standard input.
 FIBRIL_API Tensor read(const std::filesystem::path& path, const ReadOptions& options = {});
 
-/// A failure leaves an existing file as it was.
+/// `-` is standard output. A file is on disk when this returns, and a failure leaves an existing
+/// one as it was.
 FIBRIL_API void write(const std::filesystem::path& path, const Tensor& tensor,
                       const WriteOptions& options = {});
 
-/// Writes what `ReadOptions::names` was given, as a CSV file of one column.
+/// Whether writing to `path` writes to standard output, as `-` and `/dev/stdout` do.
+FIBRIL_API bool is_standard_output(const std::filesystem::path& path);
+
+/// Writes what `ReadOptions::names` was given, as a CSV file of one column. A name that a
+/// spreadsheet would run as a formula gets an apostrophe in front, which `read` takes off.
 FIBRIL_API void write_names(const std::filesystem::path& path, std::span<const std::string> names);
 
 }  // namespace fibril

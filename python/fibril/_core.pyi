@@ -397,6 +397,7 @@ def from_entries(
     shape: int | Sequence[int],
     format: str | None,
     fill: complex,
+    duplicates: str | None,
 ) -> Tensor: ...
 def derive_gradient(
     program: str, operands: dict[str, Tensor], wrt: Sequence[str], /, **options: object

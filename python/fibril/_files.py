@@ -19,6 +19,8 @@ class _TextOptions(TypedDict, total=False):
     renumber: bool
     header: bool | None
     decimal: str | None
+    keep_empty_rows: bool
+    duplicates: str | None
 
 
 @overload
@@ -56,6 +58,8 @@ def read(
     renumber: bool = False,
     header: bool | None = None,
     decimal: str | None = None,
+    keep_empty_rows: bool = False,
+    duplicates: str | None = None,
     return_names: bool = False,
 ) -> Tensor | tuple[Tensor, list[str] | None]:
     """Read a matrix or tensor file, an edge list or a table, compressed or not.
@@ -63,8 +67,10 @@ def read(
     `file_format` is an extension such as "mtx", or "edges" or "table". Each guess is reported as a
     `Notice`. Of an edge list, `undirected` adds each edge's reverse, `base` is the first id, and
     `renumber` takes ids as names. `header` says whether the first row names the columns, and
-    `decimal` is "." or ",". With `return_names`, the result is the tensor and the name of each
-    of its rows, or None if the file gives no names.
+    `decimal` is "." or ",". `keep_empty_rows` reads a table's empty rows as missing values.
+    `duplicates` is "sum", "min", "max", "first", "last" or "refuse"; by default, entries that are
+    listed twice are summed if the fill is 0, and refused otherwise. With `return_names`, the result
+    is the tensor and the name of each of its rows, or None if the file gives no names.
     """
     options = {
         "format": format,
@@ -77,6 +83,8 @@ def read(
         "renumber": renumber,
         "header": header,
         "decimal": decimal,
+        "keep_empty_rows": keep_empty_rows,
+        "duplicates": duplicates,
     }
     with progress_line(lambda share: f"reading: {share:.0%}") as progress:
         tensor, names, notices = _core.read(path, options, bool(return_names), progress)

@@ -246,8 +246,14 @@ def from_coo(
     shape: int | Sequence[int],
     format: str | None = None,
     fill: complex = 0,
+    *,
+    duplicates: str | None = None,
 ) -> _core.Tensor:
-    """A tensor from coordinates, of shape (ndim, nnz), and values. Duplicates are summed."""
+    """A tensor from coordinates, of shape (ndim, nnz), and values.
+
+    `duplicates` is "sum", "min", "max", "first", "last" or "refuse". By default, values at the
+    same coordinates are summed if the fill is 0, and refused otherwise.
+    """
     stored = _core.tensor(values)
     modes = [_integers(mode) for mode in as_tuple(coords)]
     if stored.ndim != 1 or any(mode.shape != stored.shape for mode in modes):
@@ -255,7 +261,7 @@ def from_coo(
             f"coords must have shape (ndim, nnz) and values (nnz,); got {len(modes)} rows of "
             f"{sorted({mode.shape for mode in modes})} and values of {stored.shape}"
         )
-    return _core.from_entries(modes, stored, shape, format, fill)
+    return _core.from_entries(modes, stored, shape, format, fill, duplicates)
 
 
 def to_coo(tensor: _core.Tensor) -> tuple[NDArray[np.int64], NDArray[Any]]:

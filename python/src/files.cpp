@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "arguments.hpp"
 #include "options.hpp"
@@ -40,7 +41,12 @@ ReadOptions read_options(const nb::dict& given) {
       .base = optional_integer<std::int64_t>(given["base"], "base"),
       .renumber = optional_flag(given["renumber"], "renumber").value_or(false),
       .header = optional_flag(given["header"], "header"),
-      .decimal = optional_text(given["decimal"], "decimal")};
+      .decimal = optional_text(given["decimal"], "decimal"),
+      .keep_empty_rows =
+          optional_flag(given["keep_empty_rows"], "keep_empty_rows").value_or(false)};
+  if (const auto rule = optional_text(given["duplicates"], "duplicates")) {
+    options.duplicates = parse_duplicates(*rule);
+  }
   options.dtype = given["dtype"].is_none() ? options.dtype : to_dtype(given["dtype"]);
   options.shape = given["shape"].is_none() ? options.shape : to_shape(given["shape"]);
   options.fill = given["fill"].is_none() ? options.fill : to_scalar(given["fill"]);
@@ -56,6 +62,12 @@ nb::tuple read_file(nb::handle name, const nb::dict& given, bool wants_names, nb
   options.notice = [&](const std::string& notice) { notices.push_back(notice); };
   if (wants_names) {
     options.names = [&](std::vector<std::string> found) { names = std::move(found); };
+  }
+  if (given.contains("part")) {
+    options.part = [part = nb::handle(given["part"])](const EdgeListLayout& layout) {
+      const nb::gil_scoped_acquire acquired;
+      part(layout.has_header, layout.may_be_other_format, layout.columns, layout.decimal);
+    };
   }
   options.progress = [progress](double share) {
     const nb::gil_scoped_acquire acquired;
@@ -73,6 +85,10 @@ void write_file(nb::handle name, nb::handle object, nb::handle file_format) {
   const std::filesystem::path path = to_path(name);
   const WriteOptions options{optional_text(file_format, "file_format")};
   const Tensor tensor = operand(object);
+  if (const nb::handle printed = PySys_GetObject("stdout");
+      is_standard_output(path) && printed && !printed.is_none()) {
+    printed.attr("flush")();
+  }
   released([&] { write(path, tensor, options); });
 }
 
@@ -83,7 +99,7 @@ void bind_files(nb::module_& module) {
   module.def("write", &write_file, "path"_a, "tensor"_a.none(), nb::kw_only(),
              "file_format"_a = nb::none(),
              "Write in the format that the name ends with, or in `file_format`.\n\n"
-             "A failure leaves the old file whole.");
+             "`-` is standard output. A failure leaves the old file whole.");
 }
 
 }  // namespace fibril::python

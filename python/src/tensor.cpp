@@ -115,7 +115,7 @@ Handle make_tensor(nb::handle object, nb::handle format, nb::handle dtype, nb::h
 }
 
 Handle from_entries(const nb::list& coordinates, const Handle& values, nb::handle shape,
-                    nb::handle format, nb::handle fill) {
+                    nb::handle format, nb::handle fill, nb::handle duplicates) {
   const Tensor contiguous = values.tensor.to_dense();
   Entries entries{to_shape(shape), contiguous.nnz(), {}, contiguous.dtype(), contiguous.values()};
   for (const nb::handle array : coordinates) {
@@ -126,8 +126,11 @@ Handle from_entries(const nb::list& coordinates, const Handle& values, nb::handl
     levels = Format::parse(to_string(format, "format"), static_cast<int>(entries.shape.size()));
   }
   const Scalar unstored = to_scalar(fill);
+  const Duplicates rule = duplicates.is_none()
+                              ? default_duplicates(unstored)
+                              : parse_duplicates(to_string(duplicates, "duplicates"));
   const nb::gil_scoped_release released;
-  return {Tensor::from_entries(entries, levels, unstored)};
+  return {combine_entries(entries, rule, levels, unstored)};
 }
 
 /// `dtype` names what the bits mean, where NumPy has no such type. `lender` is the PyTorch tensor
@@ -338,7 +341,7 @@ void bind_tensor(nb::module_& module) {
       "always copies, and `copy=False` shares the values or refuses. `fill` is what unstored\n"
       "entries mean: by default the object's own, or else 0.");
   module.def("from_entries", &from_entries, "coordinates"_a, "values"_a, "shape"_a.none(),
-             "format"_a.none(), "fill"_a.none());
+             "format"_a.none(), "fill"_a.none(), "duplicates"_a.none());
   module.def("from_compressed", &from_compressed);
   module.def("operand", &to_handle);
   module.def("from_array", &from_array, "array"_a, "dtype"_a = nb::none(), "lender"_a = nb::none());

@@ -10,6 +10,7 @@
 
 #include "base/thread_pool.hpp"
 #include "tensor/arrays.hpp"
+#include "tensor/combine.hpp"
 #include "tensor/entries.hpp"
 
 namespace fibril::io {
@@ -18,7 +19,7 @@ namespace {
 /// Entries that make a thread's own counters worth their cost.
 constexpr std::int64_t kPartEntries = 1 << 15;
 
-/// Calls `body` with a value of a type that the parser gives. Integers are unsigned, to wrap.
+/// Calls `body` with a value of a type that the parser gives. Integers are moved as their bits.
 template <class Body>
 decltype(auto) visit_value(DType dtype, const Body& body) {
   if (is_integer(dtype)) {
@@ -121,7 +122,7 @@ CompressedArrays adopt_rows(const Entries& entries) {
   return {entries.shape, false, bounds, entries.coordinates[1], entries.dtype, entries.values};
 }
 
-/// Sorts a row by column. Duplicates keep their order, which is the order of their sum.
+/// Sorts a row by column. Duplicates keep their order, in which they are combined.
 template <class Value>
 class RowSorter {
  public:
@@ -184,33 +185,38 @@ bool sort_rows(const CompressedArrays& arrays) {
 
 /// In place, so that duplicates cost no more memory. The rows are sorted.
 template <class Value>
-void sum_duplicates(const CompressedArrays& arrays) {
+void combine_duplicates(const CompressedArrays& arrays, Duplicates rule) {
+  const std::span<std::int32_t> bounds = arrays.bounds.buffer.as<std::int32_t>();
   std::int32_t* columns = arrays.coordinates.buffer.as<std::int32_t>().data();
   Value* values = arrays.values.as<Value>().data();
   std::int32_t kept = 0;
   std::int32_t at = 0;
-  for (std::int32_t& bound : arrays.bounds.buffer.as<std::int32_t>()) {
-    for (const std::int32_t first = kept; at < bound; ++at) {
-      if (kept > first && columns[kept - 1] == columns[at]) {
-        values[kept - 1] += values[at];
+  for (std::int64_t row = 0; row < arrays.shape[0]; ++row) {
+    for (std::int32_t end = at + 1; at < bounds[row + 1]; at = end++, ++kept) {
+      const std::int32_t column = columns[kept] = columns[at];
+      while (end < bounds[row + 1] && columns[end] == column) {
+        ++end;
+      }
+      if (end == at + 1) {
+        values[kept] = values[at];
       } else {
-        columns[kept] = columns[at];
-        values[kept++] = values[at];
+        const auto coordinates = [row, column] { return Shape{row, column}; };
+        combine_values(rule, arrays.dtype, values + at, end - at, coordinates).store(values + kept);
       }
     }
-    bound = kept;
+    bounds[row + 1] = kept;
   }
 }
 
 template <class Value>
-Tensor assemble_rows(const Entries& entries, Symmetry symmetry) {
+Tensor assemble_rows(const Entries& entries, Duplicates rule, Symmetry symmetry) {
   const bool is_grouped =
       symmetry == Symmetry::General &&
       std::ranges::is_sorted(entries.coordinates[0].buffer.as<std::int32_t>().first(entries.count));
   const CompressedArrays arrays =
       is_grouped ? adopt_rows(entries) : group_by_rows<Value>(entries, symmetry);
   if (sort_rows<Value>(arrays)) {
-    sum_duplicates<Value>(arrays);
+    combine_duplicates<Value>(arrays, rule);
   }
   const Tensor tensor = Tensor::from_compressed(arrays);
   auto pattern = std::make_shared<Pattern>(*tensor.pattern());
@@ -226,23 +232,27 @@ bool suits_narrow_csr(const Entries& entries) {
 
 }  // namespace
 
-Tensor assemble(const Entries& entries, Symmetry symmetry) {
+Duplicates duplicates_of(const ReadOptions& options, const Scalar& own) {
+  return options.duplicates.value_or(default_duplicates(options.fill.value_or(own)));
+}
+
+Tensor assemble(const Entries& entries, Duplicates rule, Symmetry symmetry) {
   return visit_value(entries.dtype, [&]<class Value>(Value) {
     if (suits_narrow_csr(entries)) {
-      return assemble_rows<Value>(entries, symmetry);
+      return assemble_rows<Value>(entries, rule, symmetry);
     }
     if (symmetry == Symmetry::General) {
-      return Tensor::from_entries(entries);
+      return combine_entries(entries, rule);
     }
     return visit_indices(entries.coordinates[0], [&]<class Index>(std::span<Index>) {
-      return Tensor::from_entries(with_mirror_images<Index, Value>(entries, symmetry));
+      return combine_entries(with_mirror_images<Index, Value>(entries, symmetry), rule);
     });
   });
 }
 
 void notice_both_triangles(const Input& input, const ReadOptions& options, const Entries& entries,
                            Symmetry symmetry) {
-  if (symmetry == Symmetry::General || !options.notice) {
+  if (symmetry == Symmetry::General || !options.notice || options.duplicates) {
     return;
   }
   bool has_lower = false;

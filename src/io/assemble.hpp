@@ -13,7 +13,10 @@ enum class Symmetry : std::uint8_t { General, Symmetric, SkewSymmetric, Hermitia
 
 /// The tensor of parsed `entries` and their mirror images, in the default sparse format. It may
 /// reorder and keep their arrays, so the caller must not use them again.
-Tensor assemble(const Entries& entries, Symmetry symmetry = Symmetry::General);
+Tensor assemble(const Entries& entries, Duplicates rule, Symmetry symmetry = Symmetry::General);
+
+/// The rule of the options, or else that of the fill: the options', or else the file's `own`.
+Duplicates duplicates_of(const ReadOptions& options, const Scalar& own = 0);
 
 /// A file that lists a symmetric matrix in full has its values doubled, which deserves a notice.
 void notice_both_triangles(const Input& input, const ReadOptions& options, const Entries& entries,

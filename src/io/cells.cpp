@@ -130,8 +130,8 @@ bool is_ambiguous(std::string_view cell) {
 char find_decimal(const CellParser::Source& source) {
   const char* const end = end_of(source.input);
   Row row;
-  for (const char* at = source.body; (at = skip_to_row(at, end, source.separator)) < end;) {
-    at = split_row(at, end, source.separator, row);
+  for (const char* at = source.body; (at = skip_to_row(at, end, source.dialect)) < end;) {
+    at = split_row(at, end, source.dialect.separator, row);
     for (const std::size_t column : source.columns) {
       if (column < row.size() && row[column].find_first_of(".,") != kNowhere) {
         const bool has_point = value_of(row[column], '.').has_value();
@@ -156,18 +156,19 @@ CellKind kind_of(std::string_view cell) {
                                                                     : CellKind::Text;
 }
 
-bool is_natural(std::string_view cell) {
-  const double value = value_of(cell, '.').value_or(value_of(cell, ',').value_or(-1));
-  return value >= 0 && std::isfinite(value) && value == std::floor(value);
+double rough_value(std::string_view cell) {
+  const std::optional<double> value = value_of(cell, '.');
+  return value ? *value : value_of(cell, ',').value_or(NAN);
 }
 
-void CellParser::run(const Source& source, const ReadOptions& options,
+char CellParser::run(const Source& source, const ReadOptions& options,
                      FunctionRef<void(CellParser&)> parse) {
   try {
-    CellParser parser(source, options.decimal ? options.decimal->front() : '\0');
+    CellParser parser(source, options, options.decimal ? options.decimal->front() : '\0');
     parse(parser);
+    return parser.decimal_;
   } catch (const NeedsDecimal& need) {
-    CellParser parser(source, find_decimal(source));
+    CellParser parser(source, options, find_decimal(source));
     if (parser.decimal_ == 0) {
       refuse_at(source.input, need.cell.data(),
                 fmt::format("the mark in {} may group thousands or start the decimals; set the "
@@ -181,13 +182,14 @@ void CellParser::run(const Source& source, const ReadOptions& options,
                             "decimal mark '{}'; the option decimal settles it",
                             parser.decimal_ == '.' ? ',' : '.', parser.decimal_));
     }
+    return parser.decimal_;
   }
 }
 
 template <class Number>
 bool CellParser::parse(std::string_view cell, Number& value) {
   // Semicolons come from places that write decimal commas, so there a point is not assumed.
-  const char assumed = source_.separator == ';' ? '\n' : '.';
+  const char assumed = source_.dialect.separator == ';' ? '\n' : '.';
   return parse_usual(cell, decimal_ != 0 ? decimal_ : assumed, value) || parse_rare(cell, value);
 }
 
@@ -199,7 +201,8 @@ bool CellParser::parse_rare(std::string_view cell, Number& value) {
     }
     return parse_spelled(cell, decimal_, value);
   }
-  const bool is_marked = cell.find_first_of(source_.separator == ';' ? ".," : ",") != kNowhere;
+  const bool is_marked =
+      cell.find_first_of(source_.dialect.separator == ';' ? ".," : ",") != kNowhere;
   if (is_marked && !is_attributes(cell) && kind_of(cell) == CellKind::Number) {
     throw NeedsDecimal(cell);
   }
@@ -218,13 +221,6 @@ void CellParser::refuse(std::string_view cell, DType dtype, std::string_view adv
   refuse_at(source_.input, cell.data(),
             fmt::format("{} is not a {}{}", cell.empty() ? "an empty cell" : quote(cell), wanted,
                         advice));
-}
-
-DType cell_dtype(const ReadOptions& options) {
-  if (options.dtype == DType::UInt64) {
-    return DType::UInt64;
-  }
-  return options.dtype && is_integer(*options.dtype) ? DType::Int64 : DType::Float64;
 }
 
 void notice_at(const Input& input, const ReadOptions& options, const char* at,

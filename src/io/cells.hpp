@@ -10,7 +10,8 @@
 
 #include "base/function_ref.hpp"
 #include "fibril/io.hpp"
-#include "io/input.hpp"
+#include "io/rows.hpp"
+#include "io/value_range.hpp"
 
 namespace fibril::io {
 
@@ -19,8 +20,8 @@ enum class CellKind : std::uint8_t { Missing, Number, Text };
 /// A number may have either decimal mark.
 CellKind kind_of(std::string_view cell);
 
-/// Whether `cell` is a whole number from 0 on, however it is spelled.
-bool is_natural(std::string_view cell);
+/// The value of `cell` however it is spelled, or NaN if it is no number.
+double rough_value(std::string_view cell);
 
 /// The earliest of the places that several threads note.
 class FirstPlace {
@@ -45,37 +46,47 @@ class CellParser {
   struct Source {
     const Input& input;
     const char* body;
-    char separator;
+    Dialect dialect;
     std::span<const std::size_t> columns;
   };
 
   /// Calls `parse`, and once more if it meets a number that needs the decimal mark to be known.
   /// That is the option's, or else the first that a number shows. If none does, it refuses.
-  static void run(const Source& source, const ReadOptions& options,
+  /// Returns the mark, or 0 if it was not needed.
+  static char run(const Source& source, const ReadOptions& options,
                   FunctionRef<void(CellParser&)> parse);
 
   /// For double, int64 and uint64. False if `cell` is not a number of that type.
   template <class Number>
   bool parse(std::string_view cell, Number& value);
 
+  /// `parse` for a value of the tensor. Refuses one that is out of the range of its type.
+  template <class Number>
+  bool parse_value(std::string_view cell, Number& value) {
+    if (!parse(cell, value)) {
+      return false;
+    }
+    range_.check(source_.input, cell, value);
+    return true;
+  }
+
   /// Refuses `cell`, which is not a number of type `dtype`.
   [[noreturn]] void refuse(std::string_view cell, DType dtype, std::string_view advice = "") const;
 
  private:
-  CellParser(const Source& source, char decimal) : source_(source), decimal_(decimal) {}
+  CellParser(const Source& source, const ReadOptions& options, char decimal)
+      : source_(source), range_(options.dtype), decimal_(decimal) {}
 
   template <class Number>
   bool parse_rare(std::string_view cell, Number& value);
 
   const Source& source_;
+  ValueRange range_;
   char decimal_;        // 0 while it is unknown
   FirstPlace grouped_;  // a number such as 1.234 that was read as 1234
 };
 
-/// The type to parse values as. A float64 does not hold every integer.
-DType cell_dtype(const ReadOptions& options);
-
-/// Calls `body` with a value of a type that `cell_dtype` gives.
+/// Calls `body` with a value of a type that `parsed_dtype` gives.
 template <class Body>
 void visit_cell_type(DType dtype, const Body& body) {
   if (dtype == DType::Float64) {

@@ -19,7 +19,7 @@ Tensor read_table(const Input& input, const Sheet& sheet, const std::optional<Sh
 void write_edges(Output& output, const Tensor& tensor, char separator);
 void write_table(Output& output, const Tensor& tensor, char separator);
 
-/// The columns that hold anything, in order. One without a name among named ones is an index.
+/// The columns that hold anything, in order. Those without a name before named ones are an index.
 std::vector<std::size_t> data_columns(const Sheet& sheet);
 
 }  // namespace fibril::io

@@ -124,6 +124,11 @@ void write_table(Output& output, const Tensor& tensor, char separator) {
   const std::int64_t width = table.rank() == 2 ? table.shape()[1] : 1;
   print_values(output, table.values(), table.nnz(), table.dtype(),
                [&](std::string& text, std::int64_t at, auto value) {
+                 // A bare 0 above floats is how pandas heads a column.
+                 if (at == 0 && table.rank() == 1 && is_float(table.dtype()) && value == 0 &&
+                     !std::signbit(value)) {
+                   text += "0.";
+                 }
                  append(text, value, (at + 1) % width == 0 ? '\n' : separator);
                });
 }

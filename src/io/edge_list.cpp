@@ -37,6 +37,14 @@ std::optional<std::size_t> take_role(const Sheet& sheet, std::vector<std::size_t
   return column;
 }
 
+/// `start_time` holds moments and `travel_time` weights, which only their size tells apart.
+bool holds_moments(const Sheet& sheet, std::size_t column) {
+  constexpr double kLeastUnixTime = 1e8;
+  const Row& first = sheet.sample[0];
+  return lowercase(sheet.columns[column].name).find("time") != std::string::npos &&
+         column < first.size() && rough_value(first[column]) >= kLeastUnixTime;
+}
+
 EdgeColumns choose_columns(const Input& input, const Sheet& sheet) {
   const std::vector<std::size_t> used = data_columns(sheet);
   if (used.size() < 2) {
@@ -54,7 +62,8 @@ EdgeColumns choose_columns(const Input& input, const Sheet& sheet) {
   if (!columns.weight && !columns.ignored.empty()) {
     // A third column of text may be numbers in an unknown spelling, which only a name can rule out.
     const Column& third = sheet.columns[columns.ignored[0]];
-    if (role_of(third.name) != Role::Remark && (!third.is_text() || third.name.empty())) {
+    if (role_of(third.name) != Role::Remark && !holds_moments(sheet, columns.ignored[0]) &&
+        (!third.is_text() || third.name.empty())) {
       columns.weight = columns.ignored[0];
       columns.ignored.erase(columns.ignored.begin());
     }
@@ -74,7 +83,7 @@ class EdgeParser {
              const Shape& bounds, const ReadOptions& options)
       : input_(input), sheet_(sheet), columns_(columns), bounds_(bounds), options_(options) {}
 
-  [[nodiscard]] Entries parse_numbered() const {
+  [[nodiscard]] Entries parse_numbered() {
     if (std::optional<Entries> entries = parse_plain()) {
       return *std::move(entries);
     }
@@ -86,19 +95,35 @@ class EdgeParser {
     }
   }
 
-  [[nodiscard]] Entries parse_named(NodeNames& names) const {
+  [[nodiscard]] Entries parse_named(NodeNames& names) {
     const RowReader rows = count_rows();
+    notice_marked_row(input_, options_, rows.skipped());
     return rows.count() <= kMaxInt32 / 2 ? parse_rows<std::int32_t>(rows, &names)
                                          : parse_rows<std::int64_t>(rows, &names);
   }
 
+  /// Once the edges are parsed.
+  [[nodiscard]] EdgeListLayout layout() const {
+    EdgeListLayout layout{.has_header = sheet_.has_header(),
+                          .columns = {columns_.ends[0], columns_.ends[1]}};
+    if (columns_.weight) {
+      layout.columns.push_back(*columns_.weight);
+    }
+    if (decimal_ != 0) {
+      layout.decimal = decimal_;
+    } else if (columns_.weight && std::find(sheet_.body, end_of(input_), '.') != end_of(input_)) {
+      layout.decimal = ".";
+    }
+    return layout;
+  }
+
  private:
   [[nodiscard]] DType dtype() const {
-    return columns_.weight ? cell_dtype(options_) : DType::Float64;
+    return columns_.weight ? parsed_dtype(options_.dtype) : DType::Float64;
   }
 
   [[nodiscard]] RowReader count_rows() const {
-    return {input_, sheet_.body, sheet_.separator, sheet_.columns.size(), options_.progress};
+    return {input_, sheet_.top, sheet_.dialect, options_.progress};
   }
 
   /// Nothing but numbers between blanks, as SNAP has them, is what the faster parser takes.
@@ -106,7 +131,7 @@ class EdgeParser {
     const auto is_numbers = [&](const Column& column) {
       return column.numbers == sheet_.sample.size();
     };
-    if (!is_blank(sheet_.separator) || options_.decimal == "," || columns_.ends[0] != 0 ||
+    if (!is_blank(sheet_.dialect.separator) || options_.decimal == "," || columns_.ends[0] != 0 ||
         columns_.ends[1] != 1 || !columns_.ignored.empty() ||
         !std::ranges::all_of(sheet_.columns, is_numbers)) {
       return std::nullopt;
@@ -115,7 +140,8 @@ class EdgeParser {
                              .base = options_.base.value_or(0),
                              .dtype = dtype(),
                              .has_values = columns_.weight.has_value(),
-                             .prefers_narrow = true};
+                             .prefers_narrow = true,
+                             .range = ValueRange(options_.dtype)};
     bool is_reporting = false;
     try {
       return parse_entries(input_, sheet_.body, layout, [&](double share) {
@@ -150,7 +176,10 @@ class EdgeParser {
       refuse_id(cell, "is below 1, where the option base starts the ids");
     }
     if (id - base >= bounds_[mode]) {
-      refuse_id(cell, fmt::format("is outside the {} matrix", describe_shape(bounds_)));
+      const bool may_count_from_one = !options_.base && id == bounds_[mode];
+      refuse_id(cell,
+                fmt::format("is outside the {} matrix{}", describe_shape(bounds_),
+                            may_count_from_one ? "; the option base=1 counts ids from 1" : ""));
     }
     return id - base;
   }
@@ -171,13 +200,13 @@ class EdgeParser {
     }
     Number& weight = entries.values.as<Number>()[position];
     weight = 1;
-    if (columns_.weight && !cells.parse(row[*columns_.weight], weight)) {
+    if (columns_.weight && !cells.parse_value(row[*columns_.weight], weight)) {
       cells.refuse(row[*columns_.weight], entries.dtype, ", as an edge's weight must be");
     }
   }
 
   template <class Index>
-  Entries parse_rows(const RowReader& rows, NodeNames* names) const {
+  Entries parse_rows(const RowReader& rows, NodeNames* names) {
     Entries entries{bounds_, rows.count(), {}, dtype(), Buffer::allocate(rows.count(), 8)};
     std::vector<std::size_t> numeric;
     for (const std::size_t end : columns_.ends) {
@@ -185,8 +214,8 @@ class EdgeParser {
       numeric.insert(numeric.end(), names == nullptr ? 1 : 0, end);
     }
     numeric.insert(numeric.end(), columns_.weight ? 1 : 0, columns_.weight.value_or(0));
-    CellParser::run(
-        {input_, sheet_.body, sheet_.separator, numeric}, options_, [&](CellParser& cells) {
+    decimal_ = CellParser::run(
+        {input_, sheet_.body, sheet_.dialect, numeric}, options_, [&](CellParser& cells) {
           visit_cell_type(entries.dtype, [&]<class Number>(Number) {
             const auto visit = [&](std::int64_t position, const Row& row) {
               parse_edge<Index, Number>(cells, names, row, entries, position);
@@ -202,6 +231,7 @@ class EdgeParser {
   const EdgeColumns& columns_;
   const Shape& bounds_;
   const ReadOptions& options_;
+  char decimal_ = 0;
 };
 
 struct Census {
@@ -222,23 +252,6 @@ Census take_census(const Entries& entries) {
   });
 }
 
-/// A name such as `#tag` at the start of a line is taken for a comment.
-void notice_hidden_name(const Input& input, const Sheet& sheet, const ReadOptions& options) {
-  const char* const first = sheet.has_header ? sheet.body : input.bytes().data();
-  Row row;
-  for (const char* line = first; line < end_of(input); line = next_line(line)) {
-    if (is_comment_mark(*line) && !ends_word(line[1])) {
-      split_row(line, end_of(input), sheet.separator, row);
-      if (row.size() == sheet.columns.size() && !names_edges(row)) {
-        notice_at(input, options, line,
-                  fmt::format("lines such as this are comments; if {} is a name, put it in quotes",
-                              quote(row[0])));
-        return;
-      }
-    }
-  }
-}
-
 void notice_names(const Input& input, const Sheet& sheet, const EdgeColumns& columns,
                   const ReadOptions& options) {
   if (!options.names && !options.renumber) {
@@ -246,10 +259,9 @@ void notice_names(const Input& input, const Sheet& sheet, const EdgeColumns& col
               "the nodes have names, and were numbered in the order in which they first occur");
   }
   const bool has_numbers = columns.weight || sheet.columns[columns.ends[0]].numbers > 0;
-  if (!sheet.has_header && !options.header && !has_numbers) {
+  if (!sheet.has_header() && !options.header && !has_numbers) {
     notice_at(input, options, sheet.body, "read this row as an edge; the option header skips it");
   }
-  notice_hidden_name(input, sheet, options);
 }
 
 void notice_columns(const Input& input, const Sheet& sheet, const EdgeColumns& columns,
@@ -286,13 +298,14 @@ Tensor assemble_edges(const Input& input, Entries entries, const std::optional<S
     }
   }
   const std::int64_t listed = options.undirected ? 2 * entries.count - census.loops : entries.count;
-  Tensor matrix = assemble(entries, options.undirected ? Symmetry::Symmetric : Symmetry::General);
-  if (matrix.nnz() < listed) {
-    notice_at(
-        input, options, nullptr,
-        options.undirected
-            ? "some edges are listed twice or in both directions, and their weights were summed"
-            : "some edges are listed more than once, and their weights were summed");
+  Tensor matrix = assemble(entries, duplicates_of(options),
+                           options.undirected ? Symmetry::Symmetric : Symmetry::General);
+  if (matrix.nnz() < listed && !options.duplicates) {
+    notice_at(input, options, nullptr,
+              options.undirected ? "some edges are listed twice or in both directions, and their "
+                                   "weights were summed; the option duplicates decides"
+                                 : "some edges are listed more than once, and their weights were "
+                                   "summed; the option duplicates decides");
   }
   return matrix;
 }
@@ -304,7 +317,7 @@ Tensor read_edges(const Input& input, const Sheet& sheet, const std::optional<Sh
   const std::optional<Shape> wanted =
       options.shape && options.shape->size() == 2 ? options.shape : shape;
   if (sheet.sample.empty()) {
-    if (!wanted && !sheet.has_header && sheet.comments.empty()) {
+    if (!wanted && !sheet.has_header() && sheet.comments.empty()) {
       fail(ErrorKind::Value, "{}: the file has no rows of data", input.name);
     }
     const IndexArray none = allocate_indices(0, DType::Int32);
@@ -313,10 +326,14 @@ Tensor read_edges(const Input& input, const Sheet& sheet, const std::optional<Sh
   }
   const EdgeColumns columns = choose_columns(input, sheet);
   const Shape bounds = wanted.value_or(Shape{kMaxInt64, kMaxInt64});
-  const EdgeParser parser(input, sheet, columns, bounds, options);
+  EdgeParser parser(input, sheet, columns, bounds, options);
   notice_columns(input, sheet, columns, options);
   if (!options.renumber && !has_names(sheet, columns)) {
-    return assemble_edges(input, parser.parse_numbered(), wanted, options);
+    Entries entries = parser.parse_numbered();
+    if (options.part) {
+      options.part(parser.layout());
+    }
+    return assemble_edges(input, std::move(entries), wanted, options);
   }
   if (options.base) {
     refuse_at(input, sheet.body, "the ids are taken as names, so the option base has no meaning");

@@ -79,10 +79,13 @@ std::string coordinate_fault(const EntryLayout& layout, std::size_t mode, std::s
   if (field < std::ssize(layout.shape)) {
     refuse_at(input, line, coordinate_fault(layout, field, word));
   }
-  const std::string_view type = is_integer(layout.dtype) ? name_of(layout.dtype) : "";
-  refuse_at(
-      input, line,
-      fmt::format("{} is not a {}{}", quote(word), type.empty() ? "number" : "value of ", type));
+  double real = 0;
+  if (parse_rare_number(word.data(), real) == nullptr) {
+    refuse_at(input, line, fmt::format("{} is not a number", quote(word)));
+  }
+  refuse_at(input, line,
+            fmt::format("{} is not a value of {}{}", quote(word), name_of(layout.dtype),
+                        layout.fraction_advice));
 }
 
 /// Returns the number of entries. A complex value is two of `Number`.
@@ -92,6 +95,7 @@ template <class Index, class Number>
   const int rank = static_cast<int>(layout.shape.size());
   const int parts = numbers_per_value(layout);
   const std::int64_t base = layout.base;
+  const ValueRange range = layout.range;
   std::array<Index*, kMaxRank> coordinates{};
   for (int mode = 0; mode < rank; ++mode) {
     coordinates[mode] = entries.coordinates[mode].buffer.as<Index>().data();
@@ -121,10 +125,11 @@ template <class Index, class Number>
       at = skip_blanks(next);
     }
     for (int part = 0; part < parts; ++part) {
-      const char* next = parse_number(at, end, *values++);
+      const char* next = parse_number(at, end, *values);
       if (next == nullptr) {
         refuse_word(input, layout, line, at, rank + part);
       }
+      range.check(input, {at, next}, *values++);
       at = skip_blanks(next);
     }
     if (!ends_data(*at)) {

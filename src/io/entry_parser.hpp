@@ -6,6 +6,7 @@
 
 #include "fibril/tensor.hpp"
 #include "io/input.hpp"
+#include "io/value_range.hpp"
 
 namespace fibril::io {
 
@@ -23,6 +24,10 @@ struct EntryLayout {
   std::optional<std::int64_t> count;
   /// Gives int32 coordinates if they all fit, even where `shape` allows more.
   bool prefers_narrow = false;
+  /// What each value is checked against.
+  ValueRange range{DType::Float64};
+  /// Ends the refusal of a fraction where `dtype` is an integer.
+  std::string_view fraction_advice;
 };
 
 /// Parses the lines from `start` on in parallel, skipping comments and blank lines. Allocates by

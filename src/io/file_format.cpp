@@ -74,10 +74,12 @@ const FileFormat& format_to_read(const Input& input, const ReadOptions& options)
   const FileFormat& format =
       options.file_format ? by_option(*options.file_format) : by_contents_or_name(input);
   const bool is_for_cells = options.undirected || options.renumber || options.header.has_value() ||
-                            options.decimal || (options.base && &format != &kFrostt);
+                            options.decimal || options.keep_empty_rows ||
+                            (options.base && &format != &kFrostt);
   if (is_for_cells && std::ranges::count(kCellFormats, &format) == 0) {
     fail(ErrorKind::Value,
-         "{}: undirected, base, renumber, header and decimal are for edge lists and tables",
+         "{}: undirected, base, renumber, header, decimal and keep_empty_rows are for edge lists "
+         "and tables",
          input.name);
   }
   return format;
@@ -87,7 +89,8 @@ const FileFormat& format_to_write(const std::string& name, const WriteOptions& o
   const FileFormat* format = options.file_format ? &by_option(*options.file_format) : by_name(name);
   if (format == nullptr) {
     fail(ErrorKind::Value,
-         "cannot write {}: the name must end with one of {}, and may add .gz, .bz2, .xz or .zst",
+         "cannot write {}: the name must end with one of {}, and may add .gz, .bz2, .xz or .zst; "
+         "for any other name, set the option file_format (--to on the command line)",
          name, known_extensions());
   }
   if (format->write == nullptr) {

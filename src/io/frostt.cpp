@@ -91,14 +91,6 @@ void rebase_and_fit(Entries& entries, int base) {
   }
 }
 
-/// Integers are parsed as such when they are asked for, since a float64 does not hold them all.
-DType parsed_dtype(std::optional<DType> wanted) {
-  if (!wanted || !is_integer(*wanted)) {
-    return DType::Float64;
-  }
-  return *wanted == DType::UInt64 ? DType::UInt64 : DType::Int64;
-}
-
 Tensor read_frostt(const Input& input, const ReadOptions& options) {
   const char* body = skip_to_data(input, input.bytes().data());
   if (options.base && *options.base != 0 && *options.base != 1) {
@@ -106,7 +98,8 @@ Tensor read_frostt(const Input& input, const ReadOptions& options) {
   }
   EntryLayout layout{.base = options.base.value_or(0),
                      .dtype = parsed_dtype(options.dtype),
-                     .prefers_narrow = true};
+                     .prefers_narrow = true,
+                     .range = ValueRange(options.dtype)};
   std::optional<Shape> shape = parse_size_lines(input, body, layout);
   if (!shape) {
     shape = declared_shape(input, body);
@@ -135,7 +128,7 @@ Tensor read_frostt(const Input& input, const ReadOptions& options) {
     parse_entries(input, body, layout);
   }
   entries.shape = layout.shape;
-  return assemble(entries);
+  return assemble(entries, duplicates_of(options));
 }
 
 void write_frostt(Output& output, const Tensor& tensor) {

@@ -209,7 +209,7 @@ Tensor assemble_elements(const Input& input, const HarwellHeader& header, const 
       }
     });
   });
-  const Tensor sum = assemble(entries, header.symmetry);
+  const Tensor sum = assemble(entries, Duplicates::Sum, header.symmetry);
   return header.field ? sum : Tensor(sum.pattern(), filled_buffer(sum.nnz(), 1.0), sum.fill());
 }
 
@@ -248,7 +248,7 @@ Tensor read_harwell_boeing(const Input& input, const ReadOptions& options) {
     return assemble_elements(input, header, entries);
   }
   notice_both_triangles(input, options, entries, header.symmetry);
-  return assemble(entries, header.symmetry);
+  return assemble(entries, duplicates_of(options), header.symmetry);
 }
 
 bool has_type_line(std::string_view bytes) {
@@ -257,7 +257,7 @@ bool has_type_line(std::string_view bytes) {
 
 }  // namespace
 
-const FileFormat kHarwellBoeing{".rb .hb .rua", has_type_line, read_harwell_boeing,
+const FileFormat kHarwellBoeing{".rb .hb .rua .rra", has_type_line, read_harwell_boeing,
                                 write_harwell_boeing};
 
 }  // namespace fibril::io

@@ -91,10 +91,11 @@ void write_harwell_boeing(Output& output, const Tensor& tensor) {
                     value_width(arrays.dtype, wide.as<const std::int64_t>().first(count))};
   const char inexact_letter = is_complex(arrays.dtype) ? 'C' : 'R';
   output.write(fmt::format(
-      "{:<72}{:<8}\n{:14}{:14}{:14}{:14}\n{}UA{:11} {:13} {:13} {:13}{:14}\n{:<16}{:<16}{:<20}\n",
+      "{:<72}{:<8}\n{:14}{:14}{:14}{:14}\n{}{}A{:11} {:13} {:13} {:13}{:14}\n{:<16}{:<16}{:<20}\n",
       "Written by Fibril", "FIBRIL", pointers.lines() + rows.lines() + values.lines(),
-      pointers.lines(), rows.lines(), values.lines(), is_whole ? 'I' : inexact_letter, "",
-      arrays.shape[0], arrays.shape[1], count, 0, pointers.integer_format(), rows.integer_format(),
+      pointers.lines(), rows.lines(), values.lines(), is_whole ? 'I' : inexact_letter,
+      arrays.shape[0] == arrays.shape[1] ? 'U' : 'R', "", arrays.shape[0], arrays.shape[1], count,
+      0, pointers.integer_format(), rows.integer_format(),
       is_whole ? values.integer_format()
                : fmt::format("({}E{}.{})", values.per_line(), kRealWidth, kRealDecimals)));
   write_list(output, pointers, [&](std::int64_t at) { return arrays.bounds[at] + 1; });

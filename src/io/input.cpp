@@ -118,16 +118,4 @@ Input load(const std::filesystem::path& path) {
   return unwrap(std::move(input));
 }
 
-Tensor naming_file(const Input& input, FunctionRef<Tensor()> read) {
-  try {
-    return read();
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::Os ||
-        std::string_view(error.what()).starts_with(input.name + ':')) {
-      throw;
-    }
-    fail(error.kind(), "{}: {}", input.name, error.what());
-  }
-}
-
 }  // namespace fibril::io

@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "base/function_ref.hpp"
 #include "fibril/tensor.hpp"
 
 namespace fibril::io {
@@ -42,8 +41,5 @@ struct Input {
 /// Reads a regular file, a pipe, or standard input as `-`. `file:name` picks a member of a file,
 /// unless the whole of it names one.
 Input load(const std::filesystem::path& path);
-
-/// The result of `read`, whose refusals get the file's name in front if they lack it.
-Tensor naming_file(const Input& input, FunctionRef<Tensor()> read);
 
 }  // namespace fibril::io

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "io/cells.hpp"
 #include "io/file_format.hpp"
 #include "io/lines.hpp"
 #include "io/rows.hpp"
+#include "io/value_range.hpp"
 #include "tensor/arrays.hpp"
 #include "tensor/dense.hpp"
+#include "tensor/entries.hpp"
 
 namespace fibril {
 namespace {
@@ -23,10 +26,71 @@ void check_options(const ReadOptions& options) {
   }
 }
 
+/// A refusal gets the file's name in front if it lacks it.
+Tensor parse_naming_file(const io::Input& input, const ReadOptions& options) {
+  const io::FileFormat& format = io::format_to_read(input, options);
+  try {
+    return format.read(input, options);
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    if (error.kind() == ErrorKind::Os || message.starts_with(input.name + ':') ||
+        message.starts_with(input.name + ", line ")) {
+      throw;
+    }
+    fail(error.kind(), "{}: {}", input.name, message);
+  }
+}
+
+/// Gives its notices, each once, only if it succeeds.
+Tensor parse_once(const io::Input& input, const ReadOptions& options) {
+  std::vector<std::string> notices;
+  ReadOptions holding = options;
+  if (options.notice) {
+    holding.notice = [&](const std::string& notice) {
+      if (std::ranges::count(notices, notice) == 0) {
+        notices.push_back(notice);
+      }
+    };
+  }
+  Tensor tensor = parse_naming_file(input, holding);
+  std::ranges::for_each(notices, options.notice);
+  return tensor;
+}
+
+/// A text that names no type, and has an integer at `at` which float64 would round.
+Tensor parse_long_integers(const io::Input& input, ReadOptions options, const char* at) {
+  for (const DType dtype : {DType::Int64, DType::UInt64}) {
+    options.dtype = dtype;
+    try {
+      if (!options.fill || options.fill->fits(dtype)) {
+        return parse_once(input, options);
+      }
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Value) {
+        throw;
+      }
+    }
+  }
+  options.dtype = DType::Float64;
+  Tensor tensor = parse_once(input, options);
+  io::notice_at(input, options, at,
+                "integers such as this were rounded to float64, since no type of integer holds all "
+                "the values and the fill; the option dtype settles it");
+  return tensor;
+}
+
+Tensor parse_exactly(const io::Input& input, const ReadOptions& options) {
+  try {
+    return parse_once(input, options);
+  } catch (const io::RoundedInteger& rounded) {
+    return parse_long_integers(input, options, rounded.at);
+  }
+}
+
 Tensor parse_file(const std::filesystem::path& path, const ReadOptions& options) {
   const io::Input input = io::load(path);
   try {
-    Tensor tensor = io::format_to_read(input, options).read(input, options);
+    Tensor tensor = parse_exactly(input, options);
     input.check_unchanged();
     return tensor;
   } catch (const Error&) {
@@ -58,7 +122,7 @@ std::vector<IndexArray> move_unit_modes(const Entries& entries, const Shape& sha
 Tensor with_shape(const Tensor& tensor, const Shape& shape) {
   const bool same_modes = without_unit_modes(shape) == without_unit_modes(tensor.shape());
   if (same_modes && tensor.is_dense()) {
-    return Tensor::view(tensor.dtype(), shape, tensor.to_dense().values());
+    return Tensor::view(tensor.dtype(), shape, tensor.to_dense().values()).with_fill(tensor.fill());
   }
   if (!same_modes && (tensor.is_dense() || shape.size() != tensor.shape().size())) {
     fail(ErrorKind::Value, "the file's shape is {}, and cannot be read as {}",
@@ -69,7 +133,20 @@ Tensor with_shape(const Tensor& tensor, const Shape& shape) {
     entries.coordinates = move_unit_modes(entries, shape);
   }
   entries.shape = shape;
-  return Tensor::from_entries(entries);
+  // A format that the file chose stays. The default one depends on the shape.
+  const bool keeps_format = std::ssize(shape) == tensor.rank() &&
+                            tensor.format() != default_sparse_format(tensor.shape(), tensor.nnz());
+  return Tensor::from_entries(entries, keeps_format ? std::optional(tensor.format()) : std::nullopt,
+                              tensor.fill());
+}
+
+Tensor with_dtype(const Tensor& tensor, DType dtype) {
+  if (is_complex(tensor.dtype()) && !is_complex(dtype)) {
+    fail(ErrorKind::Type, "the values are complex, and {} would lose their imaginary parts",
+         name_of(dtype));
+  }
+  io::check_values_fit(tensor, dtype);
+  return tensor.as_type(dtype);
 }
 
 Tensor apply_options(const ReadOptions& options, Tensor tensor) {
@@ -77,11 +154,7 @@ Tensor apply_options(const ReadOptions& options, Tensor tensor) {
     tensor = with_shape(tensor, *options.shape);
   }
   if (options.dtype) {
-    if (is_complex(tensor.dtype()) && !is_complex(*options.dtype)) {
-      fail(ErrorKind::Type, "the values are complex, and {} would lose their imaginary parts",
-           name_of(*options.dtype));
-    }
-    tensor = tensor.as_type(*options.dtype);
+    tensor = with_dtype(options.fill ? tensor.with_fill(0) : tensor, *options.dtype);
   }
   if (options.fill) {
     tensor = tensor.with_fill(*options.fill);
@@ -102,13 +175,14 @@ Tensor read(const std::filesystem::path& path, const ReadOptions& options) {
 }
 
 void write(const std::filesystem::path& path, const Tensor& tensor, const WriteOptions& options) {
-  if (path == "-") {
-    fail(ErrorKind::Value, "cannot write -, which is standard input; name a file or a pipe");
-  }
   const io::FileFormat& format = io::format_to_write(path.string(), options);
   io::Output output(path);
   format.write(output, tensor);
   output.commit();
+}
+
+bool is_standard_output(const std::filesystem::path& path) {
+  return io::writes_standard_output(path);
 }
 
 void write_names(const std::filesystem::path& path, std::span<const std::string> names) {

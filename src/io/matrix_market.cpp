@@ -135,19 +135,39 @@ void parse_sizes(const Input& input, const char* line, Header& header) {
                                  : parse_size(input, words.back().data());
 }
 
-Header parse_header(const Input& input, const ReadOptions& options) {
-  const char* banner = find_banner(input.bytes());
-  if (banner == nullptr) {
-    const std::string_view start = input.bytes().substr(0, input.bytes().find_first_of("\r\n"));
-    refuse_at(input, start.data(),
+/// Without a banner, only the usual kind of file is read. A comment may be a misspelled banner,
+/// whose symmetry would be lost, so the file must start with its sizes.
+Header assume_banner(const Input& input, const ReadOptions& options) {
+  const std::string_view bytes = input.bytes();
+  const char* const first =
+      bytes.data() + std::min(bytes.find_first_not_of(" \t\r\n"), bytes.size());
+  const std::vector<std::string_view> sizes = words_at(first);
+  const auto is_size = [](std::string_view word) {
+    return word.find_first_not_of("0123456789") == std::string_view::npos;
+  };
+  if (sizes.size() != 3 || !std::ranges::all_of(sizes, is_size)) {
+    refuse_at(input, bytes.data(),
               fmt::format("a Matrix Market file starts with a banner such as %%MatrixMarket matrix "
                           "coordinate real general, not with {}",
-                          quote(start)));
+                          quote(bytes.substr(0, bytes.find_first_of("\r\n")))));
   }
-  Header header = parse_banner(input, options, banner);
-  const char* sizes = skip_to_data(input, next_line(banner));
+  const bool is_pattern = words_at(skip_to_data(input, next_line(first))).size() == 2;
+  if (options.notice) {
+    options.notice(
+        fmt::format("{}: the banner is missing, and was taken to be %%MatrixMarket matrix "
+                    "coordinate {} general",
+                    input.name, is_pattern ? "pattern" : "real"));
+  }
+  return {.field = is_pattern ? std::nullopt : std::optional(parsed_dtype(options.dtype))};
+}
+
+Header parse_header(const Input& input, const ReadOptions& options) {
+  const char* const banner = find_banner(input.bytes());
+  Header header =
+      banner == nullptr ? assume_banner(input, options) : parse_banner(input, options, banner);
+  const char* sizes = skip_to_data(input, input.bytes().data());
   parse_sizes(input, sizes, header);
-  header.comments = {banner, sizes};
+  header.comments = {input.bytes().data(), sizes};
   header.body = next_line(sizes);
   return header;
 }
@@ -177,17 +197,23 @@ Tensor from_column_major(const Entries& entries) {
 
 Tensor read_matrix_market(const Input& input, const ReadOptions& options) {
   const Header header = parse_header(input, options);
-  const DType dtype = header.field.value_or(DType::Float64);
-  Entries entries = parse_entries(
-      input, header.body,
-      {header.is_array ? Shape{} : header.shape, 1, dtype, header.field.has_value(), header.count},
-      options.progress);
+  // People correct values by hand, and leave `integer` in the banner.
+  const bool wants_reals = options.dtype && is_inexact(*options.dtype);
+  const DType field = header.field.value_or(DType::Float64);
+  const DType dtype = is_integer(field) && wants_reals ? DType::Float64 : field;
+  const EntryLayout layout{.shape = header.is_array ? Shape{} : header.shape,
+                           .dtype = dtype,
+                           .has_values = header.field.has_value(),
+                           .count = header.count,
+                           .range = ValueRange(options.dtype.value_or(dtype)),
+                           .fraction_advice = "; the option dtype=float64 reads it"};
+  Entries entries = parse_entries(input, header.body, layout, options.progress);
   entries.shape = intended_shape(header);
   const Symmetry symmetry = entries.shape.size() == 2 ? header.symmetry : Symmetry::General;
   if (!header.is_array) {
     entries.coordinates.resize(entries.shape.size());
     notice_both_triangles(input, options, entries, symmetry);
-    return assemble(entries, symmetry);
+    return assemble(entries, duplicates_of(options), symmetry);
   }
   if (header.symmetry == Symmetry::General) {
     return from_column_major(entries);

@@ -15,8 +15,8 @@ namespace fibril::io {
 class NodeNames {
  public:
   std::int64_t id_of(std::string_view cell) {
-    return cell.find('"') == std::string_view::npos ? find_or_add(cell)
-                                                    : find_or_add(unescape(cell));
+    const bool is_plain = cell.find('"') == std::string_view::npos && !cell.starts_with('\'');
+    return is_plain ? find_or_add(cell) : find_or_add(unescape(cell));
   }
 
   [[nodiscard]] std::vector<std::string> take() && { return std::move(names_); }

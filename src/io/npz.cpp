@@ -8,24 +8,25 @@
 namespace fibril::io {
 namespace {
 
-constexpr const char* kDescriptor = "binsparse";
+constexpr const char* kDescriptor = "fibril_descriptor";
+/// The array in which files of layout 1 have theirs.
+constexpr const char* kLayout1Descriptor = "binsparse";
 
-Tensor read_chosen(const Input& input) {
+Tensor read_npz(const Input& input, const ReadOptions& options) {
   if (!is_zip(input.bytes())) {
     fail(ErrorKind::Value, "this is not an .npz file, which is a zip file");
   }
   const NpzReader file(input);
   if (input.member.empty() && file.has(kDescriptor)) {
-    return read_levels(file, parse_descriptor(file.text(kDescriptor)));
+    return read_levels(file, parse_descriptor(file.text(kDescriptor)), options);
+  }
+  if (input.member.empty() && file.has(kLayout1Descriptor)) {
+    return read_levels(file, parse_layout_1(file.text(kLayout1Descriptor)), options);
   }
   if (input.member.empty() && is_scipy(file)) {
-    return read_scipy(file);
+    return read_scipy(file, options);
   }
   return file.array(choose_name(input, "array", file.names()));
-}
-
-Tensor read_npz(const Input& input, const ReadOptions& /*options*/) {
-  return naming_file(input, [&] { return read_chosen(input); });
 }
 
 void write_npz(Output& output, const Tensor& tensor) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "io/assemble.hpp"
 #include "io/lines.hpp"
 #include "io/npy.hpp"
 #include "tensor/arrays.hpp"
@@ -111,7 +112,7 @@ Level read_level(const NpzReader& file, const Descriptor& descriptor, int depth,
   return level;
 }
 
-/// Binsparse allows an empty fiber under a compressed level, and kernels do not.
+/// Another writer may leave an empty fiber under a compressed level, which kernels do not allow.
 bool has_empty_fibers(const Pattern& pattern) {
   for (int depth = 1; depth < pattern.format.depth(); ++depth) {
     if (pattern.format.levels[depth - 1].kind == LevelKind::Compressed &&
@@ -143,7 +144,8 @@ Tensor read_tree(const NpzReader& file, const Descriptor& descriptor, const Scal
   return repack ? pack(unpack(tensor), descriptor.format, fill) : tensor;
 }
 
-Tensor read_list(const NpzReader& file, const Descriptor& descriptor, const Scalar& fill) {
+Tensor read_list(const NpzReader& file, const Descriptor& descriptor, const Scalar& fill,
+                 Duplicates rule) {
   Entries entries{descriptor.shape, descriptor.stored_values, {}, descriptor.dtype};
   entries.coordinates.resize(descriptor.shape.size());
   for (int depth = 0; depth < descriptor.format.depth(); ++depth) {
@@ -156,7 +158,7 @@ Tensor read_list(const NpzReader& file, const Descriptor& descriptor, const Scal
     entries.coordinates[descriptor.format.levels[depth].mode] = indices;
   }
   entries.values = read_values(file, descriptor, entries.count);
-  return Tensor::from_entries(entries, descriptor.format, fill);
+  return combine_entries(entries, rule, descriptor.format, fill);
 }
 
 /// Dense tensors and blocks keep their modes, in the order of the levels, for NumPy and SciPy.
@@ -176,7 +178,8 @@ Shape values_shape(const Tensor& tensor) {
 
 }  // namespace
 
-Tensor read_levels(const NpzReader& file, const Descriptor& descriptor) {
+Tensor read_levels(const NpzReader& file, const Descriptor& descriptor,
+                   const ReadOptions& options) {
   const Scalar fill = descriptor.has_fill
                           ? read_item(file, descriptor.member("fill_value"), descriptor.dtype)
                           : Scalar(0).cast(descriptor.dtype);
@@ -184,8 +187,9 @@ Tensor read_levels(const NpzReader& file, const Descriptor& descriptor) {
     return {dense_pattern(descriptor.shape, descriptor.format),
             read_values(file, descriptor, saturating_product(descriptor.shape)), fill};
   }
-  return descriptor.format.has(LevelKind::Coordinate) ? read_list(file, descriptor, fill)
-                                                      : read_tree(file, descriptor, fill);
+  return descriptor.format.has(LevelKind::Coordinate)
+             ? read_list(file, descriptor, fill, duplicates_of(options, fill))
+             : read_tree(file, descriptor, fill);
 }
 
 Descriptor add_levels(NpzWriter& file, const Tensor& tensor,
@@ -198,7 +202,6 @@ Descriptor add_levels(NpzWriter& file, const Tensor& tensor,
                         .renamed = std::move(renamed)};
   const auto add_indices = [&](const std::string& name, const IndexArray& array,
                                std::int64_t count) {
-    descriptor.index_types[name] = array.dtype;
     file.add_indices(descriptor.member(name), array, count);
   };
   const std::vector<Level>& levels = tensor.pattern()->levels;

@@ -1,14 +1,15 @@
-// A fibertree as the arrays that a binsparse descriptor names.
+// A fibertree as the arrays that a descriptor names.
 
 #pragma once
 
-#include "io/binsparse.hpp"
+#include "fibril/io.hpp"
 #include "io/npz_arrays.hpp"
+#include "io/npz_descriptor.hpp"
 
 namespace fibril::io {
 
 /// Checks every array against the descriptor, and then uses it in place.
-Tensor read_levels(const NpzReader& file, const Descriptor& descriptor);
+Tensor read_levels(const NpzReader& file, const Descriptor& descriptor, const ReadOptions& options);
 
 /// Adds the arrays of `tensor`, some under the names in `renamed`, and describes them.
 Descriptor add_levels(NpzWriter& file, const Tensor& tensor,

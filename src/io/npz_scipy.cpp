@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "io/assemble.hpp"
 #include "io/lines.hpp"
 #include "tensor/arrays.hpp"
 #include "tensor/blocks.hpp"
+#include "tensor/combine.hpp"
 #include "tensor/dense.hpp"
 #include "tensor/entries.hpp"
 
@@ -31,10 +33,10 @@ void require_rank(const Tensor& data, int rank, std::string_view format) {
 }
 
 Tensor read_compressed(const NpzReader& file, const Shape& shape, const Tensor& data,
-                       const std::string& format) {
+                       const std::string& format, Duplicates rule) {
   require_rank(data, format == "bsr" ? 3 : 1, format);
   const bool is_vector = shape.size() == 1 && format == "csr";
-  const Tensor matrix = Tensor::from_compressed({
+  const CompressedArrays arrays{
       .shape = is_vector ? Shape{1, shape[0]} : shape,
       .by_columns = format == "csc",
       .bounds = file.indices("indptr"),
@@ -42,7 +44,8 @@ Tensor read_compressed(const NpzReader& file, const Shape& shape, const Tensor& 
       .dtype = data.dtype(),
       .values = data.values(),
       .block = Shape(data.shape().begin() + 1, data.shape().end()),
-  });
+  };
+  const Tensor matrix = combine_compressed(arrays, rule);
   if (is_vector) {
     const Entries row = matrix.to_entries();
     return Tensor::from_entries({shape, row.count, {row.coordinates[1]}, row.dtype, row.values});
@@ -69,7 +72,8 @@ std::vector<IndexArray> read_coordinates(const NpzReader& file, std::int64_t ran
   return rows;
 }
 
-Tensor read_coo(const NpzReader& file, const Shape& shape, const Tensor& data) {
+Tensor read_coo(const NpzReader& file, const Shape& shape, const Tensor& data,
+                const ReadOptions& options) {
   require_rank(data, 1, "coo");
   const Entries entries{shape, data.nnz(), read_coordinates(file, std::ssize(shape)), data.dtype(),
                         data.values()};
@@ -80,8 +84,9 @@ Tensor read_coo(const NpzReader& file, const Shape& shape, const Tensor& data) {
     }
   }
   const Scalar fill = file.has("fill_value") ? file.array("fill_value").item() : Scalar(0);
-  return Tensor::from_entries(
-      entries, Format::uniform(LevelKind::Coordinate, static_cast<int>(shape.size())), fill);
+  return combine_entries(entries, duplicates_of(options, fill),
+                         Format::uniform(LevelKind::Coordinate, static_cast<int>(shape.size())),
+                         fill);
 }
 
 /// Item (d, j) of the data lies in column j of the diagonal `offsets[d]` above the main one.
@@ -161,15 +166,18 @@ bool is_scipy(const NpzReader& file) {
          (file.has("format") || (file.has("coords") && file.has("fill_value")));
 }
 
-Tensor read_scipy(const NpzReader& file) {
+Tensor read_scipy(const NpzReader& file, const ReadOptions& options) {
   const std::string format = file.has("format") ? file.text("format") : "coo";
   const Shape shape = read_shape(file);
-  const Tensor data = file.array("data").to_dense();
+  Tensor data = file.array("data").to_dense();
+  if (options.dtype && promote(data.dtype(), *options.dtype) == *options.dtype) {
+    data = data.as_type(*options.dtype);  // for the sums of duplicates
+  }
   if (format == "csr" || format == "csc" || format == "bsr") {
-    return read_compressed(file, shape, data, format);
+    return read_compressed(file, shape, data, format, duplicates_of(options));
   }
   if (format == "coo") {
-    return read_coo(file, shape, data);
+    return read_coo(file, shape, data, options);
   }
   if (format == "dia") {
     return read_diagonals(file, shape, data);

@@ -11,7 +11,11 @@ namespace fibril::io {
 
 struct Compression;
 
-/// A file that is written apart, and takes its place only on `commit`.
+/// Whether `path` is `-`, or names a descriptor that writes where standard output does.
+bool writes_standard_output(const std::filesystem::path& path);
+
+/// A file that is written apart, and takes its place only on `commit`, which waits for the disk.
+/// `-`, an open descriptor such as /dev/stdout, a pipe and a device are written as they stand.
 class Output {
  public:
   /// A name that ends with .gz, .bz2, .xz or .zst asks for that compression.
@@ -30,7 +34,8 @@ class Output {
   void commit();
 
  private:
-  void create_temporary();
+  void create_temporary(bool is_private);
+  void publish();
   void name_temporary(FunctionRef<bool(const char*)> create);
   void put(std::string_view bytes);
   [[noreturn]] void refuse(int error_number) const;
@@ -39,8 +44,9 @@ class Output {
   const Compression* compression_;  // null for none
   std::filesystem::path target_;
   std::filesystem::path temporary_;  // empty while the file has no name
-  bool in_place_ = false;            // a pipe or a device cannot be replaced
+  bool in_place_ = false;            // it is a stream, which cannot be replaced
   int descriptor_ = -1;
+  std::int64_t unsent_bytes_ = 0;  // written since the disk was last told to start
 };
 
 }  // namespace fibril::io

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/thread_pool.hpp"
+#include "io/cells.hpp"
 #include "io/lines.hpp"
 
 namespace fibril::io {
@@ -51,7 +52,13 @@ const char* closing_quote(const char* at, const char* end, char separator) {
   return is_apart || *next == separator || is_line_end(*next) ? quote : nullptr;
 }
 
+/// Whether the blank at `at` ends the cell that starts at `cell`. In `Flat # 2` it does not.
+bool ends_before_remark(const char* cell, const char* at) {
+  return at[1] == '#' && starts_remark(at + 1) && kind_of({cell, at}) != CellKind::Text;
+}
+
 const char* end_of_bare_cell(const char* at, char separator) {
+  const char* const cell = at;
   if (*at == '{') {
     // NetworkX ends a line with a dictionary of the edge's attributes.
     const std::size_t brace = std::string_view(at, next_line(at)).rfind('}');
@@ -62,8 +69,8 @@ const char* end_of_bare_cell(const char* at, char separator) {
       return at;
     }
     const bool is_space = static_cast<unsigned char>(*at) <= ' ';
-    if (is_space && (is_line_end(*at) || (is_blank(*at) && separator == kBlanks) ||
-                     (is_blank(*at) && at[1] == '#' && starts_remark(at + 1)))) {
+    if (is_space && (is_line_end(*at) ||
+                     (is_blank(*at) && (separator == kBlanks || ends_before_remark(cell, at))))) {
       return at;
     }
   }
@@ -84,20 +91,78 @@ const char* take_cell(const char* at, const char* end, char separator, Row& row)
   return skip_padding(stop, separator);
 }
 
+enum class LineKind : std::uint8_t { Cells, Marked, Empty, Other };
+
+/// Whether a line that starts as a comment does could be a row. `# a remark, and more` could not,
+/// and `% change,1.5` could.
+bool is_marked_row(const char* at, const char* end, const Dialect& dialect) {
+  Row row;
+  split_row(at, end, dialect.separator, row);
+  const auto is_number = [](std::string_view cell) { return kind_of(cell) == CellKind::Number; };
+  while (row.size() > dialect.width && row.back().empty()) {
+    row.pop_back();
+  }
+  return row.size() == dialect.width && row[0].find_first_not_of("#%") != std::string_view::npos &&
+         (!ends_word(at[1]) || std::ranges::any_of(row, is_number));
+}
+
+/// Just past the separators, blanks and empty quotes at `at`.
+const char* skip_empty_cells(const char* at, char separator) {
+  for (;; ++at) {
+    // In a file of one column, `""` is how pandas writes a missing value.
+    if (*at == '"' && separator != kBlanks && *skip_blanks(at + 1) == '"') {
+      at = skip_blanks(at + 1);
+    } else if (*at != separator && !is_blank(*at)) {
+      return at;
+    }
+  }
+}
+
+LineKind kind_of_line(const char* line, const char* end, const Dialect& dialect) {
+  if (*line >= '0' && *line != dialect.separator) {
+    return LineKind::Cells;
+  }
+  if (const char* first = skip_blanks(line); starts_comment(first)) {
+    return dialect.width > 1 && is_marked_row(first, end, dialect) ? LineKind::Marked
+                                                                   : LineKind::Other;
+  }
+  const char* const stop = skip_empty_cells(line, dialect.separator);
+  if (!is_line_end(*stop)) {
+    return LineKind::Cells;
+  }
+  if (dialect.width == 1) {
+    const bool ends_last_line = *line == '\n' && line[-1] == '\r';
+    return ends_last_line ? LineKind::Other : LineKind::Empty;
+  }
+  const bool has_cells =
+      dialect.separator != kBlanks && std::count(line, stop, dialect.separator) > 0;
+  return has_cells ? LineKind::Empty : LineKind::Other;
+}
+
+void keep_first(const char*& known, const char* place) {
+  known = known == nullptr ? place : known;
+}
+
+/// A spreadsheet runs a cell that starts with one of these signs, unless an apostrophe comes
+/// first. Apostrophes before the sign are passed over, so that adding one can be undone.
+bool is_formula(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of("' \t\r\n"), text.size()));
+  const bool is_negative_id = text.starts_with('-') && text.size() > 1 &&
+                              text.find_first_not_of("0123456789", 1) == std::string_view::npos;
+  return text.find_first_of("=+-@") == 0 && !is_negative_id;
+}
+
 }  // namespace
 
-const char* skip_to_row(const char* at, const char* end, char separator) {
+const char* skip_to_row(const char* at, const char* end, const Dialect& dialect, Skipped* skipped) {
   for (; at < end; at = next_line(at)) {
-    const char* const line = at;
-    at = skip_blanks(at);
-    if (starts_comment(at)) {
-      continue;
+    const LineKind kind = kind_of_line(at, end, dialect);
+    if (kind == LineKind::Cells || (kind == LineKind::Marked && dialect.takes_marked_rows) ||
+        (kind == LineKind::Empty && dialect.takes_empty_rows)) {
+      return at;
     }
-    while (*at == separator || *at == '"' || is_blank(*at)) {
-      ++at;
-    }
-    if (!is_line_end(*at)) {
-      return line;
+    if (skipped != nullptr && kind != LineKind::Other) {
+      keep_first(kind == LineKind::Marked ? skipped->marked : skipped->empty, at);
     }
   }
   return end;
@@ -115,6 +180,7 @@ const char* split_row(const char* at, const char* end, char separator, Row& row)
 }
 
 std::string unescape(std::string_view cell) {
+  cell.remove_prefix(cell.starts_with('\'') && is_formula(cell) ? 1 : 0);
   std::string text;
   for (std::size_t at = 0; at < cell.size(); at += cell.substr(at).starts_with("\"\"") ? 2 : 1) {
     text += cell[at];
@@ -123,19 +189,21 @@ std::string unescape(std::string_view cell) {
 }
 
 std::string escape(std::string_view text) {
-  if (!text.empty() && text.find_first_of("\",\r\n") == std::string_view::npos) {
-    return std::string(text);
+  std::string cell = is_formula(text) ? "'" : "";
+  // Any of these may be a reader's separator, or start its comments.
+  if (!text.empty() && text.find_first_of("\",;|\t\r\n#%") == std::string_view::npos &&
+      !is_blank(text.front()) && !is_blank(text.back())) {
+    return cell.append(text);
   }
-  std::string cell = "\"";
   for (const char letter : text) {
     cell.append(letter == '"' ? 2 : 1, letter);
   }
-  return cell + '"';
+  return '"' + cell + '"';
 }
 
-RowReader::RowReader(const Input& input, const char* body, char separator, std::size_t width,
+RowReader::RowReader(const Input& input, const char* body, const Dialect& dialect,
                      const std::function<void(double)>& progress)
-    : input_(input), separator_(separator), width_(width), progress_(progress) {
+    : input_(input), dialect_(dialect), progress_(progress) {
   for (const char* at = body; at < end_of(input);) {
     std::vector<Stretch>& wave = waves_.emplace_back();
     while (at < end_of(input) && wave.size() < kWaveStretches) {
@@ -146,13 +214,15 @@ RowReader::RowReader(const Input& input, const char* body, char separator, std::
                  [&](std::int64_t task, int) { count_rows(wave[task]); });
     for (Stretch& stretch : wave) {
       stretch.first = std::exchange(count_, count_ + stretch.count);
+      keep_first(skipped_.marked, stretch.skipped.marked);
+      keep_first(skipped_.empty, stretch.skipped.empty);
     }
     input.release(wave.front().begin, at);
     if (progress && at < end_of(input)) {
       progress(0);
     }
   }
-  if (static_cast<std::size_t>(count_) > (input.bytes().size() + 1) / width) {
+  if (static_cast<std::size_t>(count_) > (input.bytes().size() + 1) / dialect.width) {
     // Some row is short. Finding it now spares the caller an allocation for cells that are absent.
     visit_in_parallel([](std::int64_t, const Row&) {});
   }
@@ -166,9 +236,11 @@ RowReader::Stretch RowReader::stretch_at(const char* begin) const {
     return {begin, stop};
   }
   // Only a walk from a known start tells the line ends within quotes from those between rows.
-  Stretch stretch{begin, skip_to_row(begin, end, separator_), true};
+  Stretch stretch{begin, begin, true};
+  stretch.end = skip_to_row(begin, end, dialect_, &stretch.skipped);
   for (Row row; stretch.end < stop; ++stretch.count) {
-    stretch.end = skip_to_row(split_row(stretch.end, end, separator_, row), end, separator_);
+    const char* const next = split_row(stretch.end, end, dialect_.separator, row);
+    stretch.end = skip_to_row(next, end, dialect_, &stretch.skipped);
   }
   return stretch;
 }
@@ -178,8 +250,8 @@ void RowReader::count_rows(Stretch& stretch) const {
     return;
   }
   std::int64_t count = 0;
-  for (const char* at = skip_to_row(stretch.begin, stretch.end, separator_); at < stretch.end;
-       at = skip_to_row(next_line(at), stretch.end, separator_)) {
+  for (const char* at = skip_to_row(stretch.begin, stretch.end, dialect_, &stretch.skipped);
+       at < stretch.end; at = skip_to_row(next_line(at), stretch.end, dialect_, &stretch.skipped)) {
     ++count;
   }
   stretch.count = count;
@@ -187,14 +259,15 @@ void RowReader::count_rows(Stretch& stretch) const {
 
 void RowReader::check_width(const char* line, const Row& row) const {
   const auto is_empty = [](std::string_view cell) { return cell.empty(); };
-  if (row.size() < width_ || !std::ranges::all_of(std::span(row).subspan(width_), is_empty)) {
-    const bool may_be_decimal = separator_ == ',' && width_ == 2 && row.size() == 1;
+  const std::size_t width = dialect_.width;
+  if (row.size() < width || !std::ranges::all_of(std::span(row).subspan(width), is_empty)) {
+    const bool may_be_decimal = dialect_.separator == ',' && width == 2 && row.size() == 1;
     refuse_at(
         input_, line,
         fmt::format(
             "a row of this file has {} cell{}, and this one, which starts with {}, "
             "has {}{}",
-            width_, width_ == 1 ? "" : "s", quote(row[0]), row.size(),
+            width, width == 1 ? "" : "s", quote(row[0]), row.size(),
             may_be_decimal ? "; if the commas are decimal marks, set the option decimal" : ""));
   }
 }
@@ -207,9 +280,9 @@ void RowReader::visit_all(int workers, Visit visit) const {
       const char* at = stretch.begin;
       Row row;
       for (std::int64_t done = 0; done < stretch.count; ++done) {
-        const char* const line = skip_to_row(std::min(at, end), end, separator_);
-        at = split_row(line, end, separator_, row);
-        if (row.size() != width_) {
+        const char* const line = skip_to_row(std::min(at, end), end, dialect_);
+        at = split_row(line, end, dialect_.separator, row);
+        if (row.size() != dialect_.width) {
           check_width(line, row);
         }
         visit(stretch.first + done, row);

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstring>
 
 #include "io/archive.hpp"
 #include "io/file_format.hpp"
+#include "io/float8.hpp"
 #include "io/json_fields.hpp"
 #include "io/lines.hpp"
 #include "io/npy.hpp"
@@ -35,30 +35,6 @@ bool is_safetensors(std::string_view bytes) {
          header_length(bytes) <= kMaxHeaderBytes;
 }
 
-/// Four bits of exponent and three of fraction, with no infinity and one NaN of each sign.
-Scalar decode_e4m3(int bits) {
-  const int exponent = bits >> 3 & 15;
-  const int significand = (bits & 7) + (exponent == 0 ? 0 : 8);
-  const double size =
-      (bits & 127) == 127 ? NAN : std::ldexp(significand, std::max(exponent, 1) - 10);
-  return Scalar(bits < 128 ? size : -size).cast(DType::Float16);
-}
-
-/// float16 holds every value of both 8-bit floats. E5M2 is its upper byte.
-Tensor widen_floats(std::string_view bytes, const Shape& shape, bool is_e4m3) {
-  std::array<std::uint16_t, 256> table{};
-  for (int bits = 0; bits < std::ssize(table); ++bits) {
-    table[bits] = static_cast<std::uint16_t>(bits << 8);
-    if (is_e4m3) {
-      decode_e4m3(bits).store(&table[bits]);
-    }
-  }
-  Tensor tensor = Tensor::uninitialized(DType::Float16, shape);
-  std::ranges::transform(bytes, tensor.values().as<std::uint16_t>().data(),
-                         [&](unsigned char bits) { return table[bits]; });
-  return tensor;
-}
-
 DType parse_type(const std::string& type) {
   const auto* const found = std::ranges::find(kTypeNames, type);
   if (found == kTypeNames.end()) {
@@ -83,15 +59,14 @@ std::string_view bytes_of(const Json& entry, std::string_view data) {
 Tensor read_entry(const Input& input, const Json& entry, std::string_view bytes) {
   const std::string type = text_field(entry, "dtype");
   const Shape shape = counts_field(entry, "shape");
-  const bool is_narrow_float = type == "F8_E4M3" || type == "F8_E5M2";
-  const DType stored = is_narrow_float ? DType::UInt8 : parse_type(type);
+  const DType stored = is_float8(type) ? DType::UInt8 : parse_type(type);
   if (saturating_multiply(saturating_product(shape), static_cast<std::int64_t>(size_of(stored))) !=
       std::ssize(bytes)) {
     fail(ErrorKind::Value, "the header promises {} values of {}, and gives them {} bytes",
          describe_shape(shape), type, bytes.size());
   }
-  if (is_narrow_float) {
-    return widen_floats(bytes, shape, type == "F8_E4M3");
+  if (is_float8(type)) {
+    return widen_float8(bytes, shape, type);
   }
   const Buffer values = input.take(bytes);
   if (stored == DType::Bool) {
@@ -100,7 +75,58 @@ Tensor read_entry(const Input& input, const Json& entry, std::string_view bytes)
   return Tensor::view(stored, shape, values);
 }
 
-Tensor read_chosen_tensor(const Input& input) {
+/// The names under which quantizers keep the factors for the 8-bit floats `name`. Despite its
+/// name, `weight_scale_inv` is a factor too.
+std::vector<std::string> scales_of(const Json& header, const std::string& name) {
+  std::vector<std::string> names{name + "_scale", name + "_scale_inv"};
+  if (name == "weight" || name.ends_with(".weight")) {
+    const std::string layer = name.substr(0, name.rfind("weight"));
+    names.insert(names.end(), {layer + "scale_weight", layer + "scale"});
+  }
+  std::erase_if(names, [&](const std::string& own) { return !header.contains(own); });
+  return names;
+}
+
+/// For 8-bit floats without a scale of a known name. Some models are merely cast, and have none.
+void check_unscaled(const Input& input, const ReadOptions& options, const Json& header,
+                    const std::string& name) {
+  const std::string layer = name.substr(0, name.rfind('.') + 1);
+  const bool is_shard = input.inner_name.find("-of-") != std::string::npos;
+  for (auto other = header.begin(); other != header.end(); ++other) {
+    if (is_shard && name.ends_with("weight") && !scales_of(header, other.key()).empty()) {
+      fail(ErrorKind::Value,
+           "{} has no scale in this shard, though {} has; save it in one file with its scale",
+           quote(name), quote(other.key()));
+    }
+    if (other.key() != name && other.key().starts_with(layer) &&
+        other.key().find("scale", layer.size()) != std::string::npos && options.notice) {
+      options.notice(fmt::format("{}: {} was read as it is stored; if {} is its scale, apply that",
+                                 input.name, quote(name), quote(other.key())));
+    }
+  }
+}
+
+Tensor read_tensor(const Input& input, const ReadOptions& options, const Json& header,
+                   std::string_view data, const std::string& name) {
+  const auto stored = [&](const std::string& own) {
+    return read_entry(input, header[own], bytes_of(header[own], data));
+  };
+  if (!is_float8(text_field(header[name], "dtype"))) {
+    return stored(name);
+  }
+  const std::vector<std::string> scales = scales_of(header, name);
+  if (scales.size() > 1) {
+    fail(ErrorKind::Value, "both {} and {} may be the scale of {}; save it with only one",
+         quote(scales[0]), quote(scales[1]), quote(name));
+  }
+  if (scales.empty()) {
+    check_unscaled(input, options, header, name);
+    return stored(name);
+  }
+  return apply_scale(stored(name), stored(scales[0]), scales[0]);
+}
+
+Tensor read_safetensors(const Input& input, const ReadOptions& options) {
   const std::string_view bytes = input.bytes();
   if (!is_safetensors(bytes)) {
     fail(ErrorKind::Value,
@@ -118,12 +144,7 @@ Tensor read_chosen_tensor(const Input& input) {
     bytes_of(*entry, data);  // refuses a download that was cut short, whichever tensor it hit
     names.push_back(entry.key());
   }
-  const Json& entry = header[choose_name(input, "tensor", names)];
-  return read_entry(input, entry, bytes_of(entry, data));
-}
-
-Tensor read_safetensors(const Input& input, const ReadOptions& /*options*/) {
-  return naming_file(input, [&] { return read_chosen_tensor(input); });
+  return read_tensor(input, options, header, data, choose_name(input, "tensor", names));
 }
 
 void write_safetensors(Output& output, const Tensor& tensor) {

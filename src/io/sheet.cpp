@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 
 #include "io/cells.hpp"
@@ -22,16 +23,18 @@ using Rows = std::vector<Row>;
 struct Sample {
   Rows rows;
   std::vector<const char*> starts;  // of each row, and of what follows them
+  std::vector<const char*> ends;
 };
 
-Sample take_sample(const Input& input, const char* start, char separator) {
+Sample take_sample(const Input& input, const char* start, const Dialect& dialect) {
   const char* const end = end_of(input);
-  Sample sample{{}, {skip_to_row(start, end, separator)}};
+  Sample sample{{}, {skip_to_row(start, end, dialect)}};
   while (sample.starts.back() < end && sample.rows.size() < kSampleRows &&
          (sample.rows.size() < kFewestSampleRows ||
           sample.starts.back() - sample.starts.front() < kSampleBytes)) {
-    const char* next = split_row(sample.starts.back(), end, separator, sample.rows.emplace_back());
-    sample.starts.push_back(skip_to_row(next, end, separator));
+    sample.ends.push_back(
+        split_row(sample.starts.back(), end, dialect.separator, sample.rows.emplace_back()));
+    sample.starts.push_back(skip_to_row(sample.ends.back(), end, dialect));
   }
   return sample;
 }
@@ -62,10 +65,18 @@ struct Fit {
   char separator = kBlanks;
   std::size_t width = 0;
   double share = -1;  // of the cells: those that are not text, and lie in rows of that width
+  bool has_quoted_cells = false;
+  bool parts_quotes = false;  // a cell has one quote of a pair
+
+  /// Quoted text may hold any separator, and lines that look like rows.
+  [[nodiscard]] bool keeps_what_is_parted_by(const Fit& other) const {
+    return width > 1 && has_quoted_cells && !parts_quotes && other.parts_quotes;
+  }
 };
 
 Fit measure_fit(const Input& input, char separator) {
-  const Rows rows = later_rows(take_sample(input, input.bytes().data(), separator).rows);
+  const Rows all = take_sample(input, input.bytes().data(), {separator}).rows;
+  const Rows rows = later_rows(all);
   const std::size_t width = usual_width(rows);
   std::size_t fitting = 0;
   for (const Row& row : rows) {
@@ -74,23 +85,37 @@ Fit measure_fit(const Input& input, char separator) {
     fitting += row.size() == width ? width - texts : 0;
   }
   const std::size_t cells = std::max<std::size_t>(rows.size() * width, 1);
-  return {separator, width, static_cast<double>(fitting) / static_cast<double>(cells)};
+  Fit fit{separator, width, static_cast<double>(fitting) / static_cast<double>(cells)};
+  for (const Row& row : all) {
+    for (const std::string_view cell : row) {
+      fit.has_quoted_cells = fit.has_quoted_cells || was_quoted(cell);
+      fit.parts_quotes = fit.parts_quotes || std::ranges::count(cell, '"') % 2 == 1;
+    }
+  }
+  return fit;
 }
 
 char choose_separator(const Input& input, const ReadOptions& options) {
+  std::vector<Fit> fits;
+  for (const char separator : {';', '\t', ',', '|', kBlanks}) {
+    fits.push_back(measure_fit(input, separator));
+  }
+  const auto is_usable = [&](const Fit& fit) {
+    return std::ranges::none_of(
+        fits, [&](const Fit& other) { return other.keeps_what_is_parted_by(fit); });
+  };
+  const Fit& blanks = fits.back();
   Fit best;
-  for (const char separator : {';', '\t', ',', '|'}) {
-    const Fit fit = measure_fit(input, separator);
+  for (const Fit& fit : std::span(fits).first(fits.size() - 1)) {
     // Names and decimals hold the later separators, so one of those wins only by making every
     // cell a number.
     const bool is_better = best.width == 0 || (fit.share == 1 && best.share < 1);
-    best = fit.width > 1 && is_better ? fit : best;
+    best = fit.width > 1 && is_better && is_usable(fit) ? fit : best;
   }
   // So do blanks, but they never make a faulty file of two columns into one with decimal commas.
-  const Fit blanks = measure_fit(input, kBlanks);
   const bool is_told = best.separator == ',' && options.decimal == ",";
-  return blanks.share == 1 && (is_told || (best.share < 1 && blanks.width > 1)) ? kBlanks
-                                                                                : best.separator;
+  const bool is_better = is_told || (best.share < 1 && blanks.width > 1);
+  return blanks.share == 1 && is_better && is_usable(blanks) ? kBlanks : best.separator;
 }
 
 void drop_unused_end(std::vector<Column>& columns) {
@@ -105,7 +130,10 @@ std::vector<Column> count_columns(const Rows& rows, std::size_t width) {
     for (std::size_t at = 0; at < std::min(width, row.size()); ++at) {
       const CellKind kind = kind_of(row[at]);
       columns[at].numbers += kind == CellKind::Number ? 1 : 0;
-      columns[at].naturals += kind == CellKind::Number && is_natural(row[at]) ? 1 : 0;
+      const double value = kind == CellKind::Number ? rough_value(row[at]) : NAN;
+      const bool is_whole = std::isfinite(value) && value == std::floor(value);
+      columns[at].wholes += is_whole ? 1 : 0;
+      columns[at].naturals += is_whole && value >= 0 ? 1 : 0;
       columns[at].texts += kind == CellKind::Text ? 1 : 0;
       columns[at].is_unused = columns[at].is_unused && row[at].empty();
     }
@@ -114,7 +142,12 @@ std::vector<Column> count_columns(const Rows& rows, std::size_t width) {
 }
 
 /// How a row near the top compares with the data.
-enum class Likeness : std::uint8_t { Data, Mixed, Heading };
+enum class Likeness : std::uint8_t {
+  Data,
+  Mixed,
+  Heading,
+  Label,  // one text and empty cells: a padded title, or a row whose values are all missing
+};
 
 Likeness likeness(const Row& row, const std::vector<Column>& columns) {
   const std::size_t texts = count_kind(row, CellKind::Text);
@@ -137,18 +170,44 @@ Likeness likeness(const Row& row, const std::vector<Column>& columns) {
     }
     return has_misfit || is_title ? Likeness::Mixed : Likeness::Data;
   }
-  const bool is_lone = has_gap && texts == 1;
-  return has_misfit || is_lone || row.size() < columns.size() ? Likeness::Heading : Likeness::Data;
+  if (has_misfit || row.size() < columns.size()) {
+    return Likeness::Heading;
+  }
+  return has_gap && texts == 1 ? Likeness::Label : Likeness::Data;
 }
 
-/// pandas names the columns of an array 0, 1, 2, after an empty name for its index.
+/// pandas puts an empty name for its index before the numbers of the columns.
 bool is_counting_header(const Row& row) {
-  for (std::size_t at = 1; at < row.size(); ++at) {
-    if (row[at] != std::to_string(at - 1)) {
+  return row.size() > 1 && row[0].empty() && counts_from_zero(std::span(row).subspan(1));
+}
+
+/// Without the index, only the spelling tells that header from data: pandas gives each float a
+/// point or an exponent. One 0 is weak evidence, so a single column is checked to its end.
+bool heads_floats(const Input& input, const Sample& sample, const Dialect& dialect) {
+  const std::string name = lowercase(input.inner_name);
+  if (sample.rows.size() < 2 || sample.starts[0] != input.bytes().data() ||
+      !counts_from_zero(sample.rows[0]) || (!name.ends_with(".csv") && !name.ends_with(".tsv"))) {
+    return false;
+  }
+  const auto is_float = [](std::string_view cell) {
+    return cell.empty() || cell.find_first_not_of("+-0123456789") != std::string_view::npos;
+  };
+  const char* const end = end_of(input);
+  const char* const stop = sample.rows[0].size() == 1 ? end : sample.starts.back();
+  Row row;
+  for (const char* at = sample.starts[1]; at < stop; at = skip_to_row(at, end, dialect)) {
+    at = split_row(at, end, dialect.separator, row);
+    if (!std::ranges::all_of(row, is_float)) {
       return false;
     }
   }
-  return row.size() > 1 && row[0].empty();
+  return true;
+}
+
+bool has_letters(const Row& row) {
+  return std::ranges::any_of(row, [](std::string_view cell) {
+    return cell.find_first_not_of("0123456789+-/.: ") != std::string_view::npos;
+  });
 }
 
 /// Beside columns of names, one faulty number makes a row all text, as a row of units is.
@@ -163,8 +222,10 @@ bool is_faulty_first_row(const Row& above, const Row& row, const std::vector<Col
 
 /// The rows above the data. A row with both numbers and stray text is one of them only if a
 /// heading follows: otherwise it is faulty data, which must not vanish.
-std::size_t count_headings(const Rows& rows, const std::vector<Column>& columns) {
+std::size_t count_headings(const Rows& rows, const std::vector<Column>& columns,
+                           const ReadOptions& options) {
   std::size_t count = 0;
+  bool expects_data = options.header == false;
   for (std::size_t at = 0; at < rows.size(); ++at) {
     const Likeness own = likeness(rows[at], columns);
     if (own == Likeness::Data) {
@@ -173,7 +234,10 @@ std::size_t count_headings(const Rows& rows, const std::vector<Column>& columns)
     if (at > 0 && is_faulty_first_row(rows[at - 1], rows[at], columns)) {
       return count;
     }
-    count = own == Likeness::Heading ? at + 1 : count;
+    const bool is_title = own == Likeness::Label && !expects_data && has_letters(rows[at]);
+    count = own == Likeness::Heading || is_title ? at + 1 : count;
+    const bool is_wide = rows[at].size() > 1 && rows[at].size() + 1 >= columns.size();
+    expects_data = expects_data || (own == Likeness::Heading && is_wide);
   }
   if (count == rows.size()) {
     return count;
@@ -187,13 +251,32 @@ std::size_t count_headings(const Rows& rows, const std::vector<Column>& columns)
   return count + (has_words || has_corner || is_counting_header(next) ? 1 : 0);
 }
 
-/// The heading that names the columns, if any does. R leaves out the name of the row labels.
-std::optional<Row> choose_header(std::span<const Row> headings,
+/// R leaves the name of the row labels out of `header`. They are words, or in quotes, or else
+/// 1, 2, 3 and so on. But `from to` may stand over edges with a weight.
+bool lacks_label_name(const Row& header, std::span<const Row> data,
+                      const std::vector<Column>& columns) {
+  if (header.size() + 1 != columns.size() || data.empty()) {
+    return false;
+  }
+  if (was_quoted(data[0].front()) && !was_quoted(data[0].back())) {
+    return true;
+  }
+  std::size_t counted = 0;
+  while (counted < data.size() && data[counted][0] == std::to_string(counted + 1)) {
+    ++counted;
+  }
+  const bool counts =
+      counted > 1 && counted == data.size() && (header.size() > 2 || !names_edges(header));
+  return header.size() > 1 && (columns[0].is_text() || counts);
+}
+
+/// The one of the first `count` rows that names the columns, if any does.
+std::optional<Row> choose_header(std::span<const Row> rows, std::size_t count,
                                  const std::vector<Column>& columns) {
   std::optional<Row> header;
-  for (Row row : headings) {
-    if (row.size() + 1 == columns.size() && columns[0].is_text() && row.size() > 1) {
-      row.insert(row.begin(), "");
+  for (Row row : rows.first(count)) {
+    if (lacks_label_name(row, rows.subspan(count), columns)) {
+      row.insert(row.begin(), std::string_view());
     }
     const bool fits = row.size() >= columns.size() || names_edges(row);
     const bool is_title =
@@ -203,6 +286,44 @@ std::optional<Row> choose_header(std::span<const Row> headings,
     }
   }
   return header;
+}
+
+/// The rows of a sample that come before its data.
+struct Headings {
+  std::size_t count = 0;
+  std::optional<Row> header;
+};
+
+Headings find_headings(const Rows& rows, const ReadOptions& options) {
+  const Rows later = later_rows(rows);
+  std::vector<Column> usual = count_columns(later, usual_width(later));
+  drop_unused_end(usual);
+  usual.resize(std::max<std::size_t>(usual.size(), 1));
+  const std::size_t count = count_headings(rows, usual, options);
+  const std::optional<Row> header = choose_header(rows, count, usual);
+  if (header && options.header == false) {
+    return {count - 1, std::nullopt};
+  }
+  if (!header && options.header == true && count < rows.size()) {
+    return {count + 1, rows[count]};
+  }
+  return {count, header};
+}
+
+/// Below a header, a label may start as a comment does. Above numbers, such a line is a row that
+/// was commented out. Replaces `sample` if the file takes those lines as rows.
+bool take_marked_rows(const Input& input, const ReadOptions& options, char separator,
+                      Sample& sample) {
+  const Rows later = later_rows(sample.rows);
+  if (const Column first = count_columns(later, 1)[0]; first.numbers > 0 && !first.is_text()) {
+    return false;
+  }
+  Sample whole = take_sample(input, sample.starts[0], {separator, usual_width(later), true});
+  if (!find_headings(whole.rows, options).header) {
+    return false;
+  }
+  sample = std::move(whole);
+  return true;
 }
 
 /// Returns the last of them as it was written, which may name the columns.
@@ -219,7 +340,7 @@ const char* collect_comments(const Input& input, Sheet& sheet) {
 
 /// SNAP and NumPy put the names of the columns in a comment.
 std::optional<Row> header_in_comment(const Input& input, const char* comment, const Sheet& sheet) {
-  for (const char separator : {sheet.separator, kBlanks}) {
+  for (const char separator : {sheet.dialect.separator, kBlanks}) {
     Row row;
     split_row(comment, end_of(input), separator, row);
     if (row.size() == sheet.columns.size() && names_edges(row)) {
@@ -243,11 +364,54 @@ bool shares_a_name(const Row& header, const Sheet& sheet) {
 }
 
 void name_columns(const Row& header, Sheet& sheet) {
-  sheet.has_header = true;
+  sheet.header = header;
   for (std::size_t at = 0; at < std::min(header.size(), sheet.columns.size()); ++at) {
-    sheet.columns[at].name = header[at];
+    // pandas gives this name to an index that it has read back as a column.
+    const bool is_index = header[at] == "Unnamed: 0" || header[at].starts_with("Unnamed: 0.");
+    sheet.columns[at].name = is_index ? "" : header[at];
     sheet.columns[at].is_unused = sheet.columns[at].is_unused && header[at].empty();
   }
+}
+
+void notice_headings(const Input& input, const ReadOptions& options, const Sample& sample,
+                     const Headings& headings, const Sheet& sheet) {
+  if (const std::size_t titles = headings.count - (headings.header ? 1 : 0); titles > 0) {
+    notice_at(input, options, sample.starts[0],
+              fmt::format("skipped {} row{} of text above the data{}", titles,
+                          titles == 1 ? "" : "s", headings.header ? ", besides the header" : ""));
+  }
+  if (!headings.header || options.header || sheet.sample.empty()) {
+    return;
+  }
+  const Row& header = *headings.header;
+  const char* const line = sample.starts[headings.count - 1];
+  if (shares_a_name(header, sheet)) {
+    notice_at(input, options, line,
+              "read this row as the header, though it names a node; the option header decides");
+  } else if (counts_from_zero(header)) {
+    notice_at(input, options, line,
+              "read the row that counts from 0 as pandas' header, since all below it are floats; "
+              "the option header decides");
+  } else if (header[0].data() == nullptr && !sheet.columns[0].is_text() &&
+             !was_quoted(sheet.sample[0][0])) {
+    notice_at(input, options, line,
+              "this row has one cell fewer, so it was read as R's header, and the first column as "
+              "the numbers of the rows; if it is a title, start it with #");
+  }
+}
+
+/// By its last word, as in `created_at`, `orderDate` and `trip id`.
+bool ends_as_remark(std::string_view name) {
+  constexpr std::string_view kLastWords =
+      " at on created updated modified date datetime timestamp ts epoch unixtime utc year id key "
+      "type ";
+  const auto is_small = [](char letter) { return letter >= 'a' && letter <= 'z'; };
+  const auto is_capital = [](char letter) { return letter >= 'A' && letter <= 'Z'; };
+  std::size_t start = name.find_last_of(" _-.") + 1;
+  for (std::size_t at = start + 1; at < name.size(); ++at) {
+    start = is_small(name[at - 1]) && is_capital(name[at]) ? at : start;
+  }
+  return kLastWords.find(' ' + lowercase(name.substr(start)) + ' ') != std::string_view::npos;
 }
 
 }  // namespace
@@ -257,46 +421,52 @@ Sheet survey(const Input& input, const ReadOptions& options) {
   const std::string_view bytes = input.bytes();
   const bool is_told = bytes.size() > 4 && lowercase(bytes.substr(0, 4)) == "sep=" &&
                        std::string_view(",;\t|").find(bytes[4]) != std::string_view::npos;
-  Sheet sheet{.separator = is_told ? bytes[4] : choose_separator(input, options)};
-  const Sample sample =
-      take_sample(input, is_told ? next_line(bytes.data()) : bytes.data(), sheet.separator);
-  const Rows later = later_rows(sample.rows);
-  const std::size_t width = usual_width(later);
-  std::vector<Column> usual = count_columns(later, width);
-  drop_unused_end(usual);
-  usual.resize(std::max<std::size_t>(usual.size(), 1));
-
-  std::size_t skipped = count_headings(sample.rows, usual);
-  std::optional<Row> header = choose_header(std::span(sample.rows).first(skipped), usual);
-  if (header && options.header == false) {
-    skipped -= 1;
-    header.reset();
-  } else if (!header && options.header == true && skipped < sample.rows.size()) {
-    header = sample.rows[skipped++];
-  }
-  if (const std::size_t titles = skipped - (header ? 1 : 0); titles > 0) {
-    notice_at(input, options, sample.starts[0],
-              fmt::format("skipped {} row{} of text above the data{}", titles,
-                          titles == 1 ? "" : "s", header ? ", besides the header" : ""));
+  const char separator = is_told ? bytes[4] : choose_separator(input, options);
+  const char* const start = is_told ? next_line(bytes.data()) : bytes.data();
+  Sheet sheet{.dialect = {separator}};
+  Sample sample = take_sample(input, start, sheet.dialect);
+  sheet.dialect.takes_marked_rows = take_marked_rows(input, options, separator, sample);
+  Headings headings = find_headings(sample.rows, options);
+  if (headings.count == 0 && !options.header && heads_floats(input, sample, sheet.dialect)) {
+    headings = {1, sample.rows[0]};
   }
 
-  sheet.body = sample.starts[skipped];
-  sheet.sample.assign(sample.rows.begin() + static_cast<std::ptrdiff_t>(skipped),
+  sheet.top = headings.count > 0 ? sample.ends[headings.count - 1] : start;
+  sheet.body = sample.starts[headings.count];
+  sheet.sample.assign(sample.rows.begin() + static_cast<std::ptrdiff_t>(headings.count),
                       sample.rows.end());
-  sheet.columns = count_columns(sheet.sample, width);
-  if (header && !options.header && shares_a_name(*header, sheet)) {
-    notice_at(input, options, sample.starts[skipped - 1],
-              "read this row as the header, though it names a node; the option header decides");
-  }
+  sheet.columns = count_columns(sheet.sample, usual_width(later_rows(sample.rows)));
+  notice_headings(input, options, sample, headings, sheet);
   const char* comment = collect_comments(input, sheet);
-  if (!header && comment != nullptr) {
-    header = header_in_comment(input, comment, sheet);
+  if (!headings.header && comment != nullptr) {
+    headings.header = header_in_comment(input, comment, sheet);
+    sheet.top = headings.header ? sheet.body : sheet.top;
   }
-  if (header) {
-    name_columns(*header, sheet);
+  if (headings.header) {
+    name_columns(*headings.header, sheet);
   }
   drop_unused_end(sheet.columns);
+  sheet.dialect.width = sheet.columns.size();
+  sheet.dialect.takes_empty_rows = options.keep_empty_rows;
+  if (sheet.dialect.width == 1 && !sheet.has_header()) {
+    sheet.top = sheet.body;  // blank lines above it are no rows
+  }
   return sheet;
+}
+
+void notice_marked_row(const Input& input, const ReadOptions& options, const Skipped& skipped) {
+  if (skipped.marked != nullptr) {
+    notice_at(input, options, skipped.marked,
+              "lines such as this are comments; if it is a row, put its first cell in quotes");
+  }
+}
+
+bool counts_from_zero(std::span<const std::string_view> row) {
+  std::size_t counted = 0;
+  while (counted < row.size() && row[counted] == std::to_string(counted)) {
+    ++counted;
+  }
+  return counted == row.size();
 }
 
 Role role_of(std::string_view name) {
@@ -322,7 +492,7 @@ Role role_of(std::string_view name) {
       return role;
     }
   }
-  return word.empty() ? Role::Remark : Role::Unknown;
+  return word.empty() || ends_as_remark(name) ? Role::Remark : Role::Unknown;
 }
 
 bool names_edges(const Row& names) {

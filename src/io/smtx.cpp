@@ -65,7 +65,7 @@ Tensor read_smtx(const Input& input, const ReadOptions& options) {
   }
   Entries entries = lists.entries();
   entries.values = filled_buffer(count, 1.0);
-  return assemble(entries);
+  return assemble(entries, duplicates_of(options));
 }
 
 void write_list(Output& output, const IndexArray& list) {

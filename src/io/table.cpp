@@ -82,9 +82,9 @@ void parse_values(const Input& input, const Sheet& sheet, const TableColumns& co
   const auto parse_row = [&](CellParser& cells, std::int64_t position, const Row& row) {
     Number* value = values.data() + position * columns.values.size();
     for (const std::size_t column : columns.values) {
-      if (!cells.parse(row[column], *value)) {
+      if (!cells.parse_value(row[column], *value)) {
         if (!missing || kind_of(row[column]) != CellKind::Missing) {
-          const bool may_be_header = position == 0 && !sheet.has_header;
+          const bool may_be_header = position == 0 && !sheet.has_header();
           cells.refuse(
               row[column], dtype_of<Number>(),
               may_be_header ? "; if this row names the columns, set the option header" : "");
@@ -106,7 +106,7 @@ void parse_values(const Input& input, const Sheet& sheet, const TableColumns& co
     }
   };
   CellParser::run(
-      {input, sheet.body, sheet.separator, columns.values}, options, [&](CellParser& cells) {
+      {input, sheet.body, sheet.dialect, columns.values}, options, [&](CellParser& cells) {
         rows.visit_in_parallel(
             [&](std::int64_t position, const Row& row) { parse_row(cells, position, row); });
       });
@@ -121,11 +121,11 @@ void parse_values(const Input& input, const Sheet& sheet, const TableColumns& co
 
 void notice_guesses(const Input& input, const Sheet& sheet, const TableColumns& columns,
                     const ReadOptions& options) {
-  const bool may_lack_header = !sheet.has_header && !options.header;
+  const bool may_lack_header = !sheet.has_header() && !options.header;
   // An index without a name, and labels that the caller asks for, are not lost.
   const bool is_expected =
       columns.texts.size() == 1 && !may_lack_header &&
-      (options.names || (sheet.has_header && sheet.columns[columns.texts[0]].name.empty()));
+      (options.names || (sheet.has_header() && sheet.columns[columns.texts[0]].name.empty()));
   if (!columns.texts.empty() && !is_expected) {
     notice_at(input, options, nullptr,
               fmt::format("left out the text of {}{}",
@@ -136,18 +136,26 @@ void notice_guesses(const Input& input, const Sheet& sheet, const TableColumns& 
                                           : ""));
   }
   const auto has_comma = [](const Row& row) { return row[0].find(',') != std::string_view::npos; };
-  if (sheet.columns.size() == 1 && sheet.separator == kBlanks && !sheet.has_header &&
+  if (sheet.columns.size() == 1 && sheet.dialect.separator == kBlanks && !sheet.has_header() &&
       !options.decimal && std::ranges::any_of(sheet.sample, has_comma)) {
     notice_at(input, options, nullptr,
               "read as one column, with commas inside its numbers; the option decimal settles it");
   }
-  std::size_t counted = 0;
-  while (counted < sheet.sample[0].size() && sheet.sample[0][counted] == std::to_string(counted)) {
-    ++counted;
-  }
-  if (may_lack_header && counted > 1 && counted == sheet.columns.size()) {
+  const bool stands_out =
+      sheet.columns.size() > 1 || (sheet.columns[0].wholes == 1 && sheet.sample.size() > 1);
+  if (may_lack_header && stands_out && counts_from_zero(sheet.sample[0])) {
     notice_at(input, options, sheet.body,
               "read the row that counts from 0 as data; the option header skips it");
+  }
+}
+
+/// Empty rows after the last one with a value are how a spreadsheet pads its files.
+void notice_empty_row(const Input& input, const Sheet& sheet, const ReadOptions& options,
+                      const char* row) {
+  if (row != nullptr && skip_to_row(row, end_of(input), sheet.dialect) < end_of(input)) {
+    notice_at(input, options, row,
+              "skipped rows without any value, such as this; the option keep_empty_rows reads them "
+              "as missing values");
   }
 }
 
@@ -155,7 +163,7 @@ void notice_guesses(const Input& input, const Sheet& sheet, const TableColumns& 
 
 Tensor read_table(const Input& input, const Sheet& sheet, const std::optional<Shape>& shape,
                   const ReadOptions& options) {
-  const DType dtype = cell_dtype(options);
+  const DType dtype = parsed_dtype(options.dtype);
   if (sheet.sample.empty() || sheet.columns.empty()) {
     if (!shape || std::ranges::count(*shape, 0) == 0) {
       fail(ErrorKind::Value, "{}: the file has no rows of data", input.name);
@@ -163,7 +171,7 @@ Tensor read_table(const Input& input, const Sheet& sheet, const std::optional<Sh
     return Tensor::uninitialized(dtype, *shape);
   }
   const TableColumns columns = sort_columns(sheet);
-  const RowReader rows(input, sheet.body, sheet.separator, sheet.columns.size(), options.progress);
+  const RowReader rows(input, sheet.top, sheet.dialect, options.progress);
   const Shape found{rows.count(), std::ssize(columns.values)};
   Shape declared = shape.value_or(found);
   declared.resize(2, 1);
@@ -178,6 +186,10 @@ Tensor read_table(const Input& input, const Sheet& sheet, const std::optional<Sh
   });
   if (!shape) {
     notice_guesses(input, sheet, columns, options);
+    notice_empty_row(input, sheet, options, rows.skipped().empty);
+  }
+  if (sheet.has_header() || !columns.texts.empty()) {
+    notice_marked_row(input, options, rows.skipped());
   }
   if (options.names && !columns.texts.empty()) {
     std::vector<std::string> labels(rows.count());

@@ -127,13 +127,4 @@ Buffer cast_items(const Buffer& source, std::int64_t count, DType from, DType to
   return target;
 }
 
-void add_item(DType dtype, std::byte* sum, const std::byte* addend) {
-  const Scalar a = Scalar::load(dtype, sum);
-  const Scalar b = Scalar::load(dtype, addend);
-  const Scalar total = is_inexact(dtype) ? Scalar(a.as_complex() + b.as_complex())
-                                         : Scalar(static_cast<std::uint64_t>(a.as_integer()) +
-                                                  static_cast<std::uint64_t>(b.as_integer()));
-  total.cast(dtype).store(sum);
-}
-
 }  // namespace fibril

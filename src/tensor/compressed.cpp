@@ -7,6 +7,7 @@
 #include "base/thread_pool.hpp"
 #include "tensor/arrays.hpp"
 #include "tensor/blocks.hpp"
+#include "tensor/combine.hpp"
 #include "tensor/dense.hpp"
 #include "tensor/entries.hpp"
 
@@ -127,6 +128,10 @@ void check_block_columns(const Level& blocks) {
 }  // namespace
 
 Tensor Tensor::from_compressed(const CompressedArrays& arrays) {
+  return combine_compressed(arrays, Duplicates::Sum);
+}
+
+Tensor combine_compressed(const CompressedArrays& arrays, Duplicates rule) {
   check_shape(arrays.shape);
   if (arrays.shape.size() != 2) {
     fail(ErrorKind::Value, "CSR and CSC hold matrices, not the shape {}",
@@ -161,7 +166,7 @@ Tensor Tensor::from_compressed(const CompressedArrays& arrays) {
   if (is_canonical(pattern->levels[1], fibers)) {
     return tensor;
   }
-  return from_entries(unpack(tensor), pattern->format);
+  return combine_entries(unpack(tensor), rule, pattern->format);
 }
 
 }  // namespace fibril

@@ -4,6 +4,7 @@
 
 #include "base/pages.hpp"
 #include "tensor/arrays.hpp"
+#include "tensor/combine.hpp"
 #include "tensor/dense.hpp"
 #include "tensor/entries.hpp"
 #include "tensor/sort.hpp"
@@ -66,17 +67,22 @@ class LevelBuilder {
   }
 
   /// Entries that share a position are duplicates, and follow each other.
-  [[nodiscard]] Buffer place_values(const Buffer& source, const Scalar& fill) const {
+  [[nodiscard]] Buffer place_values(const Buffer& source, const Scalar& fill, Duplicates rule,
+                                    FunctionRef<Shape(std::int64_t)> coordinates_of) const {
     Buffer values = filled_buffer(positions_, fill);
     visit_item(size_of(fill.dtype()), [&]<class Item>(Item) {
       const Item* from = source.as<Item>().data();
-      for (std::size_t at = 0; at < position_.size(); ++at) {
+      const std::int64_t count = std::ssize(position_);
+      for (std::int64_t at = 0, end = 1; at < count; at = end++) {
+        while (end < count && position_[end] == position_[at]) {
+          ++end;
+        }
         Item* to = values.as<Item>().data() + position_[at];
-        if (at > 0 && position_[at] == position_[at - 1]) {
-          add_item(fill.dtype(), reinterpret_cast<std::byte*>(to),
-                   reinterpret_cast<const std::byte*>(from + at));
-        } else {
+        if (end == at + 1) {
           *to = from[at];
+        } else {
+          const auto coordinates = [&coordinates_of, at] { return coordinates_of(at); };
+          combine_values(rule, fill.dtype(), from + at, end - at, coordinates).store(to);
         }
       }
     });
@@ -108,7 +114,18 @@ class LevelBuilder {
   std::int64_t positions_ = 1;
 };
 
-Tensor pack_levels(const Entries& entries, const Format& format, const Scalar& fill) {
+/// The coordinates of the entry that `sorting_order` puts at `place`.
+Shape sorted_coordinates(const Entries& entries, const Buffer& order, std::int64_t place) {
+  const std::int64_t entry = order.bytes() > 0 ? order.as<std::int64_t>()[place] : place;
+  Shape coordinates;
+  for (const IndexArray& mode : entries.coordinates) {
+    coordinates.push_back(mode[entry]);
+  }
+  return coordinates;
+}
+
+Tensor pack_levels(const Entries& entries, const Format& format, const Scalar& fill,
+                   Duplicates rule) {
   std::vector<IndexArray> keys;
   Shape extents;
   for (int level = 0; level < format.depth(); ++level) {
@@ -116,7 +133,8 @@ Tensor pack_levels(const Entries& entries, const Format& format, const Scalar& f
     extents.push_back(level_extent(format, level, entries.shape));
   }
   Buffer values = entries.values;
-  if (const Buffer order = sorting_order(keys, extents, entries.count); order.bytes() > 0) {
+  const Buffer order = sorting_order(keys, extents, entries.count);
+  if (order.bytes() > 0) {
     for (IndexArray& key : keys) {
       key.buffer = gather_items(key.buffer, size_of(key.dtype), order.as<const std::int64_t>());
     }
@@ -130,17 +148,20 @@ Tensor pack_levels(const Entries& entries, const Format& format, const Scalar& f
                                   ? builder.add_dense(key, extents[level])
                                   : builder.add_compressed(key, extents[level]));
   }
-  values = builder.place_values(values, fill);
+  values = builder.place_values(values, fill, rule, [&](std::int64_t place) {
+    return sorted_coordinates(entries, order, place);
+  });
   return {format.is_dense() ? dense_pattern(entries.shape, format) : pattern, values, fill};
 }
 
 /// COO is CSF with every level's coordinates repeated down to the entries.
-Tensor pack_coordinates(const Entries& entries, const Format& format, const Scalar& fill) {
+Tensor pack_coordinates(const Entries& entries, const Format& format, const Scalar& fill,
+                        Duplicates rule) {
   Format compressed = format;
   for (LevelFormat& level : compressed.levels) {
     level.kind = LevelKind::Compressed;
   }
-  const Tensor tree = pack_levels(entries, compressed, fill);
+  const Tensor tree = pack_levels(entries, compressed, fill, rule);
   const Entries sorted = unpack(tree);
   auto pattern = std::make_shared<Pattern>(Pattern{entries.shape, format, {}, {}});
   pattern->compressed = tree.pattern();
@@ -197,9 +218,13 @@ void check_entries(const Entries& entries) {
   }
 }
 
+Tensor pack(const Entries& entries, const Format& format, const Scalar& fill, Duplicates rule) {
+  return format.has(LevelKind::Coordinate) ? pack_coordinates(entries, format, fill, rule)
+                                           : pack_levels(entries, format, fill, rule);
+}
+
 Tensor pack(const Entries& entries, const Format& format, const Scalar& fill) {
-  return format.has(LevelKind::Coordinate) ? pack_coordinates(entries, format, fill)
-                                           : pack_levels(entries, format, fill);
+  return pack(entries, format, fill, Duplicates::Sum);
 }
 
 }  // namespace fibril

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "tensor/arrays.hpp"
+#include "tensor/combine.hpp"
 #include "tensor/convert.hpp"
 #include "tensor/dense.hpp"
 #include "tensor/entries.hpp"
@@ -133,12 +134,17 @@ Tensor Tensor::number(const Scalar& value) {
 
 Tensor Tensor::from_entries(const Entries& entries, const std::optional<Format>& format,
                             const Scalar& fill) {
+  return combine_entries(entries, default_duplicates(fill), format, fill);
+}
+
+Tensor combine_entries(const Entries& entries, Duplicates rule, const std::optional<Format>& format,
+                       const Scalar& fill) {
   check_entries(entries);
   if (format) {
     check_format(*format, static_cast<int>(entries.shape.size()));
   }
   return pack(entries, format ? *format : default_sparse_format(entries.shape, entries.count),
-              checked_fill(fill, entries.dtype));
+              checked_fill(fill, entries.dtype), rule);
 }
 
 std::int64_t Tensor::nnz() const {

@@ -1,4 +1,4 @@
-// The JSON descriptor of the binsparse specification, with a section of our own beside it.
+// The JSON text in an .npz file that says which tensor its arrays hold.
 
 #pragma once
 
@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "fibril/tensor.hpp"
+#include "io/json_fields.hpp"
 
 namespace fibril::io {
 
@@ -18,9 +19,7 @@ struct Descriptor {
   bool has_fill = false;
   /// One value stands for all that are stored. Only read.
   bool iso = false;
-  /// The type of each array of pointers or indices. Only written, since .npy states it too.
-  std::map<std::string, DType> index_types;
-  /// The arrays that the file holds under another name than binsparse gives them.
+  /// The arrays that the file holds under another name than their level gives them.
   std::map<std::string, std::string> renamed;
 
   [[nodiscard]] std::string member(const std::string& array) const {
@@ -29,6 +28,15 @@ struct Descriptor {
 };
 
 Descriptor parse_descriptor(std::string_view text);
+
+/// Layout 1 has two sections, of which other programs write only the first.
+Descriptor parse_layout_1(std::string_view text);
+
+/// Refuses a text that is too long to be a descriptor.
+Json parse_descriptor_json(std::string_view text);
+
+/// The version, shape, format and renamed arrays, which every layout states alike.
+void parse_common_fields(const Json& section, Descriptor& descriptor);
 
 std::string print_descriptor(const Descriptor& descriptor);
 

@@ -1,0 +1,21 @@
+// Entries that are listed at the same coordinates.
+
+#pragma once
+
+#include "base/function_ref.hpp"
+#include "fibril/duplicates.hpp"
+
+namespace fibril {
+
+/// The one value for the `count` values from `first` on. Floats are summed in float64, in their
+/// order. `coordinates` is called only for a refusal.
+Scalar combine_values(Duplicates rule, DType dtype, const void* first, std::int64_t count,
+                      FunctionRef<Shape()> coordinates);
+
+/// `pack`, with a rule for duplicates.
+Tensor pack(const Entries& entries, const Format& format, const Scalar& fill, Duplicates rule);
+
+/// `Tensor::from_compressed`, with a rule for duplicates.
+Tensor combine_compressed(const CompressedArrays& arrays, Duplicates rule);
+
+}  // namespace fibril
