@@ -10,7 +10,16 @@
 void fibril::fuzz::try_input(std::string_view bytes) {
   const std::string path = environment("FIBRIL_FUZZ_FILE").value_or("input.mtx");
   std::ofstream(path, std::ios::binary) << bytes;
-  const Tensor tensor = read(path);
+  // The length picks the options, so that each mutation may try others.
+  ReadOptions options{.notice = [](const std::string&) {},
+                      .keep_empty_rows = path.ends_with(".csv") && bytes.size() % 7 == 0};
+  if (bytes.size() % 5 == 0) {
+    options.dtype = kDTypes[bytes.size() / 5 % kDTypes.size()].dtype;
+  }
+  if (bytes.size() % 3 == 0) {
+    options.duplicates = static_cast<Duplicates>(bytes.size() / 3 % 6);
+  }
+  const Tensor tensor = read(path, options);
   constexpr std::int64_t kMostEntries = 100'000;
   if (tensor.nnz() > kMostEntries) {
     return;

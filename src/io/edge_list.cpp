@@ -63,7 +63,7 @@ EdgeColumns choose_columns(const Input& input, const Sheet& sheet) {
     // A third column of text may be numbers in an unknown spelling, which only a name can rule out.
     const Column& third = sheet.columns[columns.ignored[0]];
     if (role_of(third.name) != Role::Remark && !holds_moments(sheet, columns.ignored[0]) &&
-        (!third.is_text() || third.name.empty())) {
+        ((third.numbers > 0 && !third.is_text()) || third.name.empty())) {
       columns.weight = columns.ignored[0];
       columns.ignored.erase(columns.ignored.begin());
     }

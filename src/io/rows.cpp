@@ -131,6 +131,9 @@ LineKind kind_of_line(const char* line, const char* end, const Dialect& dialect)
     return LineKind::Cells;
   }
   if (dialect.width == 1) {
+    if (std::find(line, stop, '"') != stop) {
+      return LineKind::Cells;
+    }
     const bool ends_last_line = *line == '\n' && line[-1] == '\r';
     return ends_last_line ? LineKind::Other : LineKind::Empty;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
@@ -20,6 +21,7 @@ struct TableColumns {
 
 /// A word, a date or a time; but not `5%` or `$5`, which must be refused rather than left out.
 bool is_label(std::string_view cell) {
+  cell.remove_prefix(std::min(cell.find_first_not_of(" \t\r\n"), cell.size()));
   const std::string start = lowercase(cell.substr(0, 1));
   // In UTF-8, currency signs and the minus sign start with C2 or E2.
   const bool is_word = start >= "a" && (start <= "z" || start >= "\xc3") && start != "\xe2";
@@ -28,22 +30,62 @@ bool is_label(std::string_view cell) {
                              [&](char mark) { return std::ranges::count(cell, mark) == 2; });
 }
 
-bool holds_text(const Sheet& sheet, std::size_t column, bool is_first) {
-  const auto has_label = [column](const Row& row) {
-    return column < row.size() && is_label(row[column]);
-  };
-  return sheet.columns[column].is_text() &&
-         (is_first ||
-          2 * std::ranges::count_if(sheet.sample, has_label) > std::ssize(sheet.sample));
+bool is_text_label(std::string_view cell) {
+  return kind_of(cell) == CellKind::Text && is_label(cell);
 }
 
-TableColumns sort_columns(const Sheet& sheet) {
+/// For each column that has nothing in the sample, as one of rare notes has: whether the first
+/// thing in it is a label.
+std::vector<bool> find_late_labels(const Sheet& sheet, const RowReader& rows) {
+  std::vector<std::size_t> blank;
+  for (const std::size_t column : data_columns(sheet)) {
+    if (sheet.columns[column].numbers + sheet.columns[column].texts == 0) {
+      blank.push_back(column);
+    }
+  }
+  std::vector<FirstPlace> label(blank.size());
+  std::vector<FirstPlace> any(blank.size());
+  if (!blank.empty()) {
+    rows.visit_in_parallel([&](std::int64_t, const Row& row) {
+      for (std::size_t at = 0; at < blank.size(); ++at) {
+        const std::string_view cell = row[blank[at]];
+        const bool is_settled = any[at].get() != nullptr && any[at].get() < cell.data();
+        if (!is_settled && !cell.empty() && kind_of(cell) != CellKind::Missing) {
+          any[at].note(cell.data());
+          if (is_text_label(cell)) {
+            label[at].note(cell.data());
+          }
+        }
+      }
+    });
+  }
+  std::vector<bool> found(sheet.columns.size());
+  for (std::size_t at = 0; at < blank.size(); ++at) {
+    found[blank[at]] = label[at].get() != nullptr && label[at].get() == any[at].get();
+  }
+  return found;
+}
+
+bool holds_text(const Sheet& sheet, std::size_t column, bool is_first) {
+  const auto has_label = [column](const Row& row) {
+    return column < row.size() && is_text_label(row[column]);
+  };
+  const Column& own = sheet.columns[column];
+  // Missing cells count only beside numbers. Without a header, the one word may be a lost header.
+  const std::size_t cells =
+      own.numbers == 0 && sheet.has_header() ? own.texts : sheet.sample.size();
+  return own.is_text() &&
+         (is_first || std::cmp_greater(2 * std::ranges::count_if(sheet.sample, has_label), cells));
+}
+
+TableColumns sort_columns(const Sheet& sheet, const RowReader& rows) {
+  const std::vector<bool> has_late_labels = find_late_labels(sheet, rows);
   const std::vector<std::size_t> used = data_columns(sheet);
   TableColumns columns;
   for (std::size_t at = 0; at < sheet.columns.size(); ++at) {
     if (sheet.columns[at].is_unused) {
       columns.unused.push_back(at);
-    } else if (at < used[0] || holds_text(sheet, at, at == used[0])) {
+    } else if (at < used[0] || has_late_labels[at] || holds_text(sheet, at, at == used[0])) {
       columns.texts.push_back(at);
     } else {
       columns.values.push_back(at);
@@ -170,8 +212,8 @@ Tensor read_table(const Input& input, const Sheet& sheet, const std::optional<Sh
     }
     return Tensor::uninitialized(dtype, *shape);
   }
-  const TableColumns columns = sort_columns(sheet);
   const RowReader rows(input, sheet.top, sheet.dialect, options.progress);
+  const TableColumns columns = sort_columns(sheet, rows);
   const Shape found{rows.count(), std::ssize(columns.values)};
   Shape declared = shape.value_or(found);
   declared.resize(2, 1);

@@ -32,11 +32,12 @@ class Cli:
         assert "internal error" not in done.stderr
         return done.stderr
 
-    def start(self, *words, stderr):
+    def start(self, *words, stderr, stdout=None):
         """As at a terminal, where Ctrl-C is not ignored even if these tests ignore it."""
         return subprocess.Popen(
             [PROGRAM, *words],
             env=self.environment,
+            stdout=stdout,
             stderr=stderr,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )

@@ -1,6 +1,9 @@
 """`fibril info` and `fibril convert`, against NumPy's and SciPy's readers and writers."""
 
+import csv
+import json
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -116,6 +119,59 @@ def test_operands_take_members_standard_input_and_options(cli):
     assert Path("names.txt").read_text() == "Bonn\nKöln\n"
     assert "unknown name B" in cli.error(*words, "--undirected", "B")
     assert "only one operand" in cli.error("run", "s = a(i) * b(i)", "a=-", "b=-", status=2)
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1"])
+def test_standard_output_holds_only_the_data(cli, name):
+    done = cli.finish("convert", "ones:2", name, "--to", "csv")
+    assert (done.stdout, done.stderr) == ("1\n1\n", f"{name}: 2, float64, format d, 2 entries\n")
+    done = cli.finish(
+        "run", "y(i) = 2 * x(i)", "x=ones:1", "-o", f"y={name}", "--to", "csv", "--json"
+    )
+    assert (done.stdout, json.loads(done.stderr)["results"][0]["file"]) == ("2\n", name)
+    assert "--to" in cli.error("convert", "ones:2", name)
+    Path("log").write_text("earlier\n")
+    with Path("log").open("a") as log:
+        words = ["convert", "ones:1", name, "--to", "csv"]
+        assert cli.start(*words, stdout=log, stderr=subprocess.DEVNULL).wait() == 0
+    assert Path("log").read_text() == "earlier\n1\n"
+    assert [path.name for path in Path().iterdir()] == ["log"]
+
+
+def test_any_output_may_be_standard_output(cli):
+    simulate = ["run", "y(i) = A(i,j) * x(j)", "A=random:4x4:0.5", "x=ones:4", "--target", "sam"]
+    for flag in ("--report", "--trace"):
+        cli(*simulate, flag, "file")
+        assert cli(*simulate, flag, "-") == Path("file").read_text()
+    assert cli("info", "-", "--names", "-", stdin="from,to\nann,bob\n") == "ann\nbob\n"
+    assert "only one output" in cli.error(*simulate, "--trace", "-", "-o", "-", status=2)
+
+
+def test_names_stay_text_in_a_spreadsheet_and_come_back(cli):
+    formulas = ["=1+1", "+49", "-x", "@sum", "\t=1", "'=1", '=A("b",1)']
+    plain = ["'t Zand", "-7", "a;=1", "#1", " b "]
+    with Path("a.csv").open("w", newline="") as file:
+        # The file is itself escaped, so its first apostrophe is not part of the name.
+        cells = [f"'{name}" if name == "'=1" else name for name in formulas + plain]
+        csv.writer(file, quoting=csv.QUOTE_ALL).writerows(
+            [["from", "to"], *zip(cells, cells, strict=True)]
+        )
+    cli("info", "a.csv", "--names", "names.csv")
+    written = Path("names.csv").read_text()
+    for separator in ",;\t":
+        rows = list(csv.reader(written.splitlines(), delimiter=separator))
+        assert rows == [[f"'{name}"] for name in formulas] + [[name] for name in plain]
+    Path("b.csv").write_text("name,x\n" + written.replace("\n", ",0.5\n"))
+    assert cli("info", "b.csv", "--names", "-") == written
+
+
+def test_flags_for_duplicates_and_empty_rows(cli):
+    Path("a.csv").write_text("from,to,km\n0,0,5\n0,0,3\n")
+    words = ["run", "s = min(i, min(j, A(i,j)))", "A=a.csv", "--fill", "A=inf"]
+    assert "set the option duplicates" in cli.error(*words)
+    assert cli(*words, "--duplicates", "A=min").startswith("s = 3 ")
+    Path("b.csv").write_text("x,y\n0.5,1\n,\n2,3\n")
+    assert cli.json("info", "b.csv", "--keep-empty-rows")["shape"] == [3, 2]
 
 
 def test_info_draws_the_entries(cli, tmp_path):

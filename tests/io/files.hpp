@@ -13,6 +13,14 @@
 
 namespace fibril::testing {
 
+/// In memory where there is room, since the tests write thousands of files and each is synced.
+inline std::filesystem::path scratch_root() {
+  constexpr std::uintmax_t kRoom = 1 << 30;
+  const std::filesystem::path memory = "/dev/shm";
+  const bool has_room = access(memory.c_str(), W_OK) == 0 && space(memory).available > kRoom;
+  return has_room ? memory : std::filesystem::temp_directory_path();
+}
+
 /// Gives each test an empty folder.
 class Files : public ::testing::Test {
  protected:
@@ -37,8 +45,7 @@ class Files : public ::testing::Test {
     return refuses(ErrorKind::Value, words, [&] { read(put(name, bytes)); });
   }
 
-  std::filesystem::path folder =
-      std::filesystem::temp_directory_path() / ("fibril-test-" + std::to_string(getpid()));
+  std::filesystem::path folder = scratch_root() / ("fibril-test-" + std::to_string(getpid()));
 };
 
 }  // namespace fibril::testing

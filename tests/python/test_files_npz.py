@@ -26,18 +26,12 @@ def path(tmp_path):
 
 
 def header(path):
-    return json.loads(np.load(path)["binsparse"].item())
+    return json.loads(np.load(path)["fibril_descriptor"].item())
 
 
 def change(path, **arrays):
     kept = dict(np.load(path)) | arrays
     np.savez(path, **{name: array for name, array in kept.items() if array is not None})
-
-
-def change_header(path, section, **fields):
-    described = header(path)
-    described[section] |= fields
-    change(path, binsparse=json.dumps(described))
 
 
 @pytest.mark.parametrize("code", NUMPY_TYPES)
@@ -152,7 +146,7 @@ def test_scipy_refuses_a_fill_that_it_would_lose(path):
 def test_arrays_are_stored_once_and_views_are_made_whole(path):
     fb.write(path, sparse(MATRIX, "csr"))
     assert set(np.load(path)) == {
-        *("binsparse", "format", "shape", "_is_array", "indptr", "indices", "data")
+        *("fibril_descriptor", "format", "shape", "_is_array", "indptr", "indices", "data")
     }
     for view in (MATRIX, MATRIX[::-2, 1::3], np.broadcast_to(MATRIX[0], (3, 8))):
         fb.write(path, view)
@@ -160,22 +154,20 @@ def test_arrays_are_stored_once_and_views_are_made_whole(path):
         np.testing.assert_array_equal(np.load(path)["values"], view)
 
 
-def test_the_descriptor_has_the_names_of_binsparse(path):
+def test_the_descriptor_and_the_arrays_of_the_levels(path):
     fb.write(path, fb.from_coo([[0, 1], [2, 0], [1, 3]], [5.0, 6], (2, 3, 4), "sds:2,0,1", 7))
-    level = {"level_desc": "element"}
-    for kind in ("sparse", "dense", "sparse"):
-        level = {"level_desc": kind, "rank": 1, "level": level}
-    assert header(path)["binsparse"] == {
-        "version": "0.1",
-        "format": "custom",
-        "custom": {"transpose": [2, 0, 1], "level": level},
+    assert header(path) == {
+        "version": 2,
         "shape": [2, 3, 4],
-        "number_of_stored_values": 2,
-        "fill": True,
-        "data_types": dict.fromkeys(["indices_0", "pointers_to_2", "indices_2"], "int32")
-        | dict.fromkeys(["values", "fill_value"], "float64"),
+        "format": "sds:2,0,1",
+        "dtype": "float64",
+        "stored_values": 2,
+        "has_fill": True,
+        "arrays": {},
     }
-    assert {name: a.tolist() for name, a in np.load(path).items() if name != "binsparse"} == {
+    assert {
+        name: a.tolist() for name, a in np.load(path).items() if name != "fibril_descriptor"
+    } == {
         "indices_0": [1, 3],
         "pointers_to_2": [0, 1, 1, 1, 2],
         "indices_2": [2, 0],
@@ -192,7 +184,7 @@ def test_the_descriptor_has_the_names_of_binsparse(path):
         ("complex[float32]", np.float32([1, 2, 3, 4]), [1 + 2j, 3 + 4j]),
     ],
 )
-def test_binsparse_from_other_writers(path, name, values, expected):
+def test_layout_1_from_other_writers(path, name, values, expected):
     described = {"version": "0.1", "format": "DCSC", "shape": [3, 4]}
     described |= {"number_of_stored_values": 2, "data_types": {"values": name}}
     np.savez(
@@ -232,9 +224,9 @@ def test_files_of_version_1():
         ({"indices": None}, "the array 'indices' is missing"),
         ({"data": [1.0, 2]}, "promises 3 values of float64 in 'data', which holds 2"),
         ({"data": [1, 2, 3]}, "which holds 3 of int64"),
-        ({"binsparse": "[" * 100_000}, "not a JSON object"),
-        ({"binsparse": b" " * (2**20 + 1)}, "header is longer than 1 MiB"),
-        ({"binsparse": [1, 2]}, "should be one string"),
+        ({"fibril_descriptor": "[" * 100_000}, "not a JSON object"),
+        ({"fibril_descriptor": b" " * (2**20 + 1)}, "header is longer than 1 MiB"),
+        ({"fibril_descriptor": [1, 2]}, "should be one string"),
     ],
 )
 def test_faulty_arrays(path, arrays, words):
@@ -245,20 +237,38 @@ def test_faulty_arrays(path, arrays, words):
 
 
 @pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"version": 3}, "version 3 of the file, and up to 2 is read"),
+        ({"stored_values": 2**60}, f"promises {2**60} stored values"),
+        ({"shape": [-1, 8]}, "'shape' is not a list"),
+        ({"dtype": 8}, "'dtype' is not a string"),
+        ({"arrays": []}, "'arrays' is not an object"),
+    ],
+)
+def test_faulty_descriptors(path, fields, words):
+    fb.write(path, sparse(MATRIX, "csr"))
+    change(path, fibril_descriptor=json.dumps(header(path) | fields))
+    with refused(f"a.npz: .*{words}"):
+        fb.read(path)
+
+
+@pytest.mark.parametrize(
     ("section", "fields", "words"),
     [
-        ("fibril", {"version": 2}, "version 2 of the file, and up to 1 is read"),
         ("fibril", {"format": "csc"}, "two sections disagree"),
-        ("binsparse", {"version": "1.0"}, "version '1.0' of binsparse"),
+        ("binsparse", {"version": "1.0"}, "the version '1.0'"),
         ("binsparse", {"number_of_stored_values": 2**60}, f"promises {2**60} stored values"),
         ("binsparse", {"shape": [-1, 8]}, "'shape' is not a list"),
         ("binsparse", {"structure": "symmetric_lower"}, "store both triangles"),
-        ("binsparse", {"format": "CVEC"}, "'CVEC' is not a binsparse format of rank 2"),
+        ("binsparse", {"format": "CVEC"}, "'CVEC' is not a format of rank 4"),
     ],
 )
-def test_faulty_descriptors(path, section, fields, words):
-    fb.write(path, sparse(MATRIX, "csr"))
-    change_header(path, section, **fields)
+def test_faulty_descriptors_of_layout_1(path, section, fields, words):
+    shutil.copy(HERE / "blocks_version_1.npz", path)
+    described = json.loads(np.load(path)["binsparse"].item())
+    described[section] |= fields
+    change(path, binsparse=json.dumps(described))
     with refused(f"a.npz: .*{words}"):
         fb.read(path)
 
@@ -297,7 +307,7 @@ def test_an_array_of_over_4_gib(path):
     array[-1] = 7
     try:
         fb.write(path, array)
-        assert header(path)["binsparse"]["shape"] == [array.size]
+        assert header(path)["shape"] == [array.size]
         back = fb.read(path).to_numpy()
     finally:
         path.unlink(missing_ok=True)

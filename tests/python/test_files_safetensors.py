@@ -84,6 +84,59 @@ def test_every_8_bit_float_widens_exactly(path, name, dtype):
     assert np.signbit(tensor.to_numpy()[128])
 
 
+def save_model(path, arrays):
+    names = {"float8_e4m3fn": "F8_E4M3", "float8_e8m0fnu": "F8_E8M0", "float32": "F32"}
+    names |= {"bfloat16": "BF16", "uint8": "U8"}
+    header, data = {}, b""
+    for name, array in arrays.items():
+        offsets = [len(data), len(data) + array.nbytes]
+        header[name] = {
+            "dtype": names[array.dtype.name],
+            "shape": array.shape,
+            "data_offsets": offsets,
+        }
+        data += array.tobytes()
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "grid", "block", "dtype"),
+    [
+        ("weight_scale", (5, 6), (), (5, 6), np.float32),
+        ("scale_weight", (5, 6), (1,), (5, 6), np.float32),
+        ("weight_scale", (5, 6), (5, 1), (1, 6), ml_dtypes.bfloat16),
+        ("weight_scale", (6, 6), (6,), (1, 6), np.float32),
+        ("weight_scale_inv", (192, 300), (2, 3), (128, 128), np.float32),
+        ("weight_scale_inv", (2, 130, 256), (2, 2, 2), (1, 128, 128), np.float32),
+        ("scale", (3, 64), (3, 2), (1, 32), ml_dtypes.float8_e8m0fnu),
+    ],
+)
+def test_8_bit_floats_come_with_their_scale(path, name, shape, grid, block, dtype):
+    weight = whole(*shape).astype(ml_dtypes.float8_e4m3fn)
+    scale = np.asarray(np.random.default_rng(0).uniform(1e-9, 1e-6, grid)).astype(dtype)
+    save_model(path, {"up.weight": weight, f"up.{name}": scale, "up.input_scale": np.float32(9)})
+    factors = scale.astype("f4").reshape(grid + (1,) * (len(shape) - len(grid)))
+    factors = np.kron(factors, np.ones(block, "f4"))[tuple(map(slice, shape))]
+    back = fb.read(f"{path}:up.weight").to_numpy()
+    np.testing.assert_array_equal(back, weight.astype("f4") * factors, strict=True)
+
+
+def test_a_scale_that_cannot_be_applied(tmp_path, path):
+    weight = np.ones((5, 6), ml_dtypes.float8_e4m3fn)
+    for scale in (np.ones((2, 2), "f4"), np.ones(6, "f4"), np.ones((5, 1), "u1")):
+        save_model(path, {"w": weight, "w_scale": scale})
+        with refused("the scale 'w_scale' is .* no float for each row or block of 5 x 6"):
+            fb.read(f"{path}:w")
+    save_model(path, {"w._data": weight, "w._scale": np.float32(2)})
+    with pytest.warns(fb.Notice, match="if 'w._scale' is its scale"):
+        fb.read(f"{path}:w._data")
+    shard = tmp_path / "model-1-of-2.safetensors"
+    save_model(shard, {"a.weight": weight, "a.weight_scale": np.float32(2), "b.weight": weight})
+    with refused("'b.weight' has no scale in this shard"):
+        fb.read(f"{shard}:b.weight")
+
+
 @pytest.mark.parametrize(
     ("contents", "words"),
     [

@@ -51,7 +51,9 @@ def test_from_lists_and_unusual_arrays():
 
 
 def test_from_coo_sums_duplicates_and_prune_drops_the_fill():
-    tensor = fb.from_coo([[2, 0, 2, 1], [1, 0, 1, 1]], [1.0, 5, 2, 7], (3, 2), "csr", fill=5)
+    tensor = fb.from_coo(
+        [[2, 0, 2, 1], [1, 0, 1, 1]], [1.0, 5, 2, 7], (3, 2), "csr", fill=5, duplicates="sum"
+    )
     assert entries(tensor) == {(0, 0): 5, (1, 1): 7, (2, 1): 3}
     assert entries(tensor.prune()) == {(1, 1): 7, (2, 1): 3}
     assert_equal(tensor, [[5, 5], [5, 7], [5, 3]])

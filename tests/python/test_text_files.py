@@ -41,12 +41,23 @@ def test_scipy_reads_our_matrix_market(tmp_path, layout, dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64, np.float32, np.float64])
-@pytest.mark.parametrize("shape", [(23, 17), (40, 40)])
-def test_scipy_reads_our_rutherford_boeing(tmp_path, dtype, shape):
+def test_scipy_reads_our_square_rutherford_boeing(tmp_path, dtype):
     for seed in range(5):
-        array = random_array(dtype, seed, shape)
+        array = random_array(dtype, seed, (40, 40))
         fb.write(tmp_path / "a.rb", sp.csr_array(array))
         assert_same(scipy.io.hb_read(tmp_path / "a.rb"), array)
+
+
+@pytest.mark.parametrize(("dtype", "letter"), [(np.int64, "I"), (np.float64, "R")])
+def test_a_rectangular_matrix_has_its_own_type(tmp_path, dtype, letter):
+    array = random_array(dtype, 0)
+    path = tmp_path / "a.rb"
+    fb.write(path, sp.csr_array(array))
+    assert path.read_text().splitlines()[2].startswith(f"{letter}RA ")
+    assert_same(fb.read(path).to_scipy(), array)
+    # SciPy knows only the type U, and checks the rest.
+    path.write_text(path.read_text().replace(f"{letter}RA ", f"{letter}UA "))
+    assert_same(scipy.io.hb_read(path), array)
 
 
 @pytest.mark.parametrize("dtype", [np.int64, np.float64])

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "base/arithmetic.hpp"
+#include "fibril/duplicates.hpp"
 #include "support/refusals.hpp"
 #include "support/tensors.hpp"
 #include "tensor/dense.hpp"
@@ -114,8 +115,8 @@ TEST(Convert, EveryFormatGoesToEveryOther) {
     const std::vector<Format> formats = all_formats(static_cast<int>(shape.size()));
     for (const Format& from : formats) {
       const std::vector<DType> widths(from.depth(), index);
-      const Tensor source =
-          with_index_dtypes(Tensor::from_entries(sample.entries, from, fill), widths, widths);
+      const Tensor source = with_index_dtypes(
+          combine_entries(sample.entries, Duplicates::Sum, from, fill), widths, widths);
       for (const Format& to : formats) {
         SCOPED_TRACE("seed " + std::to_string(seed) + ": " + from.to_string() + " to " +
                      to.to_string());

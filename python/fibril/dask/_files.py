@@ -130,7 +130,9 @@ def _as_float64(tensor: Tensor, path: str) -> Tensor:
     values = tensor._entry_arrays()[1]
     large = values[np.abs(values.astype(np.float64)) >= 2**53] if tensor.dtype.kind in "iu" else ()
     if tensor.dtype.kind == "c" or any(float(value) != int(value) for value in large):
-        raise InvalidValue(f"{path} has values that float64 would change; give dtype={tensor.dtype.name!r}")
+        raise InvalidValue(
+            f"{path} has values that float64 would change; give dtype={tensor.dtype.name!r}"
+        )
     return tensor.astype("float64")
 
 
