@@ -152,7 +152,7 @@ enum class Likeness : std::uint8_t {
 Likeness likeness(const Row& row, const std::vector<Column>& columns) {
   const std::size_t texts = count_kind(row, CellKind::Text);
   if (texts == 0) {
-    return Likeness::Data;
+    return row.size() == 1 && row[0].empty() ? Likeness::Mixed : Likeness::Data;
   }
   bool has_number = false;
   bool has_misfit = false;

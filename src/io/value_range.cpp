@@ -77,9 +77,9 @@ DType parsed_dtype(std::optional<DType> wanted) {
 
 ValueRange::ValueRange(std::optional<DType> dtype)
     : dtype_(dtype),
-      is_whole_(dtype && is_integer(*dtype)),
       above_(dtype ? upper_bound_of(*dtype) : kExactIntegers),
-      below_(dtype && kind_of(*dtype) == DTypeKind::Unsigned ? -1 : -above_) {}
+      below_(dtype && kind_of(*dtype) == DTypeKind::Unsigned ? -1 : -above_),
+      any_real_below_(dtype && is_integer(*dtype) ? 0 : above_) {}
 
 bool ValueRange::holds_rare(const Scalar& value) const {
   return !dtype_ || dtype_ == DType::Bool || value.fits(*dtype_);

@@ -45,17 +45,20 @@ class ValueRange {
   template <class Number>
   [[nodiscard]] bool surely_holds(Number value) const {
     const auto real = static_cast<double>(value);
+    if (std::is_floating_point_v<Number> && std::abs(real) < any_real_below_) {
+      return true;
+    }
     return real > below_ && real < above_ &&
-           (std::is_integral_v<Number> || !is_whole_ || real == std::trunc(real));
+           (std::is_integral_v<Number> || real == std::trunc(real));
   }
 
   [[nodiscard]] bool holds_rare(const Scalar& value) const;
   void check_rare(const Input& input, std::string_view word, const Scalar& value) const;
 
   std::optional<DType> dtype_;
-  bool is_whole_;
-  double above_;
+  double above_;  // the whole numbers between these two are held
   double below_;
+  double any_real_below_;  // and so is any number of a smaller size than this
 };
 
 /// Refuses `tensor` if a value or its fill is out of the range of `dtype`. Its values are

@@ -62,6 +62,7 @@ def test_shared_cases(read, data_folder, line_end):
     [
         ('t\n""\n4\n""\n', [NAN, 4, NAN]),
         ('sep=,\nt\n3\n""\n4\n', [3, NAN, 4]),
+        ('Rain in May\n""\nt\n3\n4\n5\n', [3, 4, 5]),
         ("day,t\n1 May,\n2 May,\n3 May,7\n", [NAN, NAN, 7]),
         ("t,day\n,Mon\n7,Tue\n8,Wed\n", [NAN, 7, 8]),
         ("2020-05-01,,\n2020-05-02,7,8\n2020-05-03,5,6\n", [[NAN, NAN], [7, 8], [5, 6]]),
