@@ -104,8 +104,9 @@ class FIBRIL_API Tensor {
   /// A weak scalar: like a literal, it takes the type of what it is combined with.
   static Tensor number(const Scalar& value);
 
-  /// Checks and sorts `entries`, and sums duplicates. Without a format, every level is compressed
-  /// but the first, which is dense unless it would be mostly empty.
+  /// Checks and sorts `entries`. Duplicates are summed if the fill is 0, and else refused: see
+  /// `combine_entries`. Without a format, every level is compressed but the first, which is dense
+  /// unless it would be mostly empty.
   static Tensor from_entries(const Entries& entries,
                              const std::optional<Format>& format = std::nullopt,
                              const Scalar& fill = 0);

@@ -67,7 +67,4 @@ void fill_items(std::byte* data, std::int64_t count, const Scalar& value);
 /// `count` contiguous values of type `from`, cast to `to`.
 Buffer cast_items(const Buffer& source, std::int64_t count, DType from, DType to);
 
-/// Adds the value at `addend` to the one at `sum`. Integers wrap, and bool is `or`.
-void add_item(DType dtype, std::byte* sum, const std::byte* addend);
-
 }  // namespace fibril
