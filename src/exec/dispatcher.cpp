@@ -116,9 +116,11 @@ std::vector<Tensor> Dispatcher::run(std::span<const Operand> operands,
   for (std::size_t output = 0; output < outs.size(); ++output) {
     const int tensor = request_.outputs[output];
     if (const Tensor* out = outs[output]) {
+      const DType dtype = checked.tensors[tensor].dtype;
+      // Whether one integer type holds another's values is checked on the values.
       check_out(*out, program_.tensors[tensor].name, checked.shapes[tensor],
-                checked.tensors[tensor].dtype);
-      direct[output] = is_free(*out, checked.tensors[tensor].dtype, operands, outs) ? out : nullptr;
+                is_integer(dtype) && is_integer(out->dtype()) ? out->dtype() : dtype);
+      direct[output] = is_free(*out, dtype, operands, outs) ? out : nullptr;
     }
   }
   const Variant* variant = binding->variant.get();

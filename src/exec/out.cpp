@@ -23,6 +23,26 @@ bool same_pattern(const Pattern& a, const Pattern& b) {
   });
 }
 
+/// Refuses integers that would wrap in `dtype`. The values of `result` are contiguous.
+void require_fit(const Tensor& result, DType dtype, std::string_view name) {
+  if (!is_integer(dtype) || promote(result.dtype(), dtype) == dtype || result.nnz() == 0) {
+    return;
+  }
+  const auto check = [&]<class Integer>(Integer) {
+    const Tensor wide = result.as_type(dtype_of<Integer>());
+    const auto [low, high] = std::ranges::minmax(wide.values().as<Integer>().first(wide.nnz()));
+    for (const Scalar value : {low, high}) {
+      if (!value.fits(dtype)) {
+        fail(ErrorKind::Value,
+             "{} holds {}, which does not fit in out's {}; pass a wider out, or cast it in the "
+             "program",
+             name, value.to_string(), name_of(dtype));
+      }
+    }
+  };
+  result.dtype() == DType::UInt64 ? check(std::uint64_t{}) : check(std::int64_t{});
+}
+
 }  // namespace
 
 void check_out(const Tensor& out, std::string_view name, const Shape& shape, DType dtype) {
@@ -48,9 +68,12 @@ void copy_to_out(const Tensor& result, const Tensor& out, std::string_view name)
     return;
   }
   if (out.is_dense()) {
-    copy_dense((result.is_dense() ? result : result.to_dense()).as_type(out.dtype()), out);
+    const Tensor dense = result.is_dense() ? result : result.to_dense();
+    require_fit(dense, out.dtype(), name);
+    copy_dense(dense.as_type(out.dtype()), out);
     return;
   }
+  require_fit(result, out.dtype(), name);
   const Tensor converted = result.as_format(out.format()).as_type(out.dtype());
   if (!same_pattern(*converted.pattern(), *out.pattern()) ||
       !converted.fill().same_value(out.fill())) {

@@ -182,7 +182,8 @@ bool is_counting_header(const Row& row) {
 }
 
 /// Without the index, only the spelling tells that header from data: pandas gives each float a
-/// point or an exponent. One 0 is weak evidence, so a single column is checked to its end.
+/// point or an exponent. One 0 is weak evidence, so a single column is checked to its end, and
+/// must spell a whole number as pandas does.
 bool heads_floats(const Input& input, const Sample& sample, const Dialect& dialect) {
   const std::string name = lowercase(input.inner_name);
   if (sample.rows.size() < 2 || sample.starts[0] != input.bytes().data() ||
@@ -193,13 +194,21 @@ bool heads_floats(const Input& input, const Sample& sample, const Dialect& diale
     return cell.empty() || cell.find_first_not_of("+-0123456789") != std::string_view::npos;
   };
   const char* const end = end_of(input);
-  const char* const stop = sample.rows[0].size() == 1 ? end : sample.starts.back();
+  const bool is_column = sample.rows[0].size() == 1;
+  const char* const stop = is_column ? end : sample.starts.back();
+  bool is_certain = !is_column;
   Row row;
   for (const char* at = sample.starts[1]; at < stop; at = skip_to_row(at, end, dialect)) {
     at = split_row(at, end, dialect.separator, row);
     if (!std::ranges::all_of(row, is_float)) {
       return false;
     }
+    is_certain = is_certain || (!row.empty() && row[0].ends_with(".0"));
+  }
+  if (!is_certain) {
+    refuse_at(input, sample.starts[0],
+              "this 0 above a column of fractions may be pandas' header or a value; set the option "
+              "header to true for a header, or to false for a value");
   }
   return true;
 }

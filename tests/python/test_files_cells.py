@@ -121,7 +121,10 @@ def test_a_vector_that_starts_with_zero_comes_back_whole(tmp_path, ending, recwa
 
 
 def test_the_option_header_decides_on_a_first_zero(read):
-    assert_equal(read("0\n0.5\n"), [0.5])
+    with refused("may be pandas' header or a value"):
+        read("0\n0.5\n")
+    assert_equal(read("0\n0.5\n", header=True), [0.5])
+    assert_equal(read("0\n0.5\n2.0\n"), [0.5, 2])
     assert "pandas' header" in read.notices
     assert_equal(read("0\n0.5\n", header=False), [0, 0.5])
     assert_equal(read("0\n0.5\n", "a.txt"), [0, 0.5])

@@ -68,6 +68,15 @@ def test_other_interfaces(dtype):
     assert_typed(scan.cumsum(x, out=x), running.astype(dtype), dtype)
 
 
+def test_out_takes_a_sum_that_fits_and_no_other():
+    x, out = np.full((2, 100), 600, np.uint16), np.zeros(2, np.uint16)
+    fb.compute("s(i) = x(i,j)", x=x, out=out)
+    assert out.tolist() == [60_000] * 2
+    with refused("s holds 120000, which does not fit in out's uint16"):
+        fb.compute("s(i) = x(i,j)", x=2 * x, out=out)
+    assert out.tolist() == [60_000] * 2
+
+
 def test_uint64_stays(run):
     x = np.array([2**63, 5, 2**62, 0], np.uint64)
     assert_typed(run("s = x(i)", x=x), x.sum(), np.uint64)

@@ -344,3 +344,13 @@ def test_matches_pytorch(kind, queries):
         q, k, v, mask, is_causal=kind == "causal", enable_gqa=True
     )
     assert_close(attention(q, k, v, kind == "causal", mask), expected.numpy(), 1e-5)
+
+
+def test_a_sparse_mask_that_would_close_nothing_is_refused():
+    q, k, v = operands(5, 5)
+    band = scipy.sparse.eye_array(5, format="csr")
+    with refused("would close nothing"):
+        attention(q, k, v, mask=band)
+    for mask in band.astype(bool), fb.tensor(band, fill=-np.inf):
+        assert_close(attention(q, k, v, mask=mask), v, 1e-6)
+    check(q, k, v, band.toarray(), mask=band.toarray())

@@ -181,3 +181,16 @@ def test_autograd_notices_a_write(write):
     with torch.inference_mode():
         write(unversioned := torch.zeros(2, 2))
     assert torch.equal(unversioned, saved)
+
+
+def test_every_thread_flushes_subnormals_as_the_caller_does(threads):
+    x = np.full(2_000_000, 1e-30, np.float32)
+    kernel = fb.compile("y(i) = x(i) * s", x=x, s=np.float32(1e-10))
+    try:
+        for flushes in False, True, False:
+            assert torch.set_flush_denormal(flushes)
+            for _ in range(5):
+                zeros = kernel().to_numpy().view(np.uint32) == 0
+                assert zeros.all() if flushes else not zeros.any()
+    finally:
+        torch.set_flush_denormal(False)

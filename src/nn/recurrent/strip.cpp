@@ -44,7 +44,7 @@ class StripEmitter {
  private:
   void emit_tile(const Value& panel, int panels) {
     const brgemm::Tile tile{rows_, panels * width_, method_.lanes()};
-    const brgemm::Sums sums(builder_, method_, tile);
+    const brgemm::Sums sums(builder_, method_, tile, method_.sum == DType::Float32);
     const auto for_each_sum = [&](int parameter, const auto& visit) {
       const ir::Record<Rows> rows(builder_.parameter(parameter));
       const Value corner = offset(rows[&Rows::first], panel * width_, size_of(method_.sum));
@@ -60,6 +60,7 @@ class StripEmitter {
       sums.add_batch(0, 1, segment[&Segment::depth],
                      [&](const Value&) { return pair_of(segment, panel, panels); });
     });
+    sums.finish();
     // Added last, so that the multiplications need not wait for it.
     for_each_sum(3, [&](const ir::Variable& sum, const Value& address) {
       sum.add(load(address, {method_.sum, tile.lanes}));
