@@ -5,6 +5,7 @@ from typing import Any
 
 from fibril import _core
 from fibril._errors import InvalidValue
+from fibril._guards import is_instance
 
 Operands = dict[str, _core.Tensor]
 
@@ -106,6 +107,10 @@ class Gradient:
         }
 
 
+def _detached(operand: Any) -> object:  # noqa: ANN401
+    return operand.detach() if is_instance(operand, "torch", "Tensor") else operand
+
+
 def gradient(
     program: str, wrt: str | Iterable[str] | None = None, /, **keywords: object
 ) -> Gradient:
@@ -115,7 +120,7 @@ def gradient(
     to differentiate.
     """
     given, options = split_keywords(program, keywords)
-    operands = convert(given)
+    operands = convert({name: _detached(operand) for name, operand in given.items()})
     if wrt is None:
         wrt = [name for name, tensor in operands.items() if _is_real(tensor)]
     return Gradient(program, operands, [wrt] if isinstance(wrt, str) else wrt, options)

@@ -29,7 +29,8 @@ bool is_checkable(const Expr& expr) {
 }
 
 Type type_of(const Expr& expr) {
-  return {expr->dtype, expr->weak, expr->weak && !is_checkable(expr)};
+  // The previous step of a recurrence is weak only as the 0 that it starts from.
+  return {expr->dtype, expr->weak, expr->weak && !is_checkable(expr) && !holds_previous(expr)};
 }
 
 Expr with_weakness(const Expr& expr, bool weak) {

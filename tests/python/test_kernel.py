@@ -159,7 +159,7 @@ def test_constant_operands_are_copied(make):
 def test_other_sizes_types_and_formats_just_work():
     kernel = fb.compile(SPMV, A=sp.csr_array(A), x=x)
     assert (kernel.inputs, kernel.outputs) == (("A", "x"), ("y",))
-    for size, dtype, format in [(1, "i4", "csr"), (90, "f4", "coo"), (7, "c16", "dense")]:
+    for size, dtype, format in [(1, "i8", "csr"), (90, "f4", "coo"), (7, "c16", "dense")]:
         matrix, vector = whole(5, size, density=0.5, dtype=dtype), whole(size, dtype=dtype)
         result = kernel(A=fb.tensor(matrix, format), x=vector)
         assert result.dtype == dtype

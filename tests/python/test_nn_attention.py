@@ -162,10 +162,11 @@ def test_unstored_entries_of_a_mask_are_its_fill():
     q, k, v = operands(70, 150)
     pattern = patterns(70, 150)["band"]
     check(q, k, v, sparse(pattern, "csr", fill=True), mask=pattern)
-    bias = np.where(pattern, normal(70, 150), 0)
-    for mask in [pattern, bias]:
-        check(q, k, v, scipy.sparse.csr_array(mask), mask=mask)
-        check(q, k, v, scipy.sparse.bsr_array(mask, blocksize=(10, 5)), mask=mask)
+    check(q, k, v, scipy.sparse.csr_array(pattern), mask=pattern)
+    check(q, k, v, scipy.sparse.bsr_array(pattern, blocksize=(10, 5)), mask=pattern)
+    bias = np.where(pattern, normal(70, 150), -2)
+    for format in "csr", "bsr(10,5)":
+        check(q, k, v, sparse(bias, format, fill=-2), mask=bias)
 
 
 @pytest.mark.parametrize("queries", QUERY_COUNTS)
