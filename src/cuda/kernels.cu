@@ -36,13 +36,19 @@ cudaError_t scan_as(const ScanJob& job, std::uint64_t* board, cudaStream_t strea
   return launch<ScanKernel<Split>>(stream, job, Board{board, ScanKernel<Split>::blocks_for(job)});
 }
 
-template <class Half>
-cudaError_t product_as(const ProductJob& job, int multiprocessors, cudaStream_t stream) {
-  using Large = ProductKernel<Half, kLargeTile>;
+template <class Half, bool IsDeep>
+cudaError_t product_in_tiles(const ProductJob& job, int multiprocessors, cudaStream_t stream) {
+  using Large = ProductKernel<Half, kLargeTile, IsDeep>;
   const bool fills_large =
       job.m > kSmallTile && job.n > kSmallTile && Large::blocks_for(job) >= multiprocessors;
   return fills_large ? launch<Large>(stream, job)
-                     : launch<ProductKernel<Half, kSmallTile>>(stream, job);
+                     : launch<ProductKernel<Half, kSmallTile, IsDeep>>(stream, job);
+}
+
+template <class Half>
+cudaError_t product_as(const ProductJob& job, int multiprocessors, cudaStream_t stream) {
+  return is_deep(job) ? product_in_tiles<Half, true>(job, multiprocessors, stream)
+                      : product_in_tiles<Half, false>(job, multiprocessors, stream);
 }
 
 }  // namespace

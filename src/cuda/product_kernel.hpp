@@ -12,8 +12,16 @@ namespace fibril::cuda {
 inline constexpr int kSmallTile = 64;
 inline constexpr int kLargeTile = 128;
 
-/// `Half` is `Float16` or `BFloat16`.
-template <class Half, int Tile>
+/// Tensor cores truncate as they add, so a sum drifts. After this many products it is carried in
+/// float64, which keeps it within 1e-4 at any depth.
+inline constexpr std::int64_t kProductsPerBlock = 1024;
+
+inline bool is_deep(const ProductJob& job) {
+  return job.k > 0 && job.count > kProductsPerBlock / job.k;
+}
+
+/// `Half` is `Float16` or `BFloat16`. Only a kernel that `IsDeep` carries its sums.
+template <class Half, int Tile, bool IsDeep>
 struct ProductKernel {
   static constexpr int kWarpRows = Tile / 2;
   static constexpr int kWarpColumns = 32;
@@ -42,6 +50,8 @@ struct ProductKernel {
     const int warp_column = thread.index() / kLanes / 2 * kWarpColumns;
 
     Sums sums{};
+    Carried carried;
+    std::int64_t steps = 0;
     int staged = -1;
     for (std::int64_t batch = 0; batch < job.count; ++batch) {
       for (std::int64_t depth = 0; depth < job.k; depth += kDepth) {
@@ -49,6 +59,9 @@ struct ProductKernel {
         const auto left = Left::fetch(thread, job.as, {batch, row, depth, job.m, job.k});
         const auto right = Right::fetch(thread, job.bs, {batch, depth, column, job.k, job.n});
         multiply(thread, shared, staged, warp_row, warp_column, sums);
+        if (IsDeep && steps++ % kStepsPerBlock == 0 && steps > 1) {
+          carry(sums, carried, steps > kStepsPerBlock + 1, false);
+        }
         staged = staged == 0 ? 1 : 0;
         shared.left[staged].put(thread, left);
         shared.right[staged].put(thread, right);
@@ -56,6 +69,9 @@ struct ProductKernel {
       }
     }
     multiply(thread, shared, staged, warp_row, warp_column, sums);
+    if (IsDeep && steps > kStepsPerBlock) {
+      carry(sums, carried, true, true);
+    }
     store(job, lane_of(thread), row + warp_row, column + warp_column, sums);
   }
 
@@ -63,6 +79,23 @@ struct ProductKernel {
   static constexpr int kDown = kWarpRows / 16;
   static constexpr int kAcross = kWarpColumns / 8;
   using Sums = std::array<std::array<Quad<float>, kAcross>, kDown>;
+
+  static constexpr std::int64_t kStepsPerBlock = kProductsPerBlock / kDepth;
+  /// Volatile, so that it takes no registers.
+  using Carried = std::array<volatile double, IsDeep ? kDown * kAcross * 4 : 1>;
+
+  /// Moves the sums into `carried`, or after the last block their totals back.
+  static FIBRIL_DEVICE void carry(Sums& sums, Carried& carried, bool has_earlier, bool is_last) {
+    FIBRIL_UNROLL
+    for (int at = 0; at < static_cast<int>(std::tuple_size_v<Carried>); ++at) {
+      float& sum = sums[at / 4 / kAcross][at / 4 % kAcross][at % 4];
+      const double total = (has_earlier ? carried[at] : 0) + sum;
+      if (!is_last) {
+        carried[at] = total;
+      }
+      sum = is_last ? static_cast<float>(total) : 0;
+    }
+  }
 
   /// `staged` is negative until there are panels.
   template <class Thread>

@@ -57,10 +57,10 @@ bool is_product_of_bytes(std::span<const Expr> factors) {
          });
 }
 
-bool always_fits_int32(const Node& sum, std::span<const Expr> factors,
+bool always_fits_int32(std::span<const int> indices, std::span<const Expr> factors,
                        std::span<const std::int64_t> extents) {
   double most = 1;
-  for (const int index : is_scan(sum) ? std::vector{sum.id} : sum.indices) {
+  for (const int index : indices) {
     most *= static_cast<double>(extents[index]);
   }
   for (const Expr& factor : factors) {

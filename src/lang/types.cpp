@@ -239,30 +239,61 @@ class TypeChecker {
     return is_integer(dtype) && (is_call(body, Op::Cast) || dtype_ == dtype);
   }
 
-  /// Each factor is converted to the sum's type before anything is multiplied.
+  /// Whether a product in a sum goes on through `expr`.
+  static bool is_opened(const Expr& expr, bool opens_sums) {
+    return is_call(expr, Op::Multiply) ||
+           (opens_sums && is_reduce(expr, Op::Add) && !is_call(expr->operands[0], Op::Cast));
+  }
+
+  /// The checked factors of `expr`, and the indices of the sums that were opened to find them.
+  void collect_factors(const Expr& expr, bool opens_sums, std::vector<Expr>& factors,
+                       std::vector<int>& indices) {
+    if (!is_opened(expr, opens_sums)) {
+      if (!factors_.contains(expr)) {
+        factors_.emplace(expr, check(expr));
+      }
+      factors.push_back(factors_.at(expr));
+      return;
+    }
+    indices.insert(indices.end(), expr->indices.begin(), expr->indices.end());
+    for (const Expr& operand : expr->operands) {
+      collect_factors(operand, opens_sums, factors, indices);
+    }
+  }
+
+  /// The product `expr`, with each factor converted to `dtype`.
+  Expr product_in(const Expr& expr, bool opens_sums, DType dtype) {
+    if (!is_opened(expr, opens_sums)) {
+      return convert(factors_.at(expr), dtype);
+    }
+    Node node = *map_operands(
+        expr, [&](const Expr& operand) { return product_in(operand, opens_sums, dtype); });
+    node.dtype = dtype;
+    return make(std::move(node));
+  }
+
+  /// Each factor is converted to the sum's type before anything is multiplied. Sums of integers
+  /// inside it are part of it, so that its type does not depend on where they were placed.
   Expr check_sum(Node node) {
     const Expr body = node.operands[0];
-    std::vector<Expr> factors = flatten(body, Op::Multiply);
+    std::vector<int> indices = is_scan(node) ? std::vector{node.id} : node.indices;
+    std::vector<Expr> factors;
+    collect_factors(body, true, factors, indices);
+    const bool is_exact = std::ranges::none_of(factors, is_inexact, &Node::dtype);
+    if (!is_exact) {
+      factors.clear();
+      collect_factors(body, false, factors, indices);
+    }
     Type type{DType::Bool, true};
-    for (Expr& factor : factors) {
-      factor = check(factor);
+    for (const Expr& factor : factors) {
       type = promote_types(type, type_of(factor));
     }
     const bool is_named = names_type(body, type.dtype);
     const bool of_bytes = !is_named && is_product_of_bytes(factors);
-    const bool is_safe = of_bytes && always_fits_int32(node, factors, checked_.extents);
+    const bool is_safe = of_bytes && always_fits_int32(indices, factors, checked_.extents);
     node.dtype = is_safe ? DType::Int32 : accumulator_for(type.dtype);
     node.dtype = is_named ? type.dtype : node.dtype;
-    std::size_t next = 0;
-    const auto rebuild = [&](const auto& self, const Expr& expr) -> Expr {
-      if (!is_call(expr, Op::Multiply)) {
-        return convert(factors[next++], node.dtype);
-      }
-      const Expr left = self(self, expr->operands[0]);
-      return make_call(Op::Multiply, node.dtype, {left, self(self, expr->operands[1])},
-                       expr->place);
-    };
-    node.operands[0] = rebuild(rebuild, body);
+    node.operands[0] = product_in(body, is_exact, node.dtype);
     const Expr sum = make(std::move(node));
     return of_bytes && !is_safe ? make_call(Op::Narrow, DType::Int32, {sum}, sum->place) : sum;
   }
@@ -312,6 +343,7 @@ class TypeChecker {
   Checked& checked_;
   Type previous_{};
   bool in_subscript_ = false;
+  std::map<Expr, Expr> factors_;  // of sums, checked, so that nested sums check each once
 };
 
 }  // namespace

@@ -20,13 +20,18 @@ void scan_as(const ScanJob& job) {
   model::run<ScanKernel<Split>>(next_schedule(), job, Board{words.data(), tiles});
 }
 
+template <class Half, bool IsDeep>
+void product_in_tiles(const ProductJob& job) {
+  if (job.m > kLargeTile && job.n > kLargeTile) {
+    model::run<ProductKernel<Half, kLargeTile, IsDeep>>(next_schedule(), job);
+  } else {
+    model::run<ProductKernel<Half, kSmallTile, IsDeep>>(next_schedule(), job);
+  }
+}
+
 template <class Half>
 void product_as(const ProductJob& job) {
-  if (job.m > kLargeTile && job.n > kLargeTile) {
-    model::run<ProductKernel<Half, kLargeTile>>(next_schedule(), job);
-  } else {
-    model::run<ProductKernel<Half, kSmallTile>>(next_schedule(), job);
-  }
+  is_deep(job) ? product_in_tiles<Half, true>(job) : product_in_tiles<Half, false>(job);
 }
 
 }  // namespace

@@ -146,6 +146,22 @@ TEST(Product, SumsHaveThePrecisionOfFloat32) {
   }
 }
 
+TEST(Product, DeepSumsDoNotDrift) {
+  const std::int64_t count = device::is_gpu() ? 20000 : 300;
+  const std::uint16_t bits = encode_half(DType::Float16, 0.7);
+  const device::Items<std::uint16_t> item(std::vector{bits});
+  const device::Items<float> c(std::vector{kNan});
+  device::brgemm({item.data(), DType::Float16, {count, 1, 64}, {0, 0, 0}},
+                 {item.data(), DType::Float16, {count, 64, 1}, {0, 0, 0}},
+                 {c.data(), DType::Float32, {1, 1}}, 1, 0);
+  const double exact =
+      std::pow(decode_half(DType::Float16, bits), 2) * 64 * static_cast<double>(count);
+  EXPECT_NEAR(c.read()[0], exact, 1e-4 * exact);
+  for (const int k : {1024, 1025, 1057, 2049}) {
+    check({.count = 1, .m = 17, .n = 9, .k = k, .beta = 1});
+  }
+}
+
 TEST(Product, EmptySumsOnlyScale) {
   check({.count = 0, .m = 5, .n = 6, .k = 7, .beta = 2});
   check({.count = 2, .m = 5, .n = 6, .k = 0, .beta = 0});

@@ -28,7 +28,9 @@ void expect_instructions(const std::string& ptx, const std::string& name,
     for (const std::string& instruction : instructions) {
       EXPECT_NE(kernel.find(instruction), std::string::npos) << name << " lacks " << instruction;
     }
-    EXPECT_EQ(kernel.find(".local"), std::string::npos) << name << " has arrays in memory";
+    // A deep product, whose last template argument is true, keeps its carries in memory.
+    const bool is_deep = kernel.find("Lb1E") < kernel.find('(');
+    EXPECT_EQ(kernel.find(".local") != std::string::npos, is_deep) << name << ": arrays in memory";
     EXPECT_EQ(kernel.find(".ftz"), std::string::npos) << name << " flushes subnormal numbers";
   }
 }

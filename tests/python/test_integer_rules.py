@@ -124,6 +124,15 @@ def test_products_of_bytes_are_exact_or_refused(types, depth, threads):
     assert "BRGEMM" in fb.compile(program, A=a, B=b).explain()
 
 
+def test_bytes_under_several_sums(run):
+    a, b = extreme("int8", 4, 5, 6), extreme("uint8", 4, 5, 6, seed=1)
+    wide = a.astype(np.int64), b.astype(np.int64)
+    assert_typed(run("s = a(i,j,k) * b(i,j,k)", a=a, b=b), np.vdot(*wide), np.int32)
+    chain = np.einsum("ij,kj,k->i", wide[0][0], wide[1][0], wide[0][0, :, 0])
+    result = run("y(i) = A(i,j) * B(k,j) * c(k)", A=a[0], B=b[0], c=a[0, :, 0])
+    assert_typed(result, chain, np.int32)
+
+
 def test_only_the_whole_total_of_bytes_must_fit(run):
     a = np.repeat(np.int8([127, -127]), 70_000)
     b = np.full(140_000, 255, np.uint8)
