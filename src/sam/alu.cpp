@@ -55,7 +55,9 @@ class Alu final : public Block {
       fail(ErrorKind::Value, "an integer '{}' has no value for {}", info_of(op_).spelling,
            values[1].to_string());
     }
-    return all_empty && value->is_zero() ? kEmpty : value_token(*value);
+    return all_empty && value->is_zero()
+               ? kEmpty
+               : value_token(op_ == Op::Where ? value->cast(result_) : *value);
   }
 
   Op op_;

@@ -202,13 +202,17 @@ Port Builder::alu(Op op, DType dtype, std::vector<AluOperand> arguments,
               values)};
 }
 
-Port Builder::reduce(const Port& values, std::vector<Port>& kept) {
+Port Builder::reduce(const Port& values, std::vector<Port>& kept, std::optional<DType> dtype) {
   const Stream terms = expect(values, StreamType::Values);
   if (terms.nest.size() <= kept.size()) {
     fail(ErrorKind::Value, "its values loop over ({}), which leaves nothing to sum over",
          fibril::join(terms.nest, ","));
   }
   Stream sums = terms;
+  sums.dtype = dtype.value_or(terms.dtype);
+  if (sums.dtype != terms.dtype && !widens_freely(terms.dtype, sums.dtype)) {
+    fail(ErrorKind::Value, "it cannot sum {} in {}", name_of(terms.dtype), name_of(sums.dtype));
+  }
   const auto summed = sums.nest.end() - std::ssize(kept) - 1;
   Node node{.kind = kept.empty() ? Kind::Reduce : Kind::Accumulate, .index = *summed};
   sums.nest.erase(summed);

@@ -36,7 +36,8 @@ class Builder {
   Port alu(Op op, DType dtype, std::vector<AluOperand> arguments, const std::vector<Port>& values);
 
   /// Sums over the level above those of `kept`, outermost first, which become the new streams.
-  Port reduce(const Port& values, std::vector<Port>& kept);
+  /// The sums have the type of the values, unless `dtype` widens it.
+  Port reduce(const Port& values, std::vector<Port>& kept, std::optional<DType> dtype);
 
   /// Adds droppers, writers and buffers. `modes` and `levels` follow the nest of the values.
   Graph finish(Port values, std::vector<Port> levels, const std::vector<int>& modes);

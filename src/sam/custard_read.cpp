@@ -105,7 +105,7 @@ class Importer {
     const std::string& label = node.text("tensor");
     if (!labels_.contains(label)) {
       const std::string& name = node.has("source") ? node.text("source") : label;
-      const DType dtype = node.has("dtype") ? parse_dtype(node.text("dtype")) : dtype_;
+      const DType dtype = stated_type(node).value_or(dtype_);
       if (!node.has("value") &&
           (!operands_.contains(name) || !operands_.at(name).fill().is_zero() ||
            size_of(dtype) > sizeof(Token::payload))) {
@@ -117,6 +117,10 @@ class Importer {
           node.has("value") ? std::optional(node.number("value").cast(dtype)) : std::nullopt);
     }
     return labels_[label];
+  }
+
+  static std::optional<DType> stated_type(const FileNode& node) {
+    return node.has("dtype") ? std::optional(parse_dtype(node.text("dtype"))) : std::nullopt;
   }
 
   [[nodiscard]] int rank_of(int operand) const {
@@ -216,7 +220,7 @@ class Importer {
   /// Custard gives the left operand the lower id, and names no ports.
   Outputs add_alu(const FileNode& node) {
     const Op op = op_of(node);
-    const DType dtype = node.has("dtype") ? parse_dtype(node.text("dtype")) : dtype_;
+    const DType dtype = stated_type(node).value_or(dtype_);
     const DType working = node.has("operands") ? parse_dtype(node.text("operands")) : dtype;
     std::vector<FileInput> inputs = node.inputs_of("val");
     std::ranges::sort(inputs, {}, [](const FileInput& own) {
@@ -230,11 +234,17 @@ class Importer {
       arguments.push_back({expected, node.has(constant)
                                          ? std::optional(node.number(constant).cast(expected))
                                          : std::nullopt});
-      if (!node.has(constant) &&
-          (values.size() == inputs.size() ||
-           stream(values.emplace_back(port_of(inputs[values.size()], ""))).dtype != expected)) {
+      if (node.has(constant)) {
+        continue;
+      }
+      const bool is_missing = values.size() == inputs.size();
+      const DType given =
+          is_missing ? expected
+                     : stream(values.emplace_back(port_of(inputs[values.size()], ""))).dtype;
+      if (is_missing || (given != expected && !widens_freely(given, expected))) {
         fail(ErrorKind::Value, "its operand {} must be a val input of {}", at, name_of(expected));
       }
+      arguments.back().dtype = given;
     }
     const bool suits = kind_of(working) >= info_of(op).first_kind &&
                        kind_of(working) <= info_of(op).last_kind &&
@@ -280,7 +290,7 @@ class Importer {
       }
       kept.push_back(outputs["crd"][index]);
     }
-    outputs["val"] = {{"", builder_.reduce(values, kept)}};
+    outputs["val"] = {{"", builder_.reduce(values, kept, stated_type(node))}};
     for (std::size_t level = 0; level < kept.size(); ++level) {
       outputs["crd"][indices[level]] = kept[level];
     }
@@ -329,7 +339,9 @@ class Importer {
     if (type == "reduce") {
       const Port values = input(node, "val");
       std::vector<Port> none;
-      return {{"val", {{"", is_surplus(id, values) ? values : builder_.reduce(values, none)}}}};
+      return {{"val",
+               {{"", is_surplus(id, values) ? values
+                                            : builder_.reduce(values, none, stated_type(node))}}}};
     }
     if (type == "spaccumulator") {
       return add_accumulator(node);

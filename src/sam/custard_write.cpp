@@ -22,6 +22,15 @@ std::string custard_format(const Format& format) {
               [](const LevelFormat& level) { return std::to_string(level.mode); });
 }
 
+/// Of an ALU: the type of its operands, once it has widened them.
+DType working_type(const Node& node) {
+  const DType last = node.arguments.back().dtype;
+  if (is_comparison(node.op)) {
+    return last == node.arguments.front().dtype ? last : DType::Int64;
+  }
+  return node.op != Op::Cast && node.outputs[0].dtype == DType::Int64 ? DType::Int64 : last;
+}
+
 class GraphWriter {
  public:
   explicit GraphWriter(const Graph& graph) : graph_(graph) {
@@ -132,7 +141,9 @@ class GraphWriter {
       }
     } else if (states_types_ && node.kind == Kind::Alu) {
       fields.emplace_back("dtype", name_of(node.outputs[0].dtype));
-      fields.emplace_back("operands", name_of(node.arguments.back().dtype));
+      fields.emplace_back("operands", name_of(working_type(node)));
+    } else if (states_types_ && (node.kind == Kind::Reduce || node.kind == Kind::Accumulate)) {
+      fields.emplace_back("dtype", name_of(node.outputs[0].dtype));
     }
     if (node.kind == Kind::Scan || node.operand >= 0) {
       fields.emplace_back("root", node.inputs[0].port.node < 0 ? "true" : "false");

@@ -13,6 +13,7 @@ struct Term {
   Expr expr;
   std::vector<Term> parts;
   int operand = -1;
+  std::optional<DType> widened;  ///< the type to which its reader widens it
 };
 
 /// The fibers in which a term has entries along one index.
@@ -30,6 +31,12 @@ struct Streams {
 
 bool is_literal(const Term& term) {
   return term.expr->kind == lang::Kind::Literal;
+}
+
+/// An array does its own, and a sum that wraps must stay apart from one around it.
+bool is_free_cast(const Expr& expr) {
+  return is_call(expr, Op::Cast) && expr->operands[0]->kind == lang::Kind::Call && !expr->reduces &&
+         widens_freely(expr->operands[0]->dtype, expr->dtype);
 }
 
 void collect_operands(const Term& term, std::vector<int>& operands) {
@@ -89,7 +96,10 @@ class FormulaLowerer {
     bool needs_one = std::ranges::all_of(
         expr->operands, [](const Expr& operand) { return operand->kind == lang::Kind::Literal; });
     for (const Expr& operand : expr->operands) {
-      term.parts.push_back(number(operand, std::exchange(needs_one, false)));
+      const bool is_left_out = is_free_cast(operand);
+      term.parts.push_back(
+          number(is_left_out ? operand->operands[0] : operand, std::exchange(needs_one, false)));
+      term.parts.back().widened = is_left_out ? std::optional(operand->dtype) : std::nullopt;
     }
     return term;
   }
@@ -117,7 +127,7 @@ class FormulaLowerer {
     const Port coordinates = open_loop(term, index, above);
     Streams streams = lower(term, kept, summed, coordinates);
     if (is_summed) {
-      streams.values = builder_.reduce(streams.values, streams.levels);
+      streams.values = builder_.reduce(streams.values, streams.levels, term.widened);
     } else {
       streams.levels.insert(streams.levels.begin(), coordinates);
     }

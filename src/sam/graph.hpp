@@ -40,6 +40,12 @@ inline bool is_linear_in(Op op, int operand) {
   return op == Op::Multiply || op == Op::Negate || (op == Op::Divide && operand == 0);
 }
 
+/// Whether an ALU or a reducer that works in `wide` takes a stream of `narrow` as it is. A sum of
+/// 16-bit integers thus needs no block for its casts.
+inline bool widens_freely(DType narrow, DType wide) {
+  return wide == DType::Int64 && (narrow == DType::Int16 || narrow == DType::UInt16);
+}
+
 /// One output of a node. Without a node it is a root: the one reference 0.
 struct Port {
   int node = -1;

@@ -154,6 +154,9 @@ class Lowerer {
 
   /// Gives `expr` a stage of its own, and returns the read of its result.
   Expr store(const Expr& expr) {
+    if (is_call(expr, Op::Cast) && widens_freely(expr->operands[0]->dtype, expr->dtype)) {
+      return make_cast(store(expr->operands[0]), expr->dtype);
+    }
     const int tensor = static_cast<int>(plan_.tensors.size());
     plan_.tensors.push_back(
         {.name = fmt::format("{}{}'", expr->kind == lang::Kind::Reduce ? "sum" : "part", ++sums_)});

@@ -59,13 +59,13 @@ struct AluOperand {
   std::optional<Scalar> constant;  ///< or else the next input
 };
 
-/// Values -> values.
+/// Values -> values. Integers of 16 bits may stand for those of int64.
 BlockPointer make_alu(Op op, DType result, std::vector<AluOperand> operands);
 
 /// Takes the payloads of a sum so far, which starts as 0, and of a value.
 using Adder = std::function<std::int64_t(std::int64_t, std::int64_t)>;
 
-Adder adder_of(DType dtype);
+Adder adder_of(DType sums, DType terms);
 
 /// Values -> the sum of each innermost fiber.
 BlockPointer make_scalar_reducer(Adder adder);

@@ -56,9 +56,9 @@ class Reducer final : public Block {
 
 }  // namespace
 
-Adder adder_of(DType dtype) {
-  return [dtype](std::int64_t sum, std::int64_t term) {
-    return value_token(combine(Op::Add, value_of({sum}, dtype), value_of({term}, dtype))).payload;
+Adder adder_of(DType sums, DType terms) {
+  return [sums, terms](std::int64_t sum, std::int64_t term) {
+    return value_token(combine(Op::Add, value_of({sum}, sums), value_of({term}, terms))).payload;
   };
 }
 

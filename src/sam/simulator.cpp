@@ -81,10 +81,13 @@ BlockPointer Simulator::make_block(const Node& node, int number) {
                           static_cast<int>(node.inputs.size()) - 2);
     case Kind::Array: return make_array(operands_[node.operand].values);
     case Kind::Alu: return make_alu(node.op, node.outputs[0].dtype, node.arguments);
-    case Kind::Reduce: return make_scalar_reducer(adder_of(node.outputs[0].dtype));
+    case Kind::Reduce:
+      return make_scalar_reducer(
+          adder_of(node.outputs[0].dtype, graph_.stream(node.inputs[0].port).dtype));
     case Kind::Accumulate:
-      return make_accumulator(adder_of(node.outputs[0].dtype),
-                              static_cast<int>(node.inputs.size()) - 1);
+      return make_accumulator(
+          adder_of(node.outputs[0].dtype, graph_.stream(node.inputs[0].port).dtype),
+          static_cast<int>(node.inputs.size()) - 1);
     case Kind::DropFibers: return make_fiber_dropper();
     case Kind::DropValues: return make_value_dropper();
     case Kind::Write: return make_level_writer(result_.levels[written_levels_++]);

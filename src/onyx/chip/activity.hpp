@@ -47,8 +47,6 @@ struct Activity {
   std::int64_t configuration_entries = 0;
   std::int64_t processor_cycles = 0;  ///< in which it works, by its own clock
   BufferActivity buffer;
-  std::int64_t wrapped = 0;  ///< operations with that `Hazard`
-  std::int64_t out_of_range = 0;
 
   std::map<Site, TileActivity> tiles;
   std::map<Track, std::int64_t> tracks;  ///< tokens

@@ -12,7 +12,7 @@ namespace fibril::onyx {
 namespace {
 
 constexpr std::string_view kSignature = "FIBRILBS";
-constexpr std::uint32_t kVersion = 1;
+constexpr std::uint32_t kVersion = 2;
 constexpr std::size_t kNumberBytes = 4;
 /// The signature, the version and the file's length, which every version starts with.
 constexpr std::size_t kHeaderBytes = kSignature.size() + 2 * kNumberBytes;
@@ -94,9 +94,10 @@ std::string_view checked_body(std::string_view bytes, std::string_view name) {
   if (reader.number() != checksum_of(bytes.substr(0, length - kNumberBytes))) {
     fail(ErrorKind::Value, "{} is damaged: its checksum is wrong", name);
   }
-  if (version != kVersion) {
-    fail(ErrorKind::Value, "{} has version {}, and this release of Fibril reads only version {}",
-         name, version, kVersion);
+  if (version < 1 || version > kVersion) {
+    fail(ErrorKind::Value,
+         "{} has version {}, and this release of Fibril reads only versions 1 to {}", name, version,
+         kVersion);
   }
   return body;
 }

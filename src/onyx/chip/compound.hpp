@@ -61,6 +61,9 @@ struct Encoding {
 
 struct Chip;
 
+/// The opcode that does it alone, in a PE without compounds.
+Opcode opcode_of(Basic basic);
+
 Encoding encoding_of(const Chip& chip, Basic basic, bool is_signed);
 /// Of the compound at that place in `chip.pe.compounds`.
 Encoding encoding_of(const Chip& chip, int compound, bool is_signed);

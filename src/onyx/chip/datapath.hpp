@@ -6,9 +6,6 @@
 
 namespace fibril::onyx {
 
-/// The opcode that does it alone, in a PE without compounds.
-Opcode opcode_of(Basic basic);
-
 /// Those that the chip has.
 std::vector<Opcode> operations_of(const Chip& chip);
 

@@ -191,11 +191,10 @@ bool bit_of(const Instruction& instruction, const std::array<Word, 6>& operands,
 }
 
 /// Onyx rounds its entries half up. None is a tie, so rounding to even gives the same.
-std::vector<Word> tabulate(int entries, double (*function)(double fraction)) {
-  std::vector<Word> table(entries);
-  for (int address = 0; address < entries; ++address) {
-    const double fraction = static_cast<std::int8_t>(address) / double{kMantissas};
-    table[address] = encode_half(DType::BFloat16, function(fraction));
+std::vector<Word> tabulate(double (*function)(double fraction)) {
+  std::vector<Word> table(kMantissas);
+  for (int address = 0; address < kMantissas; ++address) {
+    table[address] = encode_half(DType::BFloat16, function(address / double{kMantissas}));
   }
   return table;
 }
@@ -258,15 +257,17 @@ std::string_view name_of(Opcode opcode) {
 }
 
 std::vector<Word> reciprocal_table() {
-  return tabulate(kMantissas, [](double fraction) { return 1 / (1 + fraction); });
+  return tabulate([](double fraction) { return 1 / (1 + fraction); });
 }
 
 std::vector<Word> logarithm_table() {
-  return tabulate(kMantissas, [](double fraction) { return std::log1p(fraction); });
+  return tabulate([](double fraction) {
+    return std::log((1 + fraction) / (fraction * kMantissas < kHalvedMantissa ? 1 : 2));
+  });
 }
 
 std::vector<Word> exponential_table() {
-  return tabulate(2 * kMantissas, [](double fraction) { return std::exp2(fraction); });
+  return tabulate([](double fraction) { return std::exp2(fraction + 0.5 / kMantissas); });
 }
 
 }  // namespace fibril::onyx

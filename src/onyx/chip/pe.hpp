@@ -99,12 +99,15 @@ struct Outcome {
 Outcome execute(const Instruction& instruction, const std::array<Word, 6>& operands);
 
 /// An instruction's operands and results in several cycles. A result that is null is not wanted.
-struct Burst {
+template <class Item>
+struct BurstOf {
   int cycles = 0;
-  std::array<const Word*, 6> operands{};
-  Word* words = nullptr;
-  Word* bits = nullptr;
+  std::array<const Item*, 6> operands{};
+  Item* words = nullptr;
+  Item* bits = nullptr;
 };
+
+using Burst = BurstOf<Word>;
 
 /// `execute` in each cycle, without hazards.
 void execute_burst(const Instruction& instruction, const Burst& burst);
@@ -114,7 +117,12 @@ std::string_view name_of(Opcode opcode);
 
 // The ROMs of the composite operations.
 std::vector<Word> reciprocal_table();
+/// Of each mantissa, which counts as half as much from `kHalvedMantissa` on.
 std::vector<Word> logarithm_table();
+/// Of 2, to the power of the middle of each step of 1/128.
 std::vector<Word> exponential_table();
+
+/// That of the square root of 2. A logarithm's two terms then never cancel.
+inline constexpr int kHalvedMantissa = 53;
 
 }  // namespace fibril::onyx

@@ -13,8 +13,21 @@ Value bit(const Operand& operand) {
 
 }  // namespace
 
+Operand Value::followed() const {
+  Operand read = operand;
+  if (fits_words(range)) {
+    read.reading.view = Reading::of_word(kSignedWords.holds(range)).view;
+  }
+  return read;
+}
+
+bool tracks(const Value& a, const Value& b) {
+  return (a.tracking.is_tracked || b.tracking.is_tracked) && a.is_followed() && b.is_followed();
+}
+
 Value constant(const Scalar& value) {
-  const Word bits = is_inexact(value.dtype()) ? *to_word(value) : value.as_integer();
+  const Word bits = is_inexact(value.dtype()) ? word_of_number(value, word_type(value.dtype()))
+                                              : value.as_integer();
   return {value.dtype(), word(bits), {value.as_real(), value.as_real()}, false, value};
 }
 
@@ -60,6 +73,17 @@ Operand Builder::add_rom(std::vector<Word> table, const Operand& address) {
   return add({.kind = Node::Kind::Rom, .operands = {address}, .source = static_cast<int>(source)});
 }
 
+Value Builder::whole(Value value, const Range& among) {
+  if (value.tracking.is_tracked && !fits_words(value.range)) {
+    const Range words = words_for(among);
+    const Range both{std::max(value.range.low, words.low), std::min(value.range.high, words.high)};
+    value.range = both.low <= both.high ? both : words;
+    value.operand.reading = value.operand.reading.checked(words.low < 0);
+    ++checks;
+  }
+  return value;
+}
+
 Value Builder::compare(Condition condition, const Value& a, const Value& b) {
   const bool is_signed = sign_for(hull(a.range, b.range), "what is compared");
   return bit(add({.instruction = {Opcode::Sbc, is_signed, condition},
@@ -68,7 +92,7 @@ Value Builder::compare(Condition condition, const Value& a, const Value& b) {
 
 Operand Builder::as_bit(const Value& value) {
   const bool is_ready = value.is_bit || value.known;
-  return (is_ready ? value : compare(Condition::NotEqual, value, constant(0))).operand;
+  return (is_ready ? value : compare(Condition::NotEqual, whole(value), constant(0))).operand;
 }
 
 Value Builder::logic(unsigned table, const Value& x, const Value& y) {
@@ -79,14 +103,23 @@ Value Builder::logic(unsigned table, const Value& x, const Value& y) {
 }
 
 Value Builder::choose(const Value& condition, const Value& chosen, const Value& otherwise) {
-  const Operand choice = add({.instruction = {Opcode::Mux},
-                              .operands = {as_word(chosen).operand, as_word(otherwise).operand,
-                                           word(0), as_bit(condition)}});
-  return {chosen.dtype, choice, hull(chosen.range, otherwise.range)};
+  const bool is_tracked = tracks(chosen, otherwise);
+  const auto operand = [&](const Value& value) {
+    return is_tracked ? value.followed() : as_word(value).operand;
+  };
+  const Operand choice =
+      add({.instruction = {Opcode::Mux},
+           .operands = {operand(chosen), operand(otherwise), word(0), as_bit(condition)}});
+  return {.dtype = chosen.dtype,
+          .operand = choice,
+          .range = hull(chosen.range, otherwise.range),
+          .tracking = {is_tracked}};
 }
 
 Value Builder::as_word(const Value& value) {
-  return value.is_bit ? choose(value, constant(true), constant(false)) : value;
+  Value as_word = value.is_bit ? choose(value, constant(true), constant(false)) : value;
+  as_word.tracking = value.tracking;
+  return as_word;
 }
 
 }  // namespace fibril::onyx::dense

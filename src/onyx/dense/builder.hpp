@@ -20,8 +20,18 @@ struct Value {
   std::optional<Scalar> known;
   /// Of a product, whose upper half a multiplier gives too.
   std::shared_ptr<const std::array<Value, 2>> factors;
+  Tracking tracking;
+
+  /// Whether the simulator knows all of it, from its word or from its shadow.
+  [[nodiscard]] bool is_followed() const { return tracking.is_tracked || fits_words(range); }
+  /// Its operand, read so as to give all of it.
+  [[nodiscard]] Operand followed() const;
 };
 
+/// Whether a wide result of the two is tracked.
+bool tracks(const Value& a, const Value& b);
+
+/// Refuses a float that BFloat16 does not hold.
 Value constant(const Scalar& value);
 
 Value shifted(Value value, const Shift& shift);
@@ -37,11 +47,17 @@ class Builder {
 
   Graph graph;
   Scope scope;
+  int checks = 0;  ///< made by `whole` so far
 
   Operand add(Node node);
   Operand add(Basic basic, const Operand& a, const Operand& b = {}, bool is_signed = true);
   Operand add_read(Read read, std::string name);
   Operand add_rom(std::vector<Word> table, const Operand& address);
+
+  /// For an operation that needs all of `value`. If it is tracked and may not fit a word, it is
+  /// checked against those that suit `among`, and has their range.
+  Value whole(Value value, const Range& among);
+  Value whole(const Value& value) { return whole(value, value.range); }
 
   Value compare(Condition condition, const Value& a, const Value& b);
   /// Bit x + 2y of `table` is the result for the bools x and y.

@@ -80,6 +80,7 @@ class Partition {
     try {
       Mapping mapping = map_or_split(tensor);
       tensors_.variables[tensor].range = mapping.unfolded.range;
+      tensors_.variables[tensor].tracking = mapping.unfolded.tracking;
       stages_.emplace_back(tensor, std::move(mapping));
     } catch (const Error&) {
       failure_ = std::current_exception();
@@ -158,12 +159,16 @@ Stage plan_stage(const Chip& chip, const Tensors& tensors, int tensor, const Map
   }
   add_streams(chip, mapping, stage);
   for (std::size_t cell = 0; cell < mapping.sites.size(); ++cell) {
-    stage.names.emplace_back(mapping.sites[cell], mapping.wiring.netlist.cells[cell].name);
+    const Cell& own = mapping.wiring.netlist.cells[cell];
+    stage.names.emplace_back(mapping.sites[cell], own.name);
+    if (!own.readings.empty()) {
+      stage.readings.emplace(mapping.sites[cell], own.readings);
+    }
   }
   return stage;
 }
 
-Plan make_plan(const Chip& chip, Tensors& tensors, const Stages& stages) {
+Plan make_plan(const Chip& chip, Tensors& tensors, const Stages& stages, const Request& request) {
   Plan plan;
   for (const Variable& variable : tensors.variables) {
     plan.tensors.push_back(
@@ -173,12 +178,19 @@ Plan make_plan(const Chip& chip, Tensors& tensors, const Stages& stages) {
   for (const auto& [tensor, mapping] : stages) {
     plan.stages.push_back(plan_stage(chip, tensors, tensor, mapping));
     plan.has_floats |= mapping.unfolded.has_floats;
+    plan.has_checks |= mapping.unfolded.tracking.is_checked;
+    if (PlannedTensor& result = plan.tensors[tensor];
+        !fits_words(result.range) && std::ranges::count(request.outputs, tensor) > 0) {
+      result.range = words_for(result.range);
+      result.may_exceed = plan.has_checks = true;
+    }
     for (const int input : tensors.inputs_of(mapping.unfolded.folded)) {
       plan.tensors[input].digest = digest_of(tensors.values(input));
     }
     for (const Read& read : mapping.graph.reads) {
       if (read.tensor != kNone && tensors.variables[read.tensor].is_constant) {
-        plan.tensors[read.tensor].words = words_of(tensors.values(read.tensor));
+        plan.tensors[read.tensor].words =
+            words_of(tensors.values(read.tensor), plan.tensors[read.tensor].name);
       }
     }
   }
@@ -189,7 +201,7 @@ std::string write(const Chip& chip, Tensors& tensors, const Stages& stages,
                   const Request& request) {
   Manifest manifest{.needs_same_shapes = true,
                     .last = tensors.variables[std::ranges::max(request.outputs)].name,
-                    .plan = make_plan(chip, tensors, stages)};
+                    .plan = make_plan(chip, tensors, stages, request)};
   for (const int input : tensors.program.inputs) {
     const Variable& variable = tensors.variables[input];
     manifest.inputs.push_back({variable.name, variable.dtype, variable.shape});

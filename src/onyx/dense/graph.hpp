@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "onyx/chip/compound.hpp"
+#include "onyx/chip/shadow.hpp"
 #include "onyx/dense/affine.hpp"
 
 namespace fibril::onyx::dense {
@@ -22,6 +22,7 @@ struct Operand {
   int node = kNone;
   Word constant = 0;
   Shift shift{};
+  Reading reading;
 
   auto operator<=>(const Operand&) const = default;
 };
@@ -44,6 +45,7 @@ struct Node {
   std::array<Operand, 6> operands{};
   int source = kNone;
   std::string name;
+  Readings inner_readings;  ///< of a compound
 };
 
 /// Of a tensor in the host's memory. With no tensor, it gives the value of its one subscript.

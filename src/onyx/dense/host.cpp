@@ -1,6 +1,7 @@
 #include "onyx/dense/host.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/arithmetic.hpp"
@@ -94,6 +95,7 @@ class Host {
         origin_(stage.loops.size()),
         filled_(stage.loads.size()),
         words_(saturating_product(result_.shape)),
+        shadows_(plan.needs_shadows() ? words_.size() : 0),
         totals_(reduction_ ? words_.size() : 0) {
     for (const Stream& stream : stage.loads) {
       launch_.loads.push_back({stream.tile, stream.controller});
@@ -114,8 +116,9 @@ class Host {
       }
     } while (step(order));
     for (std::size_t position = 0; position < totals_.size(); ++position) {
-      Scalar(totals_[position].value_or(0)).cast(type_of_words(result_)).store(&words_[position]);
+      finish(position);
     }
+    result_.shadows = std::move(shadows_);
     result_.words = std::move(words_);
     return std::move(run_);
   }
@@ -174,7 +177,7 @@ class Host {
     if (starts == std::exchange(filled, starts)) {
       return;
     }
-    std::vector<Word> words(end_of(stream));
+    std::vector<Shadow> words(end_of(stream));
     for (const Window& window : stream.windows) {
       const PlannedTensor* tensor =
           window.tensor == kNone ? nullptr : &plan_.tensors[window.tensor];
@@ -187,7 +190,12 @@ class Host {
           return;
         }
         const int64_t position = position_of(window, tensor->shape, coordinates);
-        words[address] = position == kOutside ? tensor->fill : tensor->words[position];
+        if (position == kOutside) {
+          words[address] = static_cast<std::int16_t>(tensor->fill);
+        } else {
+          words[address] =
+              tensor->shadows.empty() ? tensor->words[position] : tensor->shadows[position];
+        }
       });
     }
     machine_.write(stream.tile, 0, words);
@@ -196,17 +204,50 @@ class Host {
 
   void empty(const Stream& stream, Batch& batch) {
     const int64_t first = std::ranges::min(stream.windows, {}, &Window::address).address;
-    const std::vector<Word> words = machine_.read({stream.tile, first, end_of(stream) - first});
+    const std::vector<Shadow> words = machine_.read({stream.tile, first, end_of(stream) - first});
     batch.emptied_bytes += std::ssize(words) * sizeof(Word);
     for (const Window& window : stream.windows) {
       for_each_word(window, origin_, [&](int64_t address, const Shape& coordinates) {
         const int64_t position = position_of(window, result_.shape, coordinates);
-        if (position != kOutside && reduction_) {
-          merge(totals_[position], words[address - first], batch);
-        } else if (position != kOutside) {
-          words_[position] = words[address - first];
+        if (position != kOutside) {
+          keep(position, words[address - first], batch);
         }
       });
+    }
+  }
+
+  /// Whether the shadows of a reduction's parts combine to that of the total. If not, only their
+  /// faults count.
+  [[nodiscard]] bool is_exact() const {
+    return !is_float(result_.dtype) && (reduction_ == Op::Add || reduction_ == Op::Multiply);
+  }
+
+  void keep(int64_t position, Shadow shadow, Batch& batch) {
+    if (!shadows_.empty()) {
+      const bool is_first = !reduction_ || !totals_[position];
+      const Instruction instruction{reduction_ == Op::Multiply && is_exact() ? Opcode::Mult0
+                                                                             : Opcode::Adc};
+      shadows_[position] =
+          is_first ? shadow : shadow_word(chip_, instruction, {shadows_[position], shadow});
+    }
+    if (reduction_) {
+      merge(totals_[position], static_cast<Word>(shadow), batch);
+    } else {
+      words_[position] = static_cast<Word>(shadow);
+    }
+  }
+
+  /// Rounds a total to its word, and gives its shadow that word.
+  void finish(std::size_t position) {
+    const double total = totals_[position].value_or(0);
+    const Scalar rounded = Scalar(total).cast(type_of_words(result_));
+    rounded.store(&words_[position]);
+    if (!shadows_.empty() && !is_exact()) {
+      const Fault fault = fault_of(shadows_[position]);
+      const bool overflows = std::isinf(rounded.as_real()) && !std::isinf(total);
+      const Shadow word = is_float(result_.dtype) ? words_[position] : rounded.as_integer();
+      shadows_[position] =
+          marked(word, fault > Fault::Large ? fault : (overflows ? Fault::Overflow : Fault::None));
     }
   }
 
@@ -229,6 +270,7 @@ class Host {
   Shape origin_;                            ///< where the tile starts in each loop
   std::vector<std::vector<Shape>> filled_;  ///< by link and window
   std::vector<Word> words_;
+  std::vector<Shadow> shadows_;
   std::vector<std::optional<double>> totals_;
   StageRun run_;
 };

@@ -15,7 +15,8 @@ struct StageRun {
   std::int64_t storing_cycles = 0;
 };
 
-/// Reads and sets the `words` of the plan's tensors. `progress` is given the array's cycles so far.
+/// Reads and sets the `words` and `shadows` of the plan's tensors. `progress` is given the array's
+/// cycles so far.
 StageRun run_stage(const Chip& chip, Plan& plan, const Stage& stage, StaticMachine& machine,
                    const std::function<void(std::int64_t)>& progress);
 

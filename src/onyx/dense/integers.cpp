@@ -7,6 +7,7 @@
 #include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "onyx/flow/arithmetic.hpp"
+#include "onyx/flow/words.hpp"
 
 namespace fibril::onyx::dense {
 namespace {
@@ -30,6 +31,11 @@ Range bits_of(const Range& a, const Range& b) {
   return {both.low < 0 ? -top : 0, top - 1};
 }
 
+Reading negated(Reading reading) {
+  reading.is_negated = reading.view != Reading::View::Shadow && !reading.is_negated;
+  return reading;
+}
+
 class Integers {
  public:
   Integers(Builder& builder, DType dtype) : builder_(builder), dtype_(dtype) {}
@@ -50,8 +56,8 @@ class Integers {
       case Op::Invert:
         return dtype_ == DType::Bool ? emit(Basic::Xor, a, constant(1), {0, 1})
                                      : emit(Basic::Not, a, {}, -a.range + Range{-1, -1});
-      case Op::ShiftLeft: return shift_left(a, b);
-      case Op::ShiftRight: return shift_right(a, b);
+      case Op::ShiftLeft: return shift_left(a, builder_.whole(b));
+      case Op::ShiftRight: return shift_right(a, builder_.whole(b));
       case Op::FloorDivide: return quotient(a, positive_literal(op, b, kUnsignedWords.high));
       case Op::Modulo: return remainder(a, positive_literal(op, b, kUnsignedWords.high));
       case Op::Power: return power(a, positive_literal(op, b, kHighestPower));
@@ -86,13 +92,26 @@ class Integers {
 
   Value emit(Basic basic, const Value& a, const Value& b, const Range& range,
              bool is_signed = true) {
-    return wrap(builder_.add(basic, a.operand, b.operand, is_signed), range);
+    if (heeds_sign(basic) || !is_wide(dtype_) || !tracks(a, b)) {
+      return wrap(builder_.add(basic, a.operand, b.operand, is_signed), range);
+    }
+    return tracked(builder_.add(basic, a.followed(), is_unary(basic) ? b.operand : b.followed()),
+                   range);
+  }
+
+  Value tracked(const Operand& operand, const Range& range) {
+    Value value = wrap(operand, range);
+    value.tracking.is_tracked = true;
+    return value;
   }
 
   Value cast(const Value& a) {
     Value result = wrap(a.operand, a.range);
     const bool keeps_high_half = size_of(dtype_) >= size_of(a.dtype) && is_inside(a.range, dtype_);
     result.factors = keeps_high_half ? a.factors : nullptr;
+    // A shadow is right modulo the size of its type, and that of a word may not be extended.
+    const bool unwraps = size_of(dtype_) > size_of(a.dtype) && a.range.holds(range_of(a.dtype));
+    result.tracking.is_tracked = a.tracking.is_tracked && !fits_words(a.range) && !unwraps;
     return result;
   }
 
@@ -109,9 +128,15 @@ class Integers {
     if (b.operand.node != kNone && !is(a, 0)) {
       const Node& node = builder_.graph.nodes[b.operand.node];
       if (node.basic == Basic::Mul && node.operands[1].node == kNone) {
-        const Operand negated = builder_.add(Basic::Mul, shifted(node.operands[0], b.operand.shift),
-                                             word(-node.operands[1].constant));
-        return wrap(builder_.add(Basic::Add, a.operand, negated), range);
+        Operand factor = word(-node.operands[1].constant);
+        factor.reading = negated(node.operands[1].reading);
+        Operand product =
+            builder_.add(Basic::Mul, shifted(node.operands[0], b.operand.shift), factor);
+        if (!is_wide(dtype_) || !tracks(a, b)) {
+          return wrap(builder_.add(Basic::Add, a.operand, product), range);
+        }
+        product.reading = negated(b.followed().reading);
+        return tracked(builder_.add(Basic::Add, a.followed(), product), range);
       }
     }
     return is(b, 0) ? a : emit(Basic::Sub, a, b, range);
@@ -143,14 +168,20 @@ class Integers {
     return exponent % 2 == 0 ? multiply(half, half) : multiply(multiply(half, half), a);
   }
 
-  Value extreme(Basic basic, const Value& a, const Value& b) {
+  Value extreme(Basic basic, Value a, Value b) {
     if (a.known) {
-      return extreme(basic, b, a);
+      std::swap(a, b);
     }
     const bool is_min = basic == Basic::Min;
     if (a.range.high <= b.range.low || b.range.high <= a.range.low) {
-      return (a.range.high <= b.range.low) == is_min ? a : b;
+      const bool takes_a = (a.range.high <= b.range.low) == is_min;
+      if (!(takes_a ? b : a).tracking.is_checked) {
+        return takes_a ? a : b;
+      }
     }
+    const Range both = hull(a.range, b.range);
+    a = builder_.whole(a, both);
+    b = builder_.whole(b, both);
     const bool is_signed = sign_for(hull(a.range, b.range), "an operand of min or max");
     const auto pick = [&](double x, double y) { return is_min ? std::min(x, y) : std::max(x, y); };
     const Range range{pick(a.range.low, b.range.low), pick(a.range.high, b.range.high)};
@@ -166,10 +197,11 @@ class Integers {
     return emit(basic, a, b, range, is_signed);
   }
 
-  Value absolute(const Value& a) {
-    if (a.range.low >= 0) {
-      return a;
+  Value absolute(const Value& operand) {
+    if (operand.range.low >= 0) {
+      return operand;
     }
+    const Value a = builder_.whole(operand);
     sign_for(a.range, "the operand of abs");
     return emit(Basic::Abs, a, {}, {0, std::max(-a.range.low, a.range.high)});
   }
@@ -201,35 +233,46 @@ class Integers {
       return shift_right(a, count_of(b));
     }
     sign_for(b.range, "the count of a shift");
-    return emit(Basic::Shr, a, b, hull(a.range, {}), sign_for(a.range, "what is shifted right"));
+    const Value all = builder_.whole(a);
+    return emit(Basic::Shr, all, b, hull(all.range, {}),
+                sign_for(all.range, "what is shifted right"));
   }
 
   Value shift_right(const Value& a, int count) {
-    const Range range = floor_divide(a.range, std::ldexp(1.0, count));
-    const bool is_whole = kSignedWords.holds(a.range) || kUnsignedWords.holds(a.range);
     if (count == 0) {
       return a;
     }
-    if (a.factors && (!is_whole || count == 8)) {
-      return shift_product(a, count, range);
+    // In int64, the product of a sum that needs a check needs only one of its own.
+    const bool has_factors =
+        a.factors && !(a.tracking.is_tracked && dtype_ == DType::Int64 &&
+                       !(fits_words((*a.factors)[0].range) && fits_words((*a.factors)[1].range)));
+    if (has_factors && (!fits_words(a.range) || count == 8)) {
+      return shift_product(a, count);
     }
-    return emit(Basic::Shr, a, constant(count), range, sign_for(a.range, "what is shifted right"));
+    const Value all = builder_.whole(a);
+    return emit(Basic::Shr, all, constant(count), floor_divide(all.range, std::ldexp(1.0, count)),
+                sign_for(all.range, "what is shifted right"));
   }
 
-  Value shift_product(const Value& product, int count, const Range& range) {
-    const auto& [a, b] = *product.factors;
+  Value shift_product(const Value& product, int count) {
+    const auto& [left, right] = *product.factors;
+    const Value a = builder_.whole(left, hull(left.range, right.range));
+    const Value b = builder_.whole(right, hull(left.range, right.range));
+    const bool is_whole = fits_words(left.range) && fits_words(right.range);
+    const Range exact = is_whole ? product.range : a.range * b.range;
     const bool is_signed = sign_for(hull(a.range, b.range), "a factor of a shifted product");
-    const Range middle = floor_divide(product.range, 0x1p8);
+    const Range middle = floor_divide(exact, 0x1p8);
     if (count == 8 || (count > 8 && count < kWordBits && kSignedWords.holds(middle))) {
       return shift_right(emit(Basic::MulMid, a, b, middle, is_signed), count - 8);
     }
-    const Value high = emit(Basic::MulHigh, a, b, floor_divide(product.range, 0x1p16), is_signed);
+    const Value high = emit(Basic::MulHigh, a, b, floor_divide(exact, 0x1p16), is_signed);
     if (count >= kWordBits) {
       return shift_right(high, count - kWordBits);
     }
     const Operand upper = builder_.add(Basic::Mul, high.operand, word(1 << (kWordBits - count)));
     const Operand lower = builder_.add(Basic::Shr, product.operand, word(count), false);
-    return wrap(builder_.add(Basic::Add, upper, lower), range);
+    return wrap(builder_.add(Basic::Add, upper, lower),
+                floor_divide(exact, std::ldexp(1.0, count)));
   }
 
   /// By a reciprocal, as in Granlund and Montgomery (1994), for x from 0 to `most`.
@@ -252,10 +295,11 @@ class Integers {
     return shift(builder_.add(Basic::Add, half, high), bits - 1);
   }
 
-  Value quotient(const Value& a, int divisor) {
+  Value quotient(const Value& dividend, int divisor) {
     if (std::has_single_bit(static_cast<unsigned>(divisor))) {
-      return shift_right(a, std::countr_zero(static_cast<unsigned>(divisor)));
+      return shift_right(dividend, std::countr_zero(static_cast<unsigned>(divisor)));
     }
+    const Value a = builder_.whole(dividend);
     sign_for(a.range, "what is divided");
     const Range range = floor_divide(a.range, divisor);
     if (a.range.low >= 0) {
@@ -290,10 +334,14 @@ std::optional<unsigned> table_of(Op op) {
   }
 }
 
-Value compare(Builder& builder, Op op, const Value& a, const Value& b) {
-  if (a.range.high < b.range.low || b.range.high < a.range.low) {
+Value compare(Builder& builder, Op op, Value a, Value b) {
+  if ((a.range.high < b.range.low || b.range.high < a.range.low) && !a.tracking.is_checked &&
+      !b.tracking.is_checked) {
     return constant(*apply(op, DType::Bool, std::array<Scalar, 2>{a.range.low, b.range.low}));
   }
+  const Range both = hull(a.range, b.range);
+  a = builder.whole(a, both);
+  b = builder.whole(b, both);
   const bool a_is_signed = sign_for(a.range, "what is compared");
   if (sign_for(b.range, "what is compared") == a_is_signed || hull(a.range, b.range).low >= 0) {
     return builder.compare(condition_of(op), a, b);

@@ -55,7 +55,7 @@ class Search {
   Mapping map(const Nest& nest) {
     Mapping mapping{nest, unfold(chip_, tensors_, request_.tensor, nest, require_)};
     const Variable& result = tensors_.variables[request_.tensor];
-    if (request_.is_output && is_integer(result.dtype)) {
+    if (request_.is_output && is_integer(result.dtype) && !mapping.unfolded.tracking.is_tracked) {
       sign_for(mapping.unfolded.range, "the chip cannot run " + result.name + ": it");
     }
     mapping.graph = select_instructions(chip_, mapping.unfolded.graph);

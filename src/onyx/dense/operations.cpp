@@ -5,6 +5,7 @@
 #include "base/fail.hpp"
 #include "onyx/dense/integers.hpp"
 #include "onyx/flow/arithmetic.hpp"
+#include "onyx/flow/words.hpp"
 
 namespace fibril::onyx::dense {
 namespace {
@@ -21,7 +22,7 @@ class Floats {
     std::vector<Signal> signals;
     signals.reserve(operands.size());
     for (const Value& operand : operands) {
-      signals.push_back(signal_of(builder_.as_word(operand)));
+      signals.push_back(signal_of(builder_.whole(builder_.as_word(operand))));
     }
     const Signal signal = Arithmetic(cells_).apply("", op, result, signals);
     while (std::ssize(nodes_) < cells_.size()) {
@@ -119,6 +120,24 @@ Operand address_of(Builder& builder, std::span<const Value> subscripts) {
   return *address;
 }
 
+Value operate(Builder& builder, Op op, DType result, std::span<const Value> operands) {
+  const Value& first = operands.front();
+  if (op == Op::Where) {
+    return first.known ? operands[first.known->is_zero() ? 2 : 1]
+                       : builder.choose(first, operands[1], operands[2]);
+  }
+  if (first.known && operands.back().known) {
+    return fold(op, result, operands);
+  }
+  if (is_inexact(first.dtype) && op == Op::Cast && is_integer(result)) {
+    return truncate(builder, first, result);
+  }
+  if (is_inexact(first.dtype) || is_inexact(result)) {
+    return Floats(builder).apply(op, result, operands);
+  }
+  return apply_to_integers(builder, op, result, first, operands.back());
+}
+
 }  // namespace
 
 Value look_up(Builder& builder, const Tensor& table, const Scalar& fill,
@@ -140,7 +159,9 @@ Value look_up(Builder& builder, const Tensor& table, const Scalar& fill,
   std::vector<Value> entries;
   Shape place;
   gather(table, subscripts, place, entries);
-  if (entries.size() == 1) {
+  const bool is_checked = std::ranges::any_of(
+      subscripts, [](const Value& subscript) { return subscript.tracking.is_checked; });
+  if (entries.size() == 1 && !is_checked) {
     return entries[0];
   }
   std::vector<Word> words;
@@ -149,7 +170,10 @@ Value look_up(Builder& builder, const Tensor& table, const Scalar& fill,
     words.push_back(entry.operand.constant);
     range = hull(range, entry.range);
   }
-  return {table.dtype(), builder.add_rom(std::move(words), address_of(builder, subscripts)), range};
+  return {.dtype = table.dtype(),
+          .operand = builder.add_rom(std::move(words), address_of(builder, subscripts)),
+          .range = range,
+          .tracking = {.is_checked = is_checked}};
 }
 
 Value add_to_total(Builder& builder, Op op, const Operand& total, const Value& part,
@@ -160,37 +184,42 @@ Value add_to_total(Builder& builder, Op op, const Operand& total, const Value& p
     return apply(builder, op, dtype, std::array{Value{dtype, total}, part});
   }
   if (op == Op::Min || op == Op::Max) {
-    const bool is_signed = sign_for(part.range, "an operand of min or max");
+    const Value all = builder.whole(part);
+    const bool is_signed = sign_for(all.range, "an operand of min or max");
     builder.graph.identity =
         constant(identity_of(op, is_signed ? DType::Int16 : DType::UInt16)).operand.constant;
     const Basic basic = op == Op::Min ? Basic::Min : Basic::Max;
-    return {dtype, builder.add(basic, total, part.operand, is_signed), part.range};
+    return {.dtype = dtype,
+            .operand = builder.add(basic, total, all.operand, is_signed),
+            .range = all.range,
+            .tracking = {part.tracking.is_tracked,
+                         part.tracking.is_checked || !fits_words(part.range)}};
   }
   // On bools, `all` is a product and `any` an or.
   const bool is_sum = op == Op::Add;
   const Basic basic = is_sum ? Basic::Add : (op == Op::Or ? Basic::Or : Basic::Mul);
   builder.graph.identity = basic == Basic::Mul ? 1 : 0;
   const Range sum = hull(part.range, {}) * Range{passes, passes};
-  return {dtype, builder.add(basic, total, part.operand),
-          is_sum && is_inside(sum, dtype) ? sum : range_of(dtype)};
+  return {.dtype = dtype,
+          .operand = builder.add(basic, total, is_wide(dtype) ? part.followed() : part.operand),
+          .range = is_sum && is_inside(sum, dtype) ? sum : range_of(dtype),
+          .tracking = part.tracking};
 }
 
 Value apply(Builder& builder, Op op, DType result, std::span<const Value> operands) {
-  const Value& first = operands.front();
-  if (op == Op::Where) {
-    return first.known ? operands[first.known->is_zero() ? 2 : 1]
-                       : builder.choose(first, operands[1], operands[2]);
+  const int checks = builder.checks;
+  Value value = operate(builder, op, result, operands);
+  const DType from = operands[0].dtype;
+  bool comes_from_words =
+      op == Op::Cast && result == DType::Int64 && is_integer(from) && size_of(from) == sizeof(Word);
+  value.tracking.is_checked = builder.checks > checks;
+  for (const Value& operand : operands) {
+    comes_from_words |= operand.tracking.is_tracked;
+    value.tracking.is_checked |= operand.tracking.is_checked && !value.known;
   }
-  if (first.known && operands.back().known) {
-    return fold(op, result, operands);
-  }
-  if (is_inexact(first.dtype) && op == Op::Cast && is_integer(result)) {
-    return truncate(builder, first, result);
-  }
-  if (is_inexact(first.dtype) || is_inexact(result)) {
-    return Floats(builder).apply(op, result, operands);
-  }
-  return apply_to_integers(builder, op, result, first, operands.back());
+  value.tracking.is_tracked =
+      is_wide(result) && (fits_words(value.range) ? comes_from_words : value.tracking.is_tracked);
+  return value;
 }
 
 }  // namespace fibril::onyx::dense

@@ -76,10 +76,26 @@ void check_plan(const Chip& chip, const Plan& plan) {
   }
 }
 
-std::vector<Word> words_of(const Tensor& tensor) {
-  const Tensor narrow = tensor.as_type(word_type(tensor.dtype())).to_dense();
-  const std::span<const Word> words = narrow.values().as<Word>().first(narrow.nnz());
-  return {words.begin(), words.end()};
+std::vector<Word> words_of(const Tensor& tensor, std::string_view name) {
+  constexpr Word kMagnitude = 0x7FFF;
+  constexpr Word kInfinite = 0x7F80;
+  const DType dtype = word_type(tensor.dtype());
+  const Tensor dense = tensor.to_dense();
+  const Tensor narrow = dense.as_type(dtype);
+  const std::span<const Word> rounded = narrow.values().as<Word>().first(narrow.nnz());
+  std::vector<Word> words(rounded.begin(), rounded.end());
+  for (std::size_t at = 0; is_float(dtype) && at < words.size(); ++at) {
+    if ((words[at] & kMagnitude) == kInfinite) {
+      const Scalar value =
+          Scalar::load(dense.dtype(), dense.values().data() + at * size_of(dense.dtype()));
+      const std::optional<Word> word = to_word(value, dtype);
+      if (!word) {
+        refuse_entry(name, value, dtype);
+      }
+      words[at] = *word;
+    }
+  }
+  return words;
 }
 
 /// FNV-1a.

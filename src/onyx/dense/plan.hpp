@@ -3,10 +3,13 @@
 
 #pragma once
 
+#include <map>
+
 #include "base/op.hpp"
 #include "fibril/tensor.hpp"
 #include "onyx/chip/controller.hpp"
 #include "onyx/chip/fabric.hpp"
+#include "onyx/chip/shadow.hpp"
 #include "onyx/dense/affine.hpp"
 #include "onyx/dense/range.hpp"
 
@@ -52,6 +55,7 @@ struct Stage {
   std::vector<Stream> loads;
   std::vector<Stream> stores;
   std::vector<std::pair<Site, std::string>> names;
+  std::map<Site, Readings> readings;
 };
 
 struct PlannedTensor {
@@ -62,19 +66,25 @@ struct PlannedTensor {
   Range range;              ///< an input's values must lie in it
   std::vector<Word> words;  ///< of one that comes from no input
   std::string digest;       ///< of an input whose values became constants
+  bool may_exceed = false;  ///< whether it may lie outside that range, which only its shadows show
+  std::vector<Shadow> shadows;  ///< of its words, once a stage with checks has made them
 };
 
 struct Plan {
   std::vector<PlannedTensor> tensors;
   std::vector<Stage> stages;
   bool has_floats = false;  ///< in the array, and not only in constants
+  bool has_checks = false;  ///< of integers
+
+  [[nodiscard]] bool needs_shadows() const { return has_floats || has_checks; }
 };
 
 /// Refuses one that does not hold together.
 void check_plan(const Chip& chip, const Plan& plan);
 
-/// In row-major order: integers modulo 2**16, and floats rounded.
-std::vector<Word> words_of(const Tensor& tensor);
+/// In row-major order: integers modulo 2**16, and floats rounded. Refuses a float that does not
+/// fit.
+std::vector<Word> words_of(const Tensor& tensor, std::string_view name);
 
 std::string digest_of(const Tensor& tensor);
 

@@ -44,7 +44,7 @@ Range floor_divide(const Range& a, double divisor) {
 }
 
 bool sign_for(const Range& range, std::string_view use) {
-  if (!kSignedWords.holds(range) && !kUnsignedWords.holds(range)) {
+  if (!fits_words(range)) {
     throw TooWide(ErrorKind::Value,
                   fmt::format("{} may be anything from {:.0f} to {:.0f}, and a PE holds 16 bits; "
                               "cast to int16 or uint16 where wrapping is meant",

@@ -20,6 +20,25 @@ struct Range {
 inline constexpr Range kSignedWords{-32768, 32767};
 inline constexpr Range kUnsignedWords{0, 65535};
 
+/// Whether signed words or unsigned ones hold it.
+inline bool fits_words(const Range& range) {
+  return kSignedWords.holds(range) || kUnsignedWords.holds(range);
+}
+
+/// The words that a value must fit, where its range does not show that it does.
+inline Range words_for(const Range& range) {
+  return range.low < 0 ? kSignedWords : kUnsignedWords;
+}
+
+/// What the simulator does for an integer that its range leaves in doubt.
+struct Tracking {
+  /// Whether its shadow is its value, so that it can be checked. That holds for the wide integers
+  /// that come from those of 16 bits by way of int64, as a sum does.
+  bool is_tracked = false;
+  /// Whether its range relies on such a check. It must then not be optimised away.
+  bool is_checked = false;
+};
+
 Range range_of(DType dtype);
 
 /// Whether `dtype` holds it, and it is small enough for a double to be exact.

@@ -6,6 +6,7 @@
 #include "base/fail.hpp"
 #include "onyx/dense/host.hpp"
 #include "onyx/dense/tensors.hpp"
+#include "onyx/flow/faults.hpp"
 #include "onyx/flow/report.hpp"
 
 namespace fibril::onyx::dense {
@@ -34,26 +35,33 @@ void bind(PlannedTensor& planned, const Tensor& given) {
            planned.name, range.low, range.high, planned.range.low, planned.range.high);
     }
   }
-  planned.words = words_of(given);
+  planned.words = words_of(given, planned.name);
+}
+
+void require_no_faults(const PlannedTensor& planned) {
+  const DType words = type_of_words(planned);
+  const Reading reading =
+      planned.may_exceed ? Reading().checked(words == DType::Int16) : Reading::of_word(false);
+  const auto spoilt = std::ranges::find_if(planned.shadows, [&](Shadow shadow) {
+    return fault_of(take(shadow, reading)) != Fault::None;
+  });
+  if (spoilt != planned.shadows.end()) {
+    Shape place(planned.shape.size());
+    std::int64_t position = spoilt - planned.shadows.begin();
+    for (std::size_t mode = place.size(); mode-- > 0; position /= planned.shape[mode]) {
+      place[mode] = position % planned.shape[mode];
+    }
+    report_fault(planned.name, place, *spoilt, words);
+  }
 }
 
 Tensor tensor_of(const PlannedTensor& planned) {
   if (std::ssize(planned.words) != saturating_product(planned.shape)) {
     fail(ErrorKind::Value, "the bitstream does not compute {}", planned.name);
   }
+  require_no_faults(planned);
   const Buffer words = Buffer::copy_of(planned.words.data(), planned.words.size() * sizeof(Word));
   return Tensor::view(type_of_words(planned), planned.shape, words).as_type(planned.dtype);
-}
-
-/// Idle cycles compute with stale words, so the machine cannot tell a hazard from those.
-void note_helpers(const Activity& activity, const std::string& result, Simulation& simulation) {
-  const auto count = [&](Opcode opcode) { return activity.operations[static_cast<int>(opcode)]; };
-  if (count(Opcode::GetMan) + count(Opcode::AddIExp) > 0) {
-    simulation.notices.push_back(fmt::format(
-        "{} may be wrong wherever it has a divisor of 0, or an argument of log or exp that "
-        "a PE has no case for; a static schedule does not detect those",
-        result));
-  }
 }
 
 }  // namespace
@@ -69,13 +77,13 @@ void run_plan(const Chip& chip, const Bitstream& bitstream, Plan plan, const Ope
   }
   for (std::size_t number = 0; number < plan.stages.size(); ++number) {
     const Stage& stage = plan.stages[number];
-    StaticMachine machine(chip, bitstream.stages[number]);
+    StaticMachine machine(
+        chip, bitstream.stages[number],
+        plan.needs_shadows() ? std::optional(Checks{stage.readings}) : std::nullopt);
     const StageRun run = run_stage(chip, plan, stage, machine, [&](std::int64_t cycles) {
       progress ? progress(simulation.cycles + cycles) : void();
     });
-    const Activity activity =
-        report_stage(chip, bitstream.stages[number], run.batches, stage.names, machine, simulation);
-    note_helpers(activity, plan.tensors[stage.result].name, simulation);
+    report_stage(chip, bitstream.stages[number], run.batches, stage.names, machine, simulation);
     FloorPlan& floor = simulation.chip->stages.back();
     floor.is_static = true;
     floor.copies = stage.copies;

@@ -8,6 +8,7 @@ namespace {
 struct Match {
   std::array<std::optional<Operand>, kFirstBit> operands;
   std::optional<bool> is_signed;
+  Readings inner_readings;
 };
 
 using Found = FunctionRef<void(const Match&)>;
@@ -55,6 +56,7 @@ class Selector {
         found(so_far);
       }
     } else if (operand.node != kNone && users_[operand.node] == 1) {
+      so_far.inner_readings.push_back(operand.reading);
       match_node(compound, operand, so_far, found);
     }
   }
@@ -107,7 +109,9 @@ class Selector {
     }
     costs_[number] = cost_of(best);
 
-    Node pe{.instruction = encoding.instruction, .name = node.name + ": " + name};
+    Node pe{.instruction = encoding.instruction,
+            .name = node.name + ": " + name,
+            .inner_readings = best.inner_readings};
     for (std::size_t port = 0; port < pe.operands.size(); ++port) {
       pe.operands[port].constant = encoding.instruction.constants[port];
     }

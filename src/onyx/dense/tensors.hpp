@@ -28,6 +28,7 @@ struct Variable {
   bool is_stored = true;
   /// Of a stored one, once its stage is compiled.
   std::optional<Range> range;
+  Tracking tracking;
   bool is_small = false;     ///< it, and all that it comes from, would fit a ROM
   bool is_constant = false;  ///< it is small, and comes from no input
 };

@@ -6,6 +6,7 @@
 #include "onyx/chip/area.hpp"
 #include "onyx/dense/indices.hpp"
 #include "onyx/dense/operations.hpp"
+#include "onyx/flow/words.hpp"
 
 namespace fibril::onyx::dense {
 namespace {
@@ -41,15 +42,23 @@ class Unfolder {
   Unfolded run() {
     require_supply(std::ssize(nest_.loops), kMostLoops, "loops");
     std::optional<Range> range;
+    Tracking tracking;
+    bool is_followed = true;
     Bindings bindings;
     for_each_lane(0, false, bindings, [&] {
       builder_.scope = {name_, ++scopes_};
       Value value = nest_.reduction ? accumulate(bindings) : evaluate(nest_.body, bindings);
       value = builder_.as_word(value);
       range = hull(range.value_or(value.range), value.range);
-      add_lane(value.operand, bindings);
+      tracking.is_tracked |= value.tracking.is_tracked;
+      tracking.is_checked |= value.tracking.is_checked;
+      is_followed &= value.is_followed();
+      add_lane(is_wide(value.dtype) && !nest_.reduction ? value.followed() : value.operand,
+               bindings);
     });
-    return {prune(builder_.graph), *range, folded_, has_floats_ || is_inexact(nest_.body->dtype)};
+    tracking.is_tracked &= is_followed;
+    return {prune(builder_.graph), *range, folded_, has_floats_ || is_inexact(nest_.body->dtype),
+            tracking};
   }
 
  private:
@@ -110,7 +119,9 @@ class Unfolder {
 
   Value evaluate_node(const Expr& expr, Bindings& bindings) {
     if (expr->kind == Kind::Literal || expr->kind == Kind::Extent) {
-      return constant(expr->kind == Kind::Literal ? expr->value : Scalar(extents_[expr->id]));
+      return at(*expr, [&] {
+        return constant(expr->kind == Kind::Literal ? expr->value : Scalar(extents_[expr->id]));
+      });
     }
     if (const std::optional<IndexValue> own = evaluate_indices(expr, bindings, extents_)) {
       Value value =
@@ -240,8 +251,11 @@ class Unfolder {
       variable.range = measure_range(tensors_.values(read.tensor));
     }
     const double fill = variable.fill.as_real();
-    return {variable.dtype, builder_.add_read(read, variable.name),
-            hull(*variable.range, {fill, fill})};
+    Value value{variable.dtype, builder_.add_read(read, variable.name),
+                hull(*variable.range, {fill, fill})};
+    value.tracking = variable.tracking;
+    value.tracking.is_tracked &= kSignedWords.holds({fill, fill});
+    return value;
   }
 
   Value compute(const Read& read) {

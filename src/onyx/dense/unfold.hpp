@@ -15,6 +15,7 @@ struct Unfolded {
   Range range;           ///< of the result
   std::set<int> folded;  ///< the tensors whose values became constants or ROMs
   bool has_floats = false;
+  Tracking tracking;  ///< of the result
 };
 
 /// Compiles the stage of a stored tensor, if it has none yet.

@@ -78,7 +78,7 @@ class Wirer {
     }
   }
 
-  Pin add(std::string name, Core core, Part part, const Feeds& feeds = {}) {
+  Pin add(std::string name, Core core, Part part, const Feeds& feeds = {}, Readings readings = {}) {
     NetlistBuilder::Inputs inputs(feeds.size());
     for (std::size_t port = 0; port < feeds.size(); ++port) {
       if (feeds[port]) {
@@ -90,7 +90,7 @@ class Wirer {
       }
     }
     wiring_.parts.push_back(part);
-    return cells_.add(std::move(name), std::move(core), std::move(inputs));
+    return cells_.add(std::move(name), std::move(core), std::move(inputs), std::move(readings));
   }
 
   void add_load(std::span<const int> nodes) {
@@ -172,9 +172,15 @@ class Wirer {
         feed = {add_adder(node.name + ": hold", first_of(number), {feed})};
       }
     }
+    Readings readings;
+    for (int port = 0; port < kFirstBit; ++port) {
+      readings.push_back(node.operands[port].reading);
+    }
+    std::ranges::copy(node.inner_readings, std::back_inserter(readings));
     const Pin pin =
         add(is_rom ? node.name + ": ROM" : node.name, std::move(core),
-            {.kind = is_rom ? Part::Kind::Rom : Part::Kind::Pe, .first = first_of(number)}, feeds);
+            {.kind = is_rom ? Part::Kind::Rom : Part::Kind::Pe, .first = first_of(number)}, feeds,
+            std::move(readings));
     for (const auto& [lane, port] : totals) {
       total_users_[lane].push_back({pin.cell, port});
     }
@@ -200,7 +206,9 @@ class Wirer {
     for (int turn = 1; turn < raster_.turns && first + turn < std::ssize(graph_.lanes); ++turn) {
       feed = {add_adder("merge", 0, {feed, add_accumulator(first + turn, turn)})};
     }
-    wiring_.stores.push_back(add("store", {Mode::Store}, {Part::Kind::Store}, {feed}).cell);
+    wiring_.stores.push_back(add("store", {Mode::Store}, {Part::Kind::Store}, {feed},
+                                 {graph_.lanes[first].value.reading})
+                                 .cell);
   }
 
   const Chip& chip_;

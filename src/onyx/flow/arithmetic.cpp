@@ -1,6 +1,7 @@
 #include "onyx/flow/arithmetic.hpp"
 
 #include <bit>
+#include <cmath>
 #include <numbers>
 
 #include "base/fail.hpp"
@@ -11,10 +12,9 @@ namespace {
 
 constexpr int kBitOperand = 3;
 constexpr Word kSignBit = 0x8000;
-/// Below this power of two, the exponential's exponent field would wrap.
-constexpr double kLeastPower = -125;
-/// Below this, a sigmoid is under 1e-34, and its exponential nears the largest BFloat16.
-constexpr double kLeastSigmoid = -80;
+constexpr int kFractionBits = 7;
+/// Below this, an exponential and a sigmoid are no normal BFloat16.
+constexpr double kLeastArgument = -87;
 
 Signal bits(int word, DType dtype = DType::UInt16) {
   return {dtype, std::nullopt, static_cast<Word>(word)};
@@ -29,15 +29,46 @@ Signal typed(Signal signal, DType dtype) {
   return signal;
 }
 
-bool is_wide(DType dtype) {
-  return is_integer(dtype) && size_of(dtype) > sizeof(Word);
+bool is_signed(DType dtype) {
+  return sign_of(dtype) != Sign::Unsigned;
 }
 
-bool is_signed(DType dtype) {
-  return kind_of(dtype) != DTypeKind::Unsigned || size_of(dtype) == 1;
+/// Whether the word of its result depends on no more than the words of a and b.
+bool needs_only_words(Opcode opcode) {
+  return opcode == Opcode::Adc || opcode == Opcode::Sbc || opcode == Opcode::Mult0 ||
+         opcode == Opcode::Mux || (opcode >= Opcode::Shl && opcode <= Opcode::Not);
+}
+
+/// An integer as a wider one, or as one of another sign, in the same words.
+Signal widened(Signal value, DType dtype) {
+  value.wide_reading = value.reading();
+  value.wide_sign = value.sign();
+  if (is_wide(value.dtype) && size_of(dtype) > size_of(value.dtype)) {
+    // Its own type may have wrapped it, which its shadow does not show.
+    value.wide_reading = value.wide_reading.checked(value.wide_sign != Sign::Unsigned);
+  }
+  return typed(value, dtype);
 }
 
 }  // namespace
+
+Sign sign_of(DType dtype) {
+  if (dtype == DType::Bool || dtype == DType::UInt8) {
+    return Sign::Either;
+  }
+  return kind_of(dtype) == DTypeKind::Unsigned ? Sign::Unsigned : Sign::Signed;
+}
+
+Reading Signal::reading() const {
+  if (is_wide(dtype)) {
+    return wide_reading;
+  }
+  return is_float(dtype) ? Reading() : Reading::of_word(is_signed(dtype));
+}
+
+Sign Signal::sign() const {
+  return is_wide(dtype) && is_signed(dtype) ? wide_sign : sign_of(dtype);
+}
 
 Condition condition_of(Op op) {
   constexpr std::array kConditions{Condition::Equal,   Condition::NotEqual,
@@ -47,34 +78,52 @@ Condition condition_of(Op op) {
 }
 
 Signal Arithmetic::constant(const Scalar& value) {
-  const std::optional<Word> word = to_word(value);
-  if (!word) {
-    fail(ErrorKind::Value, "the number {} does not fit the 16 bits of a PE, which hold {}",
-         value.to_string(), describe_range(value.dtype()));
+  Sign sign = sign_of(value.dtype());
+  if (is_wide(value.dtype()) && value.as_real() >= 0) {
+    sign = value.as_real() < kSignBit ? Sign::Either : Sign::Unsigned;
   }
-  return bits(*word, value.dtype());
+  const DType words = sign == Sign::Unsigned ? DType::UInt16 : word_type(value.dtype());
+  Signal signal = bits(word_of_number(value, words), value.dtype());
+  signal.wide_reading = Reading::of_word(sign != Sign::Unsigned);
+  signal.wide_sign = sign;
+  return signal;
 }
 
-Instruction Arithmetic::addition(DType dtype) {
-  has_wide_integers_ = has_wide_integers_ || is_wide(dtype);
-  return {is_float(dtype) ? Opcode::FloatAdd : Opcode::Adc, is_signed(dtype)};
+std::pair<Instruction, Signal> Arithmetic::addition(const Signal& terms, DType dtype) {
+  const Signal sums{.dtype = dtype, .wide_sign = terms.sign()};
+  return {{is_float(dtype) ? Opcode::FloatAdd : Opcode::Adc, sums.sign() != Sign::Unsigned}, sums};
 }
 
+/// `dtype` is the type in which it works.
 Signal Arithmetic::emit(Opcode opcode, DType dtype, std::initializer_list<Signal> operands,
                         const std::optional<Pin>& bit, Condition condition) {
-  Core core{.instruction = {opcode, is_signed(dtype), condition}};
-  NetlistBuilder::Inputs inputs(kBitOperand + 1);
-  int port = 0;
+  Signal result{.dtype = dtype, .wide_sign = Sign::Either};
   for (const Signal& operand : operands) {
-    core.instruction.constants[port] = operand.constant;
-    inputs[port++] = operand.word;
+    result.wide_sign =
+        operand.dtype == dtype ? std::max(result.wide_sign, operand.sign()) : result.wide_sign;
+  }
+  if (condition == Condition::Lut && (opcode == Opcode::Sbc || opcode == Opcode::Not)) {
+    result.wide_sign = Sign::Signed;
+  }
+  Core core{.instruction = {opcode, result.sign() != Sign::Unsigned, condition}};
+  const bool needs_all = condition != Condition::Lut || !needs_only_words(opcode);
+  NetlistBuilder::Inputs inputs(kBitOperand + 1);
+  Readings readings;
+  for (const Signal& operand : operands) {
+    core.instruction.constants[readings.size()] = operand.constant;
+    inputs[readings.size()] = operand.word;
+    const Reading reading = is_wide(dtype) ? operand.reading() : Reading();
+    readings.push_back(needs_all && is_wide(operand.dtype)
+                           ? reading.checked(core.instruction.is_signed)
+                           : reading);
   }
   inputs[kBitOperand] = bit;
   core.instruction.constants[kBitOperand] = opcode == Opcode::Sbc ? 1 : 0;
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     core.instruction.sources[input] = inputs[input] ? Source::Bypass : Source::Constant;
   }
-  return {dtype, circuit_.add(name_ + ": " + std::string(name_of(opcode)), core, inputs)};
+  result.word = circuit_.add(name_ + ": " + std::string(name_of(opcode)), core, inputs, readings);
+  return result;
 }
 
 Signal Arithmetic::look_up(std::vector<Word> table, const Signal& address) {
@@ -132,18 +181,15 @@ Signal Arithmetic::cast(const Signal& value, DType dtype) {
     return typed(is_float(from) ? value : emit(Opcode::Int2F, from, {value}), dtype);
   }
   if (is_float(from)) {  // a float saturates in an integer
-    has_wide_integers_ = true;
     const Signal whole = emit(Opcode::F2Int, DType::Int16, {value});
     const Signal most = size_of(dtype) == 1 ? constant(Scalar(1e9).cast(dtype)) : bits(0x7fff);
     const Signal least = dtype == DType::Int8 ? bits(-128) : bits(0);
     const bool clamps = size_of(dtype) == 1 || kind_of(dtype) == DTypeKind::Unsigned;
-    return typed(clamps ? emit(Opcode::MinMax, DType::Int16, {whole, most, least}) : whole, dtype);
+    return widened(clamps ? emit(Opcode::MinMax, DType::Int16, {whole, most, least}) : whole,
+                   dtype);
   }
-  if (is_wide(dtype) && word_type(dtype) != word_type(from) && from != DType::Bool &&
-      from != DType::UInt8) {
-    // The sign bit changes its meaning, so a word that has it must count as wrapped.
-    const Signal probed = emit(Opcode::Adc, DType::UInt16, {value, bits(kSignBit)});
-    return emit(Opcode::Xor, dtype, {probed, bits(kSignBit)});
+  if (is_wide(dtype)) {
+    return widened(value, dtype);
   }
   return from == DType::Bool ? typed(value, dtype) : narrowed(value, dtype);
 }
@@ -154,7 +200,7 @@ std::optional<Signal> Arithmetic::on_integers(Op op, const Signal& a, const Sign
   const auto wrapping = [&](Opcode opcode, const Signal& left, const Signal& right) {
     return narrowed(emit(opcode, dtype, {left, right}), dtype);
   };
-  const Signal highest = bits(is_signed(dtype) ? kSignBit - 1 : -1);
+  const Signal highest = bits(std::max(a.sign(), b.sign()) == Sign::Unsigned ? -1 : kSignBit - 1);
   const bool is_count = !b.word && b.constant < 16;
   const bool is_power = !b.word && b.constant < kSignBit && std::has_single_bit(b.constant);
   switch (op) {
@@ -191,30 +237,44 @@ std::optional<Signal> Arithmetic::on_integers(Op op, const Signal& a, const Sign
 
 Signal Arithmetic::divide(const Signal& a, const Signal& b) {
   if (!b.word) {
-    return emit(Opcode::FloatMul, a.dtype,
-                {a, real(1 / Scalar::load(DType::BFloat16, &b.constant).as_real())});
+    const Scalar divisor = Scalar::load(DType::BFloat16, &b.constant);
+    const double reciprocal = 1 / divisor.as_real();
+    if (std::isfinite(divisor.as_real()) && !std::isnormal(static_cast<float>(reciprocal))) {
+      fail(ErrorKind::Value,
+           "a PE cannot divide by {}: the magnitude of a divisor must be from 1.2e-38 to 8.5e37",
+           divisor.to_string());
+    }
+    return emit(Opcode::FloatMul, a.dtype, {a, real(reciprocal)});
   }
   const Signal reciprocal = look_up(reciprocal_table(), emit(Opcode::GetMan, b.dtype, {b}));
   return emit(Opcode::FloatMul, a.dtype, {a, emit(Opcode::SubExp, b.dtype, {reciprocal, b})});
 }
 
+/// A mantissa that the ROM halves first carries into the exponent.
 Signal Arithmetic::logarithm(const Signal& a) {
-  const Signal whole =
-      emit(Opcode::FloatMul, a.dtype, {emit(Opcode::Exp2F, a.dtype, {a}), real(std::numbers::ln2)});
+  const Signal carried =
+      emit(Opcode::Adc, a.dtype, {a, bits((1 << kFractionBits) - kHalvedMantissa)});
+  const Signal whole = emit(Opcode::FloatMul, a.dtype,
+                            {emit(Opcode::Exp2F, a.dtype, {carried}), real(std::numbers::ln2)});
   return emit(Opcode::FloatAdd, a.dtype,
               {whole, look_up(logarithm_table(), emit(Opcode::GetMan, a.dtype, {a}))});
 }
 
-/// A comparison and two choices around the published sequence make an underflow 0.
+/// The power of two is found in fixed point. A product in BFloat16 would round it to 8 bits, which
+/// from 64 on leaves one for its fraction.
 Signal Arithmetic::exponential(const Signal& a) {
-  const Signal exact = emit(Opcode::FloatMul, a.dtype, {a, real(std::numbers::log2e)});
-  const Signal underflows = compare(Condition::Less, exact, real(kLeastPower));
-  const Signal power = choose(underflows, real(0), exact);
-  const Signal fraction = emit(Opcode::GetFr, a.dtype, {power});
-  const Signal scale =
-      look_up(exponential_table(), emit(Opcode::And, DType::UInt16, {fraction, bits(0xff)}));
-  const Signal whole = emit(Opcode::F2Int, DType::Int16, {power});
-  return choose(underflows, real(0), emit(Opcode::AddIExp, a.dtype, {scale, whole}));
+  constexpr DType kFixed = DType::Int16;
+  // With twice the fraction, the factor is log2(e) / 2: 1 less what a signed word can hold.
+  const Signal scaled = emit(Opcode::FloatMul, a.dtype, {a, real(2 << kFractionBits)});
+  const Signal fixed = emit(Opcode::F2Int, kFixed, {scaled});
+  const Signal excess = bits(std::lround((std::numbers::log2e / 2 - 1) * 0x1p16));
+  const Signal power =
+      emit(Opcode::Adc, kFixed, {fixed, emit(Opcode::Mult2, kFixed, {fixed, excess})});
+  const Signal fraction = emit(Opcode::And, kFixed, {power, bits((1 << kFractionBits) - 1)});
+  const Signal whole = emit(Opcode::Shr, kFixed, {power, bits(0), bits(kFractionBits)});
+  const Signal value =
+      emit(Opcode::AddIExp, a.dtype, {look_up(exponential_table(), fraction), whole});
+  return choose(compare(Condition::Less, a, real(kLeastArgument)), real(0), value);
 }
 
 std::optional<Signal> Arithmetic::on_floats(Op op, const Signal& a, const Signal& b) {
@@ -230,10 +290,9 @@ std::optional<Signal> Arithmetic::on_floats(Op op, const Signal& a, const Signal
     case Op::Log: return logarithm(a);
     case Op::Exp: return exponential(a);
     case Op::Sigmoid: {
-      const Signal least = real(kLeastSigmoid);
-      const Signal held = choose(compare(Condition::Less, a, least), least, a);
-      const Signal odds = exponential(emit(Opcode::FloatMul, a.dtype, {held, real(-1)}));
-      return divide(real(1), emit(Opcode::FloatAdd, a.dtype, {odds, real(1)}));
+      const Signal odds = exponential(emit(Opcode::FloatMul, a.dtype, {a, real(-1)}));
+      const Signal value = divide(real(1), emit(Opcode::FloatAdd, a.dtype, {odds, real(1)}));
+      return choose(compare(Condition::Less, a, real(kLeastArgument)), real(0), value);
     }
     default: return std::nullopt;
   }
@@ -243,13 +302,19 @@ Signal Arithmetic::apply(const std::string& name, Op op, DType result,
                          std::span<const Signal> operands) {
   name_ = name;
   word_type(result);
-  has_wide_integers_ = has_wide_integers_ || is_wide(result);
+  // A graph leaves it to the reader to widen an integer of 16 bits.
+  const bool widens =
+      op != Op::Cast &&
+      (result == DType::Int64 || (is_comparison(op) && operands[0].dtype != operands[1].dtype));
+  const auto operand = [&](const Signal& signal) {
+    return widens ? widened(as_words(signal), DType::Int64) : as_words(signal);
+  };
   if (op == Op::Where) {
-    const Signal chosen = as_words(operands[1]);
-    return typed(choose(operands[0], chosen, as_words(operands[2])), result);
+    const Signal chosen = operand(operands[1]);
+    return typed(choose(operands[0], chosen, operand(operands[2])), result);
   }
-  const Signal a = as_words(operands.front());
-  Signal b = as_words(operands.back());
+  const Signal a = operand(operands.front());
+  Signal b = operand(operands.back());
   if (op == Op::Cast || op == Op::Conj || op == Op::Real) {
     return cast(a, result);
   }

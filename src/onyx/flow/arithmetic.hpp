@@ -9,6 +9,16 @@
 
 namespace fibril::onyx {
 
+/// The words that an integer must fit where an operation needs all of it. Of two that meet, the
+/// later holds.
+enum class Sign : std::uint8_t {
+  Either,    ///< it is not negative, and comes from bytes or small numbers: it counts as signed
+  Unsigned,  ///< it is not negative
+  Signed,
+};
+
+Sign sign_of(DType dtype);
+
 /// A stream of words, or a constant.
 struct Signal {
   DType dtype = DType::Int16;
@@ -16,6 +26,12 @@ struct Signal {
   Word constant = 0;
   /// Of a comparison: its result. `word` then only gives the stream's shape.
   std::optional<Pin> bit;
+  // Of an integer of more than 16 bits. The type of any other says these.
+  Reading wide_reading;
+  Sign wide_sign = Sign::Signed;
+
+  [[nodiscard]] Reading reading() const;
+  [[nodiscard]] Sign sign() const;
 };
 
 /// Of a comparison.
@@ -25,7 +41,7 @@ class Arithmetic {
  public:
   explicit Arithmetic(NetlistBuilder& circuit) : circuit_(circuit) {}
 
-  /// Refuses an integer that does not fit a word.
+  /// Refuses a number that does not fit a word.
   static Signal constant(const Scalar& value);
 
   /// One operand at least is a stream. Refuses what the instruction set cannot do.
@@ -34,11 +50,8 @@ class Arithmetic {
   /// `signal` with its values in `word`.
   Signal as_words(const Signal& signal);
 
-  /// Whether an operation so far has a type in which it would not wrap where a PE does.
-  [[nodiscard]] bool has_wide_integers() const { return has_wide_integers_; }
-
-  /// What a reducer adds with.
-  Instruction addition(DType dtype);
+  /// What a reducer of `terms` adds with, and its sums but for their pin.
+  static std::pair<Instruction, Signal> addition(const Signal& terms, DType dtype);
 
  private:
   Signal emit(Opcode opcode, DType dtype, std::initializer_list<Signal> operands,
@@ -57,7 +70,6 @@ class Arithmetic {
   NetlistBuilder& circuit_;
   std::string name_;
   std::map<Pin, Pin> words_of_bits_;
-  bool has_wide_integers_ = false;
 };
 
 }  // namespace fibril::onyx

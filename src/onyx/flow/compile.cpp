@@ -4,8 +4,8 @@
 
 #include "base/arithmetic.hpp"
 #include "base/fail.hpp"
-#include "onyx/flow/mapper.hpp"
 #include "onyx/flow/tiling.hpp"
+#include "onyx/flow/words.hpp"
 #include "onyx/layout/layout.hpp"
 #include "sam/outline.hpp"
 
@@ -66,10 +66,38 @@ void add_copy(const Mapping& mapping, std::span<const Site> sites, StagePlan& st
   }
   for (int cell = 0; cell < mapping.circuit.size(); ++cell) {
     stage.names.emplace_back(sites[cell], mapping.circuit.cell(cell).name);
+    if (const Readings& readings = mapping.circuit.cell(cell).readings; !readings.empty()) {
+      stage.readings.emplace(sites[cell], readings);
+    }
   }
 }
 
 }  // namespace
+
+Compiler::Compiler(const Chip& chip, std::uint64_t seed, Manifest start)
+    : chip_(chip), seed_(seed), manifest_(std::move(start)) {
+  for (const InputTensor& input : manifest_.inputs) {
+    signs_[input.name] = sign_of(input.dtype);
+  }
+}
+
+/// A wide intermediate need not fit its words while later stages read it as an integer, since the
+/// program may yet wrap it.
+void Compiler::plan_checks(const Signal& result, StagePlan& plan) {
+  for (TiledTensor& read : plan.reads) {
+    read.is_unsigned = is_wide(read.dtype) && signs_.at(read.name) == Sign::Unsigned;
+    const auto source = std::ranges::find(manifest_.stages, read.name,
+                                          [](const StagePlan& stage) { return stage.result.name; });
+    if (source != manifest_.stages.end()) {
+      read.may_exceed = is_wide(read.dtype) && is_integer(source->result.dtype);
+      source->result.may_exceed &= is_integer(read.dtype);
+    }
+  }
+  plan.result_reading = result.reading();
+  plan.result.is_unsigned = result.sign() == Sign::Unsigned;
+  plan.result.may_exceed = std::ranges::count(manifest_.outline.names, plan.result.name) == 0;
+  signs_[plan.result.name] = result.sign();
+}
 
 void Compiler::add_stage(const sam::Graph& graph, const StageReport& stage,
                          const std::map<std::string, std::int64_t>& extents) {
@@ -80,9 +108,9 @@ void Compiler::add_stage(const sam::Graph& graph, const StageReport& stage,
            "operands, without the options order, locate and skip",
            chip_.name);
     }
-    const Mapping mapping = map_graph(chip_, graph);
-    StagePlan& plan = manifest_.stages.emplace_back(plan_tiles(chip_, graph, extents));
-    plan.has_wide_integers = mapping.has_wide_integers;
+    const Mapping mapping = map_graph(chip_, graph, signs_);
+    StagePlan plan = plan_tiles(chip_, graph, extents);
+    plan_checks(mapping.result, plan);
     const Layout layout =
         lay_out_copies(chip_, mapping.circuit, most_copies(chip_, mapping.circuit, plan), seed_);
     for (std::size_t first = 0; first < layout.sites.size(); first += mapping.circuit.size()) {
@@ -91,6 +119,7 @@ void Compiler::add_stage(const sam::Graph& graph, const StageReport& stage,
     for (const int cell : mapping.blocks) {
       plan.blocks.push_back(layout.sites[cell]);
     }
+    manifest_.stages.push_back(std::move(plan));
     bitstream_.stages.push_back(encode(chip_, layout.configuration));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::Internal) {

@@ -20,13 +20,13 @@ constexpr int64_t kRegistersPerLink = 2;
 struct Bank {
   int64_t results_end = 0;
   int64_t operands_begin = 0;
-  std::unordered_map<const std::vector<Word>*, int64_t> addresses;
+  std::unordered_map<const std::vector<Shadow>*, int64_t> addresses;
 };
 
 class Host {
  public:
   Host(const Chip& chip, const StagePlan& stage, const Operands& tensors, Machine& machine)
-      : chip_(chip), stage_(stage), machine_(machine), merged_(stage.result, stage.indices) {
+      : chip_(chip), stage_(stage), machine_(machine), merged_(stage) {
     const std::vector<int> order = pairing_order(stage);
     reads_.reserve(stage.reads.size());
     for (const TiledTensor& read : stage.reads) {
@@ -70,9 +70,7 @@ class Host {
         progress(reported = cycles);
       }
     }
-    int64_t wrapped = 0;
-    Tensor result = merged_.finish(wrapped);
-    return {std::move(result), std::move(batches_), pairs_.count, pairs_.possible, wrapped};
+    return {merged_.finish(), std::move(batches_), pairs_.count, pairs_.possible};
   }
 
  private:
@@ -97,7 +95,7 @@ class Host {
   }
 
   /// A piece that is used again is stored once.
-  bool add_load(int tile, const std::vector<Word>& words) {
+  bool add_load(int tile, const std::vector<Shadow>& words) {
     Bank& bank = bank_of(tile);
     if (!bank.addresses.contains(&words)) {
       if (bank.operands_begin - std::ssize(words) < bank.results_end) {
@@ -120,7 +118,7 @@ class Host {
       launch_.groups.push_back(number);
       auto tile = stage_.copies[number].loads.begin();
       for (CutTensor& read : reads_) {
-        for (const std::vector<Word>& words : read.streams(pairs_[first + number])) {
+        for (const std::vector<Shadow>& words : read.streams(pairs_[first + number])) {
           if (!add_load(*tile++, words)) {
             return false;
           }

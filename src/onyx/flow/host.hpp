@@ -13,7 +13,6 @@ struct StageRun {
   std::vector<Batch> batches;
   std::int64_t launches = 0;
   double possible_launches = 0;
-  std::int64_t wrapped = 0;  ///< in merging
 };
 
 /// `stage` has the extents of these `tensors`. `progress` is given the array's cycles so far.

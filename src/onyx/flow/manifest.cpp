@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.hpp"
+#include "onyx/flow/words.hpp"
 
 namespace fibril {
 
@@ -35,11 +36,21 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Support::Form, {{Support::Form::All, "all"},
                                              {Support::Form::Read, "read"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, x, y)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TiledIndex, name, extent, tile, is_whole)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TiledTensor, name, format, dtype, indices)
+// Version 1 lacks some fields of the types that take defaults.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TiledTensor, name, format, dtype, indices,
+                                                is_unsigned, may_exceed)
+void to_json(Json& json, const Reading& reading) {
+  json = Json::array(
+      {reading.view, reading.is_negated, reading.must_fit_signed, reading.must_fit_unsigned});
+}
+void from_json(const Json& json, Reading& reading) {
+  reading = {json.at(0), json.at(1), json.at(2), json.at(3)};
+}
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Support, form, read, parts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Copy, loads, stores, extents)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StagePlan, indices, reads, result, support, has_wide_integers,
-                                   copies, blocks, names)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StagePlan, indices, reads, result, support,
+                                                readings, result_reading, has_wide_integers, copies,
+                                                blocks, names)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputTensor, name, dtype, shape)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Controller::Loop, extent, cycles, addresses)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Controller, cycle, address, loops)
@@ -61,9 +72,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Window::Axis, start, count, stride)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Window, tensor, address, axes, subscripts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stream, windows, controller, tile)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedLoop, name, extent, tile, unroll)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stage, result, loops, reduction, copies, loads, stores, names)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedTensor, name, dtype, shape, fill, range, words, digest)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, tensors, stages, has_floats)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Stage, result, loops, reduction, copies, loads,
+                                                stores, names, readings)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PlannedTensor, name, dtype, shape, fill, range,
+                                                words, digest, may_exceed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plan, tensors, stages, has_floats, has_checks)
 
 }  // namespace dense
 // NOLINTEND(misc-use-internal-linkage)
@@ -168,6 +181,12 @@ Manifest read_manifest(const Chip& chip, std::string_view text, std::string_view
     json.at("inputs").get_to(manifest.inputs);
     json.at("needs_same_shapes").get_to(manifest.needs_same_shapes);
     json.at("stages").get_to(manifest.stages);
+    for (std::size_t number = 0; number < manifest.stages.size(); ++number) {
+      if (StagePlan& stage = manifest.stages[number];
+          !json["stages"].at(number).contains("result_reading")) {
+        stage.result_reading = Reading::of_word(word_type(stage.result.dtype) == DType::Int16);
+      }
+    }
     json.at("last").get_to(manifest.last);
     json.at("outputs").get_to(manifest.outline.names);
     json.at("graphs").get_to(manifest.outline.stages);

@@ -4,6 +4,7 @@
 
 #include "fibril/simulation.hpp"
 #include "onyx/chip/fabric.hpp"
+#include "onyx/chip/shadow.hpp"
 #include "onyx/dense/plan.hpp"
 
 namespace fibril::onyx {
@@ -22,6 +23,8 @@ struct TiledTensor {
   Format format;
   DType dtype = DType::Int16;
   std::vector<int> indices;  ///< by mode
+  bool is_unsigned = false;  ///< whether its words are, whatever its type
+  bool may_exceed = false;   ///< whether its words may be only the low bits of its integers
 };
 
 /// Where a stage's result may have entries, by which reads have any.
@@ -46,7 +49,9 @@ struct StagePlan {
   std::vector<TiledTensor> reads;
   TiledTensor result;
   Support support;
-  bool has_wide_integers = false;
+  std::map<Site, Readings> readings;
+  Reading result_reading;
+  bool has_wide_integers = false;  ///< in version 1, which has no readings: any wrap is a fault
   std::vector<Copy> copies;
   std::vector<Site> blocks;  ///< by node
   std::vector<std::pair<Site, std::string>> names;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
-#include "onyx/flow/arithmetic.hpp"
 #include "onyx/flow/words.hpp"
 
 namespace fibril::onyx {
@@ -29,7 +28,8 @@ struct Fibers {
 
 class Mapper {
  public:
-  Mapper(const Chip& chip, const sam::Graph& graph) : chip_(chip), graph_(graph) {}
+  Mapper(const Chip& chip, const sam::Graph& graph, const Signs& signs)
+      : chip_(chip), graph_(graph), signs_(signs) {}
 
   Mapping run() {
     for (const sam::Node& node : graph_.nodes) {
@@ -43,7 +43,7 @@ class Mapper {
     for (const auto& [place, cell] : loads_) {
       mapping_.loads.push_back(cell);
     }
-    mapping_.has_wide_integers = arithmetic_.has_wide_integers();
+    mapping_.result = source_of(graph_.nodes.back(), 0);
     return std::move(mapping_);
   }
 
@@ -58,6 +58,18 @@ class Mapper {
                          std::string_view remedy) const {
     require_within(has, fmt::format("a {}, and the chip {} has none; {}, or set primitives.{}",
                                     what, chip_.name, remedy, parameter));
+  }
+
+  [[nodiscard]] const Signal& source_of(const sam::Node& node, std::size_t input) const {
+    const sam::Port& port = node.inputs[input].port;
+    return signals_[port.node][port.output];
+  }
+
+  /// The values of `signal`, as they come from another pin.
+  static Signal moved(Signal signal, const std::optional<Pin>& pin) {
+    signal.word = pin;
+    signal.bit.reset();
+    return signal;
   }
 
   /// None for a root.
@@ -94,7 +106,8 @@ class Mapper {
   }
 
   /// One core with the node's ports, and perhaps a link.
-  std::vector<Signal> add(const sam::Node& node, Core core, bool is_loaded = false) {
+  std::vector<Signal> add(const sam::Node& node, Core core, bool is_loaded = false,
+                          Readings readings = {}) {
     NetlistBuilder::Inputs pins = pins_of(node);
     core.is_root = !pins[0];
     if (is_loaded) {
@@ -103,12 +116,11 @@ class Mapper {
           loads_.try_emplace({node.operand, node.level}, circuit_.size() - 1).second;
       require_within(is_new, "a MEM that another block reads; give each read a name of its own");
     }
-    const int cell = circuit_.add(name_, std::move(core), pins).cell;
+    const int cell = circuit_.add(name_, std::move(core), pins, std::move(readings)).cell;
     return signals_of(node, {{cell, 0}, {cell, 1}});
   }
 
   std::vector<Signal> map_node(const sam::Node& node) {
-    const DType dtype = node.outputs[0].dtype;
     switch (node.kind) {
       case Kind::Scan: return map_scanner(node);
       case Kind::Signal: return add(node, {Mode::Signal});
@@ -118,18 +130,32 @@ class Mapper {
       case Kind::Locate: return map_locator(node);
       case Kind::Array: return map_array(node);
       case Kind::Alu: return {map_alu(node)};
-      case Kind::Reduce:
-        return add(node, {.mode = Mode::Reduce, .instruction = arithmetic_.addition(dtype)});
+      case Kind::Reduce: return map_reducer(node, Mode::Reduce);
       case Kind::Accumulate:
         require_within(node.inputs.size() == 2,
                        "a matrix reducer, and no chip has one; put its sum's loop further in");
         require_primitive(chip_.primitives.vector_reducer, "vector reducer", "vector_reducer",
                           "put its sum's loop innermost");
-        return add(node, {.mode = Mode::ReduceVector, .instruction = arithmetic_.addition(dtype)});
+        return map_reducer(node, Mode::ReduceVector);
       case Kind::DropFibers: return add(node, {Mode::DropFibers});
-      case Kind::DropValues: return add(node, {Mode::DropValues});
+      case Kind::DropValues: return map_value_dropper(node);
       default: return map_writer(node);
     }
+  }
+
+  std::vector<Signal> map_reducer(const sam::Node& node, Mode mode) {
+    const Signal& terms = source_of(node, 0);
+    const auto [instruction, sums] = Arithmetic::addition(terms, node.outputs[0].dtype);
+    std::vector<Signal> outputs = add(node, {.mode = mode, .instruction = instruction}, false,
+                                      {{}, is_wide(sums.dtype) ? terms.reading() : Reading()});
+    outputs[0] = moved(sums, outputs[0].word);
+    return outputs;
+  }
+
+  std::vector<Signal> map_value_dropper(const sam::Node& node) {
+    std::vector<Signal> outputs = add(node, {Mode::DropValues});
+    outputs[1] = moved(source_of(node, 1), outputs[1].word);
+    return outputs;
   }
 
   std::vector<Signal> map_scanner(const sam::Node& node) {
@@ -146,11 +172,12 @@ class Mapper {
     const sam::Operand& operand = graph_.operands[node.operand];
     word_type(operand.dtype);
     if (operand.constant) {
-      return add(node,
-                 {.mode = Mode::Rom,
-                  .rom = {Arithmetic::constant(operand.constant->cast(operand.dtype)).constant}});
+      const Signal value = Arithmetic::constant(operand.constant->cast(operand.dtype));
+      return {moved(value, add(node, {.mode = Mode::Rom, .rom = {value.constant}})[0].word)};
     }
-    return add(node, {Mode::ReadValues}, true);
+    std::vector<Signal> outputs = add(node, {Mode::ReadValues}, true);
+    outputs[0].wide_sign = signs_.at(operand.tensor);
+    return outputs;
   }
 
   Signal map_alu(const sam::Node& node) {
@@ -161,9 +188,8 @@ class Mapper {
         operands.push_back(Arithmetic::constant(*argument.constant));
         continue;
       }
-      const sam::Port& port = node.inputs[input].port;
-      const Signal& source = signals_[port.node][port.output];
-      operands.push_back(source.bit ? source : Signal{source.dtype, pin_of(node, input)});
+      const Signal& source = source_of(node, input);
+      operands.push_back(source.bit ? source : moved(source, pin_of(node, input)));
       ++input;
     }
     return arithmetic_.apply(name_, node.op, node.outputs[0].dtype, operands);
@@ -252,6 +278,7 @@ class Mapper {
 
   const Chip& chip_;
   const sam::Graph& graph_;
+  const Signs& signs_;
   Mapping mapping_;
   NetlistBuilder& circuit_ = mapping_.circuit;
   Arithmetic arithmetic_{circuit_};
@@ -262,8 +289,8 @@ class Mapper {
 
 }  // namespace
 
-Mapping map_graph(const Chip& chip, const sam::Graph& graph) {
-  return Mapper(chip, graph).run();
+Mapping map_graph(const Chip& chip, const sam::Graph& graph, const Signs& signs) {
+  return Mapper(chip, graph, signs).run();
 }
 
 }  // namespace fibril::onyx

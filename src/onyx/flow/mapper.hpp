@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "onyx/flow/netlist_builder.hpp"
+#include "onyx/flow/arithmetic.hpp"
 #include "sam/graph.hpp"
 
 namespace fibril::onyx {
@@ -14,10 +14,13 @@ struct Mapping {
   std::vector<int> loads;   ///< for each operand, one for each compressed level and then its values
   std::vector<int> stores;  ///< likewise, of the result
   std::map<int, std::string> extents;  ///< those that need the extent of an index
-  bool has_wide_integers = false;
+  Signal result;
 };
 
+/// Of the tensors that a graph may read, by name.
+using Signs = std::map<std::string, Sign>;
+
 /// Refuses a graph that needs a primitive or an operation that the chip lacks.
-Mapping map_graph(const Chip& chip, const sam::Graph& graph);
+Mapping map_graph(const Chip& chip, const sam::Graph& graph, const Signs& signs);
 
 }  // namespace fibril::onyx

@@ -4,8 +4,11 @@
 
 namespace fibril::onyx {
 
-Pin NetlistBuilder::add(std::string name, Core core, Inputs inputs) {
-  cells_.push_back({std::move(name), std::move(core)});
+Pin NetlistBuilder::add(std::string name, Core core, Inputs inputs, Readings readings) {
+  while (!readings.empty() && readings.back() == Reading()) {
+    readings.pop_back();
+  }
+  cells_.push_back({std::move(name), std::move(core), std::move(readings)});
   inputs_.push_back(std::move(inputs));
   return {size() - 1, 0};
 }

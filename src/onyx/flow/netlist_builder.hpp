@@ -13,7 +13,7 @@ class NetlistBuilder {
   using Inputs = std::vector<std::optional<Pin>>;
 
   /// `inputs` go by port. Returns its output 0.
-  Pin add(std::string name, Core core, Inputs inputs = {});
+  Pin add(std::string name, Core core, Inputs inputs = {}, Readings readings = {});
 
   /// For a hint, which runs backwards.
   void connect(const Pin& source, const Pin& sink);

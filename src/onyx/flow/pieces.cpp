@@ -1,10 +1,12 @@
 #include "onyx/flow/pieces.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <ranges>
 
 #include "base/fail.hpp"
+#include "onyx/flow/faults.hpp"
 #include "onyx/flow/words.hpp"
 #include "sam/memory.hpp"
 #include "tensor/arrays.hpp"
@@ -15,11 +17,13 @@ namespace {
 
 using std::int64_t;
 
-void append_block(std::vector<Word>& stream, std::span<const int64_t> items) {
-  stream.push_back(static_cast<Word>(items.size()));
-  for (const int64_t item : items) {
-    stream.push_back(static_cast<Word>(item));
-  }
+DType words_in(const TiledTensor& tensor) {
+  return tensor.is_unsigned ? DType::UInt16 : word_type(tensor.dtype);
+}
+
+void append_block(std::vector<Shadow>& stream, std::span<const int64_t> items) {
+  stream.push_back(std::ssize(items));
+  stream.insert(stream.end(), items.begin(), items.end());
 }
 
 void require_sound(bool holds, const TiledTensor& result) {
@@ -28,11 +32,33 @@ void require_sound(bool holds, const TiledTensor& result) {
   }
 }
 
-std::vector<int64_t> take_block(std::span<const Word>& stream, const TiledTensor& result) {
-  require_sound(!stream.empty() && stream[0] < stream.size(), result);
+std::vector<int64_t> take_block(std::span<const Shadow>& stream, const TiledTensor& result) {
+  require_sound(!stream.empty() && stream[0] >= 0 && stream[0] < std::ssize(stream), result);
   const std::span items = stream.subspan(1, stream[0]);
   stream = stream.subspan(1 + items.size());
   return {items.begin(), items.end()};
+}
+
+/// `sums` are of the tiles' partial results, in 64 bits.
+void require_fit(const Tensor& sums, const TiledTensor& result) {
+  const DType word = words_in(result);
+  const Tensor back = sums.as_type(word).as_type(sums.dtype());
+  for (int64_t at = 0; at < sums.nnz(); ++at) {
+    const bool fits = is_float(word)
+                          ? !std::isinf(back.values().as<double>()[at]) ||
+                                std::isinf(sums.values().as<double>()[at])
+                          : back.values().as<int64_t>()[at] == sums.values().as<int64_t>()[at];
+    if (!fits) {
+      Shape place;
+      for (const IndexArray& own : sums.to_entries().coordinates) {
+        place.push_back(own[at]);
+      }
+      report_fault(
+          result.name, place,
+          is_float(word) ? marked(0, Fault::Overflow) : shadow_of(sums.values().as<int64_t>()[at]),
+          word);
+    }
+  }
 }
 
 template <class Item>
@@ -55,13 +81,11 @@ CutTensor::CutTensor(const Tensor& tensor, const TiledTensor& read,
   for (int64_t entry = 0; entry < entries_.count; ++entry) {
     const Scalar value =
         Scalar::load(read.dtype, entries_.values.data() + entry * size_of(read.dtype));
-    const std::optional<Word> word = to_word(value);
-    if (!word) {
-      fail(ErrorKind::Value,
-           "{} holds {}, which does not fit the 16 bits of a token: those hold {}", read.name,
-           value.to_string(), describe_range(read.dtype));
+    const std::optional<Word> word = to_word(value, words_in(read));
+    if (!word && !read.may_exceed) {
+      refuse_entry(read.name, value, words_in(read));
     }
-    words_.push_back(*word);
+    words_.push_back(is_float(read.dtype) ? word.value_or(0) : shadow_of(value.as_integer()));
   }
   std::vector<std::vector<int64_t>> places;  // by index, then entry
   for (const int index : order) {
@@ -92,7 +116,8 @@ CutTensor::CutTensor(const Tensor& tensor, const TiledTensor& read,
 }
 
 Streams CutTensor::make_streams(const Shape& shape, int64_t begin, int64_t end) const {
-  Entries local{shape, end - begin, {}, DType::UInt16, Buffer::allocate(end - begin, sizeof(Word))};
+  Entries local{
+      shape, end - begin, {}, DType::Int64, Buffer::allocate(end - begin, sizeof(Shadow))};
   for (std::size_t mode = 0; mode < shape.size(); ++mode) {
     const IndexArray& own =
         local.coordinates.emplace_back(allocate_indices(end - begin, DType::Int64));
@@ -102,9 +127,9 @@ Streams CutTensor::make_streams(const Shape& shape, int64_t begin, int64_t end) 
     }
   }
   for (int64_t at = begin; at < end; ++at) {
-    local.values.as<Word>()[at - begin] = words_[sorted_[at]];
+    local.values.as<Shadow>()[at - begin] = words_[sorted_[at]];
   }
-  const sam::Memory memory = sam::load({.format = read_.format, .dtype = DType::UInt16},
+  const sam::Memory memory = sam::load({.format = read_.format, .dtype = DType::Int64},
                                        Tensor::from_entries(local, read_.format));
   Streams streams;
   for (const sam::LevelBuffer& level : memory.levels) {
@@ -133,34 +158,37 @@ const Streams& CutTensor::streams(TilePlace place) {
   return streams;
 }
 
-MergedTensor::MergedTensor(const TiledTensor& result, std::span<const TiledIndex> indices)
-    : result_(result), indices_(indices), coordinates_(result.indices.size()) {}
+MergedTensor::MergedTensor(const StagePlan& stage)
+    : result_(stage.result),
+      reading_(stage.result_reading),
+      indices_(stage.indices),
+      coordinates_(result_.indices.size()) {}
 
 int64_t MergedTensor::add(TilePlace place, const Streams& streams) {
   sam::Memory memory;
   std::size_t fibers = 1;
   for (const LevelFormat& format : result_.format.levels) {
-    std::span<const Word> stream = streams[memory.levels.size()];
+    std::span<const Shadow> stream = streams[memory.levels.size()];
     sam::LevelBuffer& level = memory.levels.emplace_back();
     level.segments = take_block(stream, result_);
     level.coordinates = take_block(stream, result_);
     const int index = result_.indices[format.mode];
     const int64_t extent = extent_in_tile(indices_[index], place[index]);
-    require_sound(
-        level.segments.size() == fibers + 1 && level.segments[0] == 0 &&
-            std::ranges::is_sorted(level.segments) &&
-            level.segments.back() == std::ssize(level.coordinates) &&
-            std::ranges::all_of(level.coordinates, [&](int64_t at) { return at < extent; }),
-        result_);
+    require_sound(level.segments.size() == fibers + 1 && level.segments[0] == 0 &&
+                      std::ranges::is_sorted(level.segments) &&
+                      level.segments.back() == std::ssize(level.coordinates) &&
+                      std::ranges::all_of(level.coordinates,
+                                          [&](int64_t at) { return at >= 0 && at < extent; }),
+                  result_);
     fibers = level.coordinates.size();
   }
-  std::span<const Word> stream = streams.back();
+  std::span<const Shadow> stream = streams.back();
   memory.values = take_block(stream, result_);
   require_sound(memory.values.size() == fibers, result_);
   if (fibers == 0) {
     return 0;
   }
-  const Entries local = unload(memory, result_.format, Shape(coordinates_.size()), DType::UInt16);
+  const Entries local = unload(memory, result_.format, Shape(coordinates_.size()), DType::Int64);
   for (std::size_t mode = 0; mode < coordinates_.size(); ++mode) {
     const int index = result_.indices[mode];
     for (int64_t entry = 0; entry < local.count; ++entry) {
@@ -168,29 +196,40 @@ int64_t MergedTensor::add(TilePlace place, const Streams& streams) {
                                    local.coordinates[mode][entry]);
     }
   }
-  std::ranges::copy(local.values.as<Word>(), std::back_inserter(words_));
+  for (const Shadow stored : local.values.as<Shadow>().first(local.count)) {
+    const Shadow shadow =
+        take(stored, is_float(result_.dtype) ? Reading::of_word(false) : reading_);
+    if (fault_of(shadow) != Fault::None) {
+      Shape entry;
+      for (const std::vector<int64_t>& own : coordinates_) {
+        entry.push_back(own[words_.size()]);
+      }
+      report_fault(result_.name, entry, shadow, words_in(result_));
+    }
+    words_.push_back(shadow);
+  }
   return local.count;
 }
 
-Tensor MergedTensor::finish(int64_t& wrapped) const {
-  const DType word = word_type(result_.dtype);
-  const DType wide = is_float(word) ? DType::Float64 : DType::Int64;
-  Entries entries{{},
-                  std::ssize(words_),
-                  {},
-                  wide,
-                  cast_items(buffer_of(words_), std::ssize(words_), word, wide)};
+Tensor MergedTensor::finish() const {
+  const DType word = words_in(result_);
+  const int64_t count = std::ssize(words_);
+  Entries entries{{}, count, {}, DType::Int64, buffer_of(words_)};
+  if (is_float(word)) {
+    const Buffer bits = cast_items(entries.values, count, entries.dtype, DType::UInt16);
+    entries.dtype = DType::Float64;
+    entries.values = cast_items(bits, count, word, entries.dtype);
+  }
   for (std::size_t mode = 0; mode < coordinates_.size(); ++mode) {
     entries.shape.push_back(indices_[result_.indices[mode]].extent);
     entries.coordinates.push_back({buffer_of(coordinates_[mode]), DType::Int64});
   }
   const Tensor sums = Tensor::from_entries(
       entries, Format::uniform(LevelKind::Compressed, static_cast<int>(coordinates_.size())));
-  if (!is_float(word)) {
-    wrapped += std::ranges::count_if(sums.values().as<int64_t>().first(sums.nnz()),
-                                     [&](int64_t sum) { return !Scalar(sum).fits(word); });
+  if (is_float(word) || (is_wide(result_.dtype) && !result_.may_exceed)) {
+    require_fit(sums, result_);
   }
-  return sums.as_type(word).as_type(result_.dtype);
+  return (is_wide(result_.dtype) ? sums : sums.as_type(word)).as_type(result_.dtype);
 }
 
 }  // namespace fibril::onyx

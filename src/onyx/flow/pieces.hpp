@@ -14,11 +14,11 @@ using TilePlace = std::span<const std::int64_t>;
 std::int64_t extent_in_tile(const TiledIndex& index, std::int64_t tile);
 
 /// One stream for each compressed level, and one for the values.
-using Streams = std::vector<std::vector<Word>>;
+using Streams = std::vector<std::vector<Shadow>>;
 
 class CutTensor {
  public:
-  /// `order` is the stage's indices as they will be enumerated. Refuses an integer that does not
+  /// `order` is the stage's indices as they will be enumerated. Refuses a value that does not
   /// fit a word.
   CutTensor(const Tensor& tensor, const TiledTensor& read, std::span<const TiledIndex> indices,
             std::span<const int> order);
@@ -39,7 +39,7 @@ class CutTensor {
   std::span<const TiledIndex> indices_;
   std::vector<int> order_;
   Entries entries_;
-  std::vector<Word> words_;
+  std::vector<Shadow> words_;
   std::vector<std::int64_t> sorted_;  // entries, tile after tile
   std::vector<Shape> tiles_;
   std::vector<std::int64_t> starts_;  // of each tile among those
@@ -50,19 +50,21 @@ class CutTensor {
 /// A result, from the partial results of its tiles.
 class MergedTensor {
  public:
-  MergedTensor(const TiledTensor& result, std::span<const TiledIndex> indices);
+  explicit MergedTensor(const StagePlan& stage);
 
-  /// Returns its entries. Refuses streams that are no tensor, as a wrong configuration may give.
+  /// Returns its entries. Refuses one with a fault, and streams that are no tensor, as a wrong
+  /// configuration may give.
   std::int64_t add(TilePlace place, const Streams& streams);
 
-  /// Sums in 64 bits, and then rounds or wraps once. Counts the sums that did not fit.
-  [[nodiscard]] Tensor finish(std::int64_t& wrapped) const;
+  /// Sums in 64 bits, and then rounds or wraps once. Refuses a sum that does not fit.
+  [[nodiscard]] Tensor finish() const;
 
  private:
   const TiledTensor& result_;
+  Reading reading_;
   std::span<const TiledIndex> indices_;
   std::vector<std::vector<std::int64_t>> coordinates_;
-  std::vector<Word> words_;
+  std::vector<Shadow> words_;
 };
 
 }  // namespace fibril::onyx

@@ -105,20 +105,6 @@ void note_rounding(const Manifest& manifest, Simulation& simulation) {
   }
 }
 
-void note_hazards(const StagePlan& stage, const Activity& activity, Simulation& simulation) {
-  if (stage.has_wide_integers && activity.wrapped > 0) {
-    simulation.notices.push_back(
-        fmt::format("{} may be wrong: {} integer results did not fit 16 bits, and wrapped",
-                    stage.result.name, activity.wrapped));
-  }
-  if (activity.out_of_range > 0) {
-    simulation.notices.push_back(fmt::format(
-        "{} may be wrong: {} operations met a value that a PE has no case for, such as a divisor "
-        "of 0, an overflow or NaN",
-        stage.result.name, activity.out_of_range));
-  }
-}
-
 /// Adds what only a stage of tokens has to the last floor plan, and to its blocks.
 void report_graph(const StagePlan& stage, const StageRun& run, const Activity& activity,
                   Simulation& simulation) {
@@ -148,15 +134,14 @@ void run_graphs(const Chip& chip, const Bitstream& bitstream, Manifest& manifest
     StagePlan& stage = manifest.stages[number];
     const std::vector<Entry>& entries = bitstream.stages[number];
     bind_operands(stage, tensors);
-    Machine machine(chip, entries);
+    Machine machine(chip, entries, {stage.readings, stage.has_wide_integers});
     const StageRun run = run_stage(chip, stage, tensors, machine, [&](std::int64_t cycles) {
       progress ? progress(simulation.cycles + cycles) : void();
     });
     tensors.insert_or_assign(stage.result.name, run.result);
-    Activity activity = report_stage(chip, entries, run.batches, stage.names, machine, simulation);
-    activity.wrapped += run.wrapped;
+    const Activity activity =
+        report_stage(chip, entries, run.batches, stage.names, machine, simulation);
     report_graph(stage, run, activity, simulation);
-    note_hazards(stage, activity, simulation);
   }
   for (const std::string& output : simulation.names) {
     simulation.outputs.push_back(tensors.at(output));

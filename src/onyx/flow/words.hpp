@@ -12,10 +12,22 @@ namespace fibril::onyx {
 /// The type whose bits a word of `dtype` has. Refuses complex types.
 DType word_type(DType dtype);
 
-/// None for an integer that does not fit. A float is rounded.
-std::optional<Word> to_word(const Scalar& value);
+/// None for an integer that words of the type `words` do not hold, and for a finite float beyond
+/// float32's range. Any other float is rounded.
+std::optional<Word> to_word(const Scalar& value, DType words);
 
-/// The range of an integer type's words, for a refusal.
+/// Whether it is an integer type of more than 16 bits.
+inline bool is_wide(DType dtype) {
+  return is_integer(dtype) && size_of(dtype) > sizeof(Word);
+}
+
+/// Refuses a value of the tensor `name` for which `to_word` has none.
+[[noreturn]] void refuse_entry(std::string_view name, const Scalar& value, DType words);
+
+/// As `to_word`, but it refuses such a number of the program.
+Word word_of_number(const Scalar& value, DType words);
+
+/// The range of a type's words, for a refusal.
 std::string describe_range(DType dtype);
 
 }  // namespace fibril::onyx

@@ -5,12 +5,14 @@
 #include <string>
 
 #include "onyx/chip/configuration.hpp"
+#include "onyx/chip/shadow.hpp"
 
 namespace fibril::onyx {
 
 struct Cell {
   std::string name;
   Core core;
+  Readings readings;
 };
 
 struct Pin {

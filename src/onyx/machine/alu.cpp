@@ -10,11 +10,42 @@ namespace {
 
 constexpr int kWordInputs = 3;
 
-void count(Activity& counts, Opcode opcode, Hazard hazard) {
-  ++counts.operations[static_cast<std::size_t>(opcode)];
-  counts.wrapped += hazard == Hazard::Wrapped ? 1 : 0;
-  counts.out_of_range += hazard == Hazard::OutOfRange ? 1 : 0;
-}
+/// What an ALU or a reducer does with its operands.
+class Operation {
+ public:
+  Operation(Context& context, const Node& node)
+      : instruction(node.core.value_or(Core()).instruction),
+        context_(context),
+        readings_(context.checks.at(node.site)) {
+    readings_.resize(std::min<std::size_t>(readings_.size(), kWordInputs));
+    std::ranges::copy(instruction.constants, constants.begin());
+  }
+
+  Instruction instruction;
+  Shadows constants{};
+
+  /// Takes the operands, in place.
+  Shadow word(Shadows& operands) const {
+    ++context_.counts.operations[static_cast<std::size_t>(instruction.opcode)];
+    for (std::size_t port = 0; port < readings_.size(); ++port) {
+      operands[port] = take(operands[port], readings_[port]);
+    }
+    const Shadow shadow = shadow_word(context_.chip, instruction, operands);
+    const bool wraps =
+        context_.checks.forbids_wraps && fault_of(shadow) <= Fault::Large &&
+        execute(context_.chip, instruction, words_of(operands)).hazard == Hazard::Wrapped;
+    return wraps ? marked(shadow, Fault::Wrapped) : shadow;
+  }
+
+  [[nodiscard]] Shadow bit(const Shadows& taken) const {
+    const bool is_clear = instruction.condition == Condition::Lut && instruction.lut == 0;
+    return is_clear ? 0 : shadow_bit(context_.chip, instruction, taken);
+  }
+
+ private:
+  Context& context_;
+  Readings readings_;
+};
 
 bool is_product(Opcode opcode) {
   return opcode == Opcode::Mult0 || opcode == Opcode::Mult1 || opcode == Opcode::Mult2 ||
@@ -23,15 +54,11 @@ bool is_product(Opcode opcode) {
 
 class Alu final : public sam::Block {
  public:
-  Alu(Context& context, const Node& node)
-      : Block(kInputs, 2),
-        chip_(context.chip),
-        counts_(context.counts),
-        instruction_(node.core->instruction) {
+  Alu(Context& context, const Node& node) : Block(kInputs, 2), operation_(context, node) {
     for (int port = 0; port < kInputs; ++port) {
       if (node.inputs[port] || (port == 0 && node.core->is_root)) {
         ports_.push_back(port);
-      } else if (instruction_.sources[port] != Source::Constant) {
+      } else if (operation_.instruction.sources[port] != Source::Constant) {
         fail(ErrorKind::Value, "its operand {:c} is neither a constant nor connected", 'a' + port);
       }
     }
@@ -73,7 +100,7 @@ class Alu final : public sam::Block {
   }
 
   void compute() {
-    std::array<Word, kInputs> operands = instruction_.constants;
+    Shadows operands = operation_.constants;
     bool all_empty = true;
     bool has_empty_factor = false;
     for (const int port : ports_) {
@@ -81,27 +108,24 @@ class Alu final : public sam::Block {
       if (!token.is_item()) {
         report_out_of_step(port);
       }
-      const Source source = instruction_.sources[port];
+      const Source source = operation_.instruction.sources[port];
       if (source == Source::Delayed) {
         std::swap(token, delayed_[port]);
       }
       all_empty = all_empty && (token.is_empty() || port >= kWordInputs);
       if (source != Source::Constant) {
-        operands[port] = word_of(token);
+        operands[port] = token.payload;
         has_empty_factor = has_empty_factor || (port < 2 && token.is_empty());
       }
     }
-    const Outcome outcome = execute(chip_, instruction_, operands);
-    const bool is_empty =
-        (has_empty_factor && is_product(instruction_.opcode)) || (all_empty && outcome.word == 0);
-    count(counts_, instruction_.opcode, is_empty ? Hazard::None : outcome.hazard);
-    out[0].put(is_empty ? sam::kEmpty : Token{outcome.word});
-    out[1].put({outcome.bit ? 1 : 0});
+    const Shadow word = operation_.word(operands);
+    const bool is_empty = (has_empty_factor && is_product(operation_.instruction.opcode)) ||
+                          (all_empty && static_cast<Word>(word) == 0);
+    out[0].put(is_empty ? sam::kEmpty : Token{word});
+    out[1].put({operation_.bit(operands)});
   }
 
-  const Chip& chip_;
-  Activity& counts_;
-  Instruction instruction_;
+  Operation operation_;
   std::vector<int> ports_;  // those that are connected
   std::array<Token, kInputs> delayed_{};
 };
@@ -112,14 +136,12 @@ BlockPointer make_alu(Context& context, const Node& node) {
   return std::make_unique<Alu>(context, node);
 }
 
-sam::Adder make_adder(Context& context, const Instruction& instruction) {
-  return [&context, instruction](std::int64_t sum, std::int64_t term) {
-    std::array<Word, kInputs> operands = instruction.constants;
-    operands[0] = static_cast<Word>(sum);
-    operands[1] = static_cast<Word>(term);
-    const Outcome outcome = execute(context.chip, instruction, operands);
-    count(context.counts, instruction.opcode, outcome.hazard);
-    return std::int64_t{outcome.word};
+sam::Adder make_adder(Context& context, const Node& node) {
+  return [operation = Operation(context, node)](Shadow sum, Shadow term) {
+    Shadows operands = operation.constants;
+    operands[0] = sum;
+    operands[1] = term;
+    return operation.word(operands);
   };
 }
 

@@ -52,10 +52,10 @@ BlockPointer CoreArray::make_block(const Node& node) {
     case Mode::Union: return sam::make_unioner({1, 1});
     case Mode::Signal: return sam::make_signal_generator();
     case Mode::Repeat: return sam::make_repeater();
-    case Mode::Reduce: return sam::make_scalar_reducer(make_adder(context_, core.instruction));
+    case Mode::Reduce: return sam::make_scalar_reducer(make_adder(context_, node));
     case Mode::ReduceVector:
       require(primitives.vector_reducer, "vector_reducer");
-      return sam::make_accumulator(make_adder(context_, core.instruction), 1);
+      return sam::make_accumulator(make_adder(context_, node), 1);
     case Mode::DropFibers: return sam::make_fiber_dropper();
     case Mode::DropValues: return sam::make_value_dropper();
     case Mode::ScanLevel:

@@ -5,6 +5,7 @@
 
 #include "onyx/chip/activity.hpp"
 #include "onyx/machine/circuit.hpp"
+#include "onyx/machine/machine.hpp"
 #include "sam/primitives.hpp"
 #include "sam/schedule.hpp"
 
@@ -19,6 +20,7 @@ struct Context {
   const Chip& chip;
   const sam::Schedule& clock;
   Activity& counts;
+  Checks checks;
 
   // Of the group that runs.
   std::int64_t started_at = 0;  ///< by the clock
@@ -31,13 +33,14 @@ struct Context {
   [[nodiscard]] std::int64_t now() const { return clock.cycle() - started_at; }
 };
 
+/// A payload is a `Shadow`.
 inline Word word_of(const Token& token) {
   return static_cast<Word>(token.payload);
 }
 
 /// `node` says which inputs are connected.
 BlockPointer make_alu(Context& context, const Node& node);
-sam::Adder make_adder(Context& context, const Instruction& instruction);
+sam::Adder make_adder(Context& context, const Node& node);
 
 /// A fork is one too.
 BlockPointer make_relay();

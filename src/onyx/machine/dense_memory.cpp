@@ -12,28 +12,8 @@ namespace {
 /// From a read of the SRAM until its line is in the transpose buffer.
 constexpr int kReadCycles = 2;
 
-/// An aggregator or a transpose buffer, with its two controllers.
-struct Port {
-  int number = 0;
-  Generator words;
-  Generator lines;
-  std::vector<Word> buffer;
-  std::size_t turn = 0;  ///< the first word of the line that moves next
-
-  Word* next_line(int line_words) {
-    Word* line = buffer.data() + turn;
-    turn = turn + line_words == buffer.size() ? 0 : turn + line_words;
-    return line;
-  }
-};
-
-/// A line on its way out of the SRAM.
-struct Read {
-  Word* destination = nullptr;
-  std::vector<Word> line;
-};
-
-class Memory final : public StaticCore {
+template <class Item>
+class Memory final : public StaticCore<Item> {
  public:
   Memory(const Chip& chip, const DenseMemory& memory, Activity& counts)
       : line_words_(chip.mem.line_words), sizes_(chip), counts_(counts), sram_(chip.mem.bytes / 2) {
@@ -50,7 +30,7 @@ class Memory final : public StaticCore {
       inputs_.push_back(make_port(1, *memory.outputs[0], sizes_.transpose_words,
                                   {memory.delays->words + 1, memory.delays->lines}));
     }
-    reads_.fill({nullptr, std::vector<Word>(line_words_)});
+    reads_.fill({nullptr, std::vector<Item>(line_words_)});
   }
 
   void restart() override {
@@ -67,7 +47,7 @@ class Memory final : public StaticCore {
     last_access_ = -1;
   }
 
-  void run(const Stretch& stretch) override {
+  void run(const Stretch<Item>& stretch) override {
     for (int at = 0; at < stretch.cycles; ++at) {
       const int cycle = stretch.first + at;
       Read& read = reads_[cycle % kReadCycles];
@@ -78,7 +58,7 @@ class Memory final : public StaticCore {
       for (Port& port : inputs_) {
         steps += take(port, cycle, stretch.operands[port.number][at]);
       }
-      std::array<Word, 2> given{};
+      std::array<Item, 2> given{};
       for (Port& port : outputs_) {
         steps += give(port, cycle, read, given[port.number]);
       }
@@ -89,19 +69,40 @@ class Memory final : public StaticCore {
         stretch.results[1][at] = given[1];
       }
       counts_.dense_steps += steps;
-      busy += steps > 0 ? 1 : 0;
+      this->busy += steps > 0 ? 1 : 0;
     }
   }
 
  private:
+  /// An aggregator or a transpose buffer, with its two controllers.
+  struct Port {
+    int number = 0;
+    Generator words;
+    Generator lines;
+    std::vector<Item> buffer;
+    std::size_t turn = 0;  ///< the first word of the line that moves next
+
+    Item* next_line(int line_words) {
+      Item* line = buffer.data() + turn;
+      turn = turn + line_words == buffer.size() ? 0 : turn + line_words;
+      return line;
+    }
+  };
+
+  /// A line on its way out of the SRAM.
+  struct Read {
+    Item* destination = nullptr;
+    std::vector<Item> line;
+  };
+
   [[nodiscard]] Port make_port(int number, const DenseMemory::Port& controllers, int words,
                                const DenseMemory::Delays& delays) const {
     return {number, Generator(controllers.words, words, delays.words),
             Generator(controllers.lines, sizes_.sram_lines, delays.lines),
-            std::vector<Word>(words)};
+            std::vector<Item>(words)};
   }
 
-  Word* access(Port& port, int cycle) {
+  Item* access(Port& port, int cycle) {
     if (std::exchange(last_access_, cycle) == cycle) {
       fail(ErrorKind::Value, "its SRAM has one port, and two accesses in cycle {}", cycle);
     }
@@ -110,7 +111,7 @@ class Memory final : public StaticCore {
 
   // Each returns how many controllers fired.
 
-  int take(Port& port, int cycle, Word word) {
+  int take(Port& port, int cycle, Item word) {
     int steps = 0;
     if (port.words.cycle() == cycle) {
       port.buffer[port.words.fire()] = word;
@@ -124,11 +125,11 @@ class Memory final : public StaticCore {
     return steps;
   }
 
-  int give(Port& port, int cycle, Read& read, Word& word) {
+  int give(Port& port, int cycle, Read& read, Item& word) {
     int steps = 0;
     if (port.words.cycle() == cycle) {
       word = port.buffer[port.words.fire()];
-      ++tokens[port.number];
+      ++this->tokens[port.number];
       ++steps;
     }
     if (port.lines.cycle() == cycle) {
@@ -143,7 +144,7 @@ class Memory final : public StaticCore {
   int line_words_;
   MemorySizes sizes_;
   Activity& counts_;
-  std::vector<Word> sram_;
+  std::vector<Item> sram_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   std::array<Read, kReadCycles> reads_;
@@ -152,9 +153,13 @@ class Memory final : public StaticCore {
 
 }  // namespace
 
-std::unique_ptr<StaticCore> make_dense_memory(const Chip& chip, const Core& core,
-                                              Activity& counts) {
-  return std::make_unique<Memory>(chip, core.memory, counts);
+template <class Item>
+std::unique_ptr<StaticCore<Item>> make_dense_memory(const Chip& chip, const Core& core,
+                                                    Activity& counts) {
+  return std::make_unique<Memory<Item>>(chip, core.memory, counts);
 }
+
+template std::unique_ptr<StaticCore<Word>> make_dense_memory(const Chip&, const Core&, Activity&);
+template std::unique_ptr<StaticCore<Shadow>> make_dense_memory(const Chip&, const Core&, Activity&);
 
 }  // namespace fibril::onyx

@@ -76,7 +76,7 @@ class Store final : public Dma {
       fail(ErrorKind::Value, "it overflows its room of {} words in the global buffer",
            region_.words);
     }
-    words_[linked_++] = word_of(token);
+    words_[linked_++] = token.payload;
     ++out[0].tokens;  // no port: it counts what was stored
   }
 };

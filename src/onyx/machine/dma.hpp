@@ -28,7 +28,7 @@ class Dma : public sam::Block {
   GlobalBuffer& buffer_;
   int fifo_words_;
   Region region_;
-  std::span<Word> words_;
+  std::span<Shadow> words_;
   // Places in the region. The FIFO holds the words between the first two.
   std::int64_t linked_ = 0;
   std::int64_t banked_ = 0;

@@ -31,7 +31,7 @@ GlobalBuffer::GlobalBuffer(const Chip& chip, BufferActivity& counts)
       tiles_(chip.buffer.tiles),
       accesses_(tiles_.size() * chip.buffer.banks) {}
 
-std::span<Word> GlobalBuffer::words(const Region& region) {
+std::span<Shadow> GlobalBuffer::words(const Region& region) {
   const std::int64_t capacity = bank_words_ * chip_.buffer.banks;
   if (region.tile < 0 || region.tile >= chip_.buffer.tiles || region.address < 0 ||
       region.words < 0 || region.words > capacity - region.address) {
@@ -40,8 +40,11 @@ std::span<Word> GlobalBuffer::words(const Region& region) {
          "{} words",
          region.words, region.address, region.tile, chip_.buffer.tiles, capacity);
   }
-  tiles_[region.tile].resize(capacity);
-  return std::span(tiles_[region.tile]).subspan(region.address, region.words);
+  Buffer& tile = tiles_[region.tile];
+  if (tile.bytes() == 0) {
+    tile = Buffer::zeroed(capacity, sizeof(Shadow));
+  }
+  return tile.as<Shadow>().subspan(region.address, region.words);
 }
 
 bool GlobalBuffer::try_access(int tile, std::int64_t address, std::int64_t cycle) {
@@ -86,14 +89,14 @@ std::int64_t GlobalBuffer::count_host_transfer(const Region& region) {
   return lines;
 }
 
-void GlobalBuffer::write(int tile, std::int64_t address, std::span<const Word> given) {
+void GlobalBuffer::write(int tile, std::int64_t address, std::span<const Shadow> given) {
   const Region region{tile, address, std::ssize(given)};
   std::ranges::copy(given, words(region).begin());
   counts_.line_writes += count_host_transfer(region);
 }
 
-std::vector<Word> GlobalBuffer::read(const Region& region) {
-  const std::span<const Word> held = words(region);
+std::vector<Shadow> GlobalBuffer::read(const Region& region) {
+  const std::span<const Shadow> held = words(region);
   counts_.line_reads += count_host_transfer(region);
   return {held.begin(), held.end()};
 }

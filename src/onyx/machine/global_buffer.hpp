@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "fibril/buffer.hpp"
 #include "onyx/machine/machine.hpp"
 
 namespace fibril::onyx {
@@ -19,7 +20,7 @@ class GlobalBuffer {
   GlobalBuffer(const Chip& chip, BufferActivity& counts);
 
   /// Refuses a region that is not inside a tile.
-  std::span<Word> words(const Region& region);
+  std::span<Shadow> words(const Region& region);
 
   /// A DMA's access to the line of that address, in a cycle of the launch. False if the bank has
   /// one in that cycle: whoever asks first has priority.
@@ -29,8 +30,8 @@ class GlobalBuffer {
   void end_launch();
 
   // The host's transfers, which take none of the array's time.
-  void write(int tile, std::int64_t address, std::span<const Word> given);
-  std::vector<Word> read(const Region& region);
+  void write(int tile, std::int64_t address, std::span<const Shadow> given);
+  std::vector<Shadow> read(const Region& region);
   void count_register_writes(std::int64_t registers);
 
   /// Counts the entries' way from the host through the banks. Each tile's DMA sends those of its
@@ -44,7 +45,7 @@ class GlobalBuffer {
   const Chip& chip_;
   BufferActivity& counts_;
   std::int64_t bank_words_;
-  std::vector<std::vector<Word>> tiles_;             // empty until they are used
+  std::vector<Buffer> tiles_;                        // of shadows; empty until they are used
   std::vector<std::vector<std::int64_t>> accesses_;  // by bank: their cycles, in order
 };
 

@@ -33,7 +33,7 @@ class Lookup final : public sam::Block {
     if (!in[0].is_empty() && !results_.is_full()) {
       const Token token = in[0].pop();
       const bool is_address = token.is_item() && (is_rom_ || !token.is_empty());
-      results_.push(is_address ? Token{words_.read(token.payload)} : token);
+      results_.push(is_address ? Token{read(token)} : token);
       return Step::Busy;
     }
     if (sends) {
@@ -48,6 +48,11 @@ class Lookup final : public sam::Block {
   }
 
  private:
+  Shadow read(const Token& token) {
+    return is_rom_ ? shadow_entry(words_.read(word_of(token)), token.payload)
+                   : words_.read(token.payload);
+  }
+
   bool is_rom_;
   SramArray words_;
   BlockLoader loader_;

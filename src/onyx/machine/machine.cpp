@@ -23,11 +23,11 @@ struct Group {
 
 class Machine::State {
  public:
-  State(Chip description, std::span<const Entry> entries)
+  State(Chip description, std::span<const Entry> entries, Checks checks)
       : chip(std::move(description)),
         circuit(trace_circuit(chip, decode(chip, entries))),
         schedule(circuit.nodes.size()),
-        context{chip, schedule, counts},
+        context{chip, schedule, counts, std::move(checks)},
         buffer(chip, counts.buffer),
         array(circuit, schedule, context, buffer),
         configuration_cycles(buffer.configure(entries)) {
@@ -178,8 +178,8 @@ class Machine::State {
   }
 };
 
-Machine::Machine(const Chip& chip, std::span<const Entry> entries)
-    : state_(std::make_unique<State>(chip, entries)) {}
+Machine::Machine(const Chip& chip, std::span<const Entry> entries, Checks checks)
+    : state_(std::make_unique<State>(chip, entries, std::move(checks))) {}
 
 Machine::~Machine() = default;
 
@@ -187,11 +187,11 @@ std::int64_t Machine::configuration_cycles() const {
   return state_->configuration_cycles;
 }
 
-void Machine::write(int tile, std::int64_t address, std::span<const Word> words) {
+void Machine::write(int tile, std::int64_t address, std::span<const Shadow> words) {
   state_->buffer.write(tile, address, words);
 }
 
-std::vector<Word> Machine::read(const Region& region) {
+std::vector<Shadow> Machine::read(const Region& region) {
   return state_->buffer.read(region);
 }
 

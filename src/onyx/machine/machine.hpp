@@ -7,6 +7,7 @@
 
 #include "onyx/chip/activity.hpp"
 #include "onyx/chip/bitstream.hpp"
+#include "onyx/chip/shadow.hpp"
 
 namespace fibril::onyx {
 
@@ -33,10 +34,21 @@ struct LaunchResult {
   std::vector<std::int64_t> stored;  ///< words, by store
 };
 
+/// What the simulator must know, beyond a configuration, to follow the shadows of its words.
+struct Checks {
+  std::map<Site, Readings> readings;
+  /// Whether every wrap is a fault, for a circuit that has no readings.
+  bool forbids_wraps = false;
+
+  [[nodiscard]] Readings at(const Site& site) const {
+    return readings.contains(site) ? readings.at(site) : Readings();
+  }
+};
+
 class Machine {
  public:
   /// Refuses entries that make no working circuit, such as a loop or an input without a driver.
-  Machine(const Chip& chip, std::span<const Entry> entries);
+  Machine(const Chip& chip, std::span<const Entry> entries, Checks checks = {});
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
   ~Machine();
@@ -45,8 +57,8 @@ class Machine {
   [[nodiscard]] std::int64_t configuration_cycles() const;
 
   // The host's transfers. They take none of the array's time: the caller knows what they overlap.
-  void write(int tile, std::int64_t address, std::span<const Word> words);
-  [[nodiscard]] std::vector<Word> read(const Region& region);
+  void write(int tile, std::int64_t address, std::span<const Shadow> words);
+  [[nodiscard]] std::vector<Shadow> read(const Region& region);
 
   /// Runs until every store of those groups has all its blocks. Refuses to go on from a deadlock,
   /// from a read or a write outside a memory, or from streams that are out of step. `progress` is

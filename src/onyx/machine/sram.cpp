@@ -37,7 +37,7 @@ Step BlockLoader::step(sam::Queue& link) {
     owed_ = word_of(token);
     arrays_[next_]->check_room(owed_);
   } else {
-    arrays_[next_]->append(word_of(token));
+    arrays_[next_]->append(token.payload);
     --owed_;
   }
   if (owed_ == 0) {

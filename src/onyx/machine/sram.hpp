@@ -19,7 +19,7 @@ class SramArray {
   void clear() { size_ = line_first_ = line_end_ = 0; }
 
   /// Words gather until they fill a line, which is one write.
-  void append(Word word) {
+  void append(Shadow word) {
     check_room(size_ + 1);
     counts_.sram_writes += size_ % line_words_ == 0 ? 1 : 0;
     words_[size_++] = word;
@@ -36,7 +36,7 @@ class SramArray {
   }
 
   /// Takes the port, unless the word is cached.
-  Word read(std::int64_t address) {
+  Shadow read(std::int64_t address) {
     if (!is_cached(address)) {
       fetch(address);
     }
@@ -50,7 +50,7 @@ class SramArray {
   Activity& counts_;
   std::string_view contents_;
   int line_words_;
-  std::vector<Word> words_;
+  std::vector<Shadow> words_;
   int size_ = 0;
   int line_first_ = 0;
   int line_end_ = 0;

@@ -41,12 +41,13 @@ bool overlap(const Region& one, const Region& other) {
 
 }  // namespace
 
-StaticArray::StaticArray(const Chip& chip, const Configuration& configuration, GlobalBuffer& buffer,
-                         Activity& counts)
+template <class Item>
+StaticArray<Item>::StaticArray(const Chip& chip, const Configuration& configuration,
+                               const Checks& checks, GlobalBuffer& buffer, Activity& counts)
     : chip_(chip) {
   const std::map<Terminal, TracedRoute> routes = trace_routes(chip, configuration);
   for (const auto& [site, core] : configuration.cores) {
-    add_tile(site, core, buffer, counts);
+    add_tile(site, core, checks.at(site), buffer, counts);
     if (core.mode == Mode::Alu) {
       check_sources(configuration, site, core);
     }
@@ -57,17 +58,18 @@ StaticArray::StaticArray(const Chip& chip, const Configuration& configuration, G
   sort();
 }
 
-void StaticArray::add_tile(const Site& site, const Core& core, GlobalBuffer& buffer,
-                           Activity& counts) {
+template <class Item>
+void StaticArray<Item>::add_tile(const Site& site, const Core& core, const Readings& readings,
+                                 GlobalBuffer& buffer, Activity& counts) {
   Tile& tile = tiles_[site] = {site, core.mode};
   if (core.mode == Mode::Alu) {
-    tile.core = make_static_alu(chip_, core, counts);
+    tile.core = make_static_alu<Item>(chip_, core, readings, counts);
   } else if (core.mode == Mode::Rom) {
-    tile.core = make_static_rom(chip_, core, counts);
+    tile.core = make_static_rom<Item>(chip_, core, counts);
   } else if (core.mode == Mode::Buffer) {
-    tile.core = make_dense_memory(chip_, core, counts);
+    tile.core = make_dense_memory<Item>(chip_, core, counts);
   } else if (core.mode >= Mode::Load) {
-    std::unique_ptr<StaticDma> dma = make_static_dma(chip_, core.mode, buffer, counts);
+    auto dma = make_static_dma<Item>(chip_, core.mode, reading_at(readings, 0), buffer, counts);
     tile.dma = dma.get();
     tile.core = std::move(dma);
   }
@@ -80,8 +82,9 @@ void StaticArray::add_tile(const Site& site, const Core& core, GlobalBuffer& buf
   }
 }
 
-void StaticArray::connect(const Configuration& configuration, const Terminal& sink,
-                          const TracedRoute& route) {
+template <class Item>
+void StaticArray<Item>::connect(const Configuration& configuration, const Terminal& sink,
+                                const TracedRoute& route) {
   const Core& core = configuration.cores.at(sink.site);
   Feed feed{&tiles_.at(route.source.site), input_lag(core, sink.port), route.source.port,
             sink.port};
@@ -98,7 +101,8 @@ void StaticArray::connect(const Configuration& configuration, const Terminal& si
   }
 }
 
-void StaticArray::sort() {
+template <class Item>
+void StaticArray<Item>::sort() {
   std::set<const Tile*> entered;
   const auto visit = [&](const auto& self, Tile& tile) -> void {
     if (entered.insert(&tile).second) {
@@ -113,7 +117,8 @@ void StaticArray::sort() {
   }
 }
 
-StaticArray::Tile& StaticArray::dma_of(const Transfer& transfer, Mode mode) {
+template <class Item>
+typename StaticArray<Item>::Tile& StaticArray<Item>::dma_of(const Transfer& transfer, Mode mode) {
   const Site site = dma_site(chip_, transfer.tile, mode);
   if (!tiles_.contains(site)) {
     refuse_absent_dma(site, mode);
@@ -121,7 +126,8 @@ StaticArray::Tile& StaticArray::dma_of(const Transfer& transfer, Mode mode) {
   return tiles_.at(site);
 }
 
-void StaticArray::start(const StaticLaunch& launch) {
+template <class Item>
+void StaticArray<Item>::start(const StaticLaunch& launch) {
   for (Tile* tile : order_) {
     tile->core->restart();
     tile->partner.reset();
@@ -154,13 +160,15 @@ void StaticArray::start(const StaticLaunch& launch) {
   }
 }
 
-void StaticArray::run(int cycles) {
+template <class Item>
+void StaticArray<Item>::run(int cycles) {
   for (int first = 0; first < cycles; first += kLongestStretch) {
     run_window(first, std::min(kLongestStretch, cycles - first));
   }
 }
 
-void StaticArray::run_window(int first, int cycles) {
+template <class Item>
+void StaticArray<Item>::run_window(int first, int cycles) {
   for (Tile* tile : order_) {
     tile->done = 0;
   }
@@ -181,7 +189,8 @@ void StaticArray::run_window(int first, int cycles) {
   }
 }
 
-bool StaticArray::advance(Tile& tile, int first, int cycles) {
+template <class Item>
+bool StaticArray<Item>::advance(Tile& tile, int first, int cycles) {
   int end =
       tile.partner ? std::min(cycles, tile.partner->source->done + tile.partner->lag) : cycles;
   for (const Feed& feed : tile.feeds) {
@@ -190,7 +199,7 @@ bool StaticArray::advance(Tile& tile, int first, int cycles) {
   if (end <= tile.done) {
     return false;
   }
-  Stretch stretch{first + tile.done, end - tile.done, tile.constants};
+  Stretch<Item> stretch{first + tile.done, end - tile.done, tile.constants};
   for (const Feed& feed : tile.feeds) {
     const Signal& signal = feed.source->outputs[feed.output];
     stretch.operands[feed.port] = &signal.words[signal.history + tile.done - feed.lag];
@@ -209,7 +218,8 @@ bool StaticArray::advance(Tile& tile, int first, int cycles) {
   return true;
 }
 
-void StaticArray::add_counts(Activity& activity) const {
+template <class Item>
+void StaticArray<Item>::add_counts(Activity& activity) const {
   for (const auto& [site, tile] : tiles_) {
     activity.tiles[site] = {std::ranges::max(tile.core->tokens), tile.core->busy};
     // A PE's input registers count as a track's do.
@@ -223,5 +233,8 @@ void StaticArray::add_counts(Activity& activity) const {
     count_track(activity, track, use.is_registered, use.feed.source->core->tokens[use.feed.output]);
   }
 }
+
+template class StaticArray<Word>;
+template class StaticArray<Shadow>;
 
 }  // namespace fibril::onyx

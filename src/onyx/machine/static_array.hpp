@@ -9,11 +9,12 @@
 
 namespace fibril::onyx {
 
+template <class Item>
 class StaticArray {
  public:
   /// Refuses a core that works only on streams of tokens, and an operand without its register.
-  StaticArray(const Chip& chip, const Configuration& configuration, GlobalBuffer& buffer,
-              Activity& counts);
+  StaticArray(const Chip& chip, const Configuration& configuration, const Checks& checks,
+              GlobalBuffer& buffer, Activity& counts);
 
   /// Starts every core and those DMAs at cycle 0.
   void start(const StaticLaunch& launch);
@@ -37,22 +38,23 @@ class StaticArray {
   /// An output's words in the present window of cycles, after those of the cycles before it.
   struct Signal {
     int history = 0;
-    std::vector<Word> words;  ///< none, if nothing reads it
+    std::vector<Item> words;  ///< none, if nothing reads it
   };
 
   struct Tile {
     Site site;
     Mode mode = Mode::Alu;
-    std::unique_ptr<StaticCore> core;
-    StaticDma* dma = nullptr;
+    std::unique_ptr<StaticCore<Item>> core;
+    StaticDma<Item>* dma = nullptr;
     std::vector<Feed> feeds;
     std::optional<Feed> partner;  ///< of a DMA: the other of its tile, if they share words
-    std::array<const Word*, kInputs> constants{};
+    std::array<const Item*, kInputs> constants{};
     std::array<Signal, 2> outputs;
     int done = 0;  ///< cycles of the window
   };
 
-  void add_tile(const Site& site, const Core& core, GlobalBuffer& buffer, Activity& counts);
+  void add_tile(const Site& site, const Core& core, const Readings& readings, GlobalBuffer& buffer,
+                Activity& counts);
   void connect(const Configuration& configuration, const Terminal& sink, const TracedRoute& route);
   void sort();
   Tile& dma_of(const Transfer& transfer, Mode mode);
@@ -67,7 +69,7 @@ class StaticArray {
   const Chip& chip_;
   std::map<Site, Tile> tiles_;
   std::vector<Tile*> order_;  // each after those that feed it, except around loops
-  std::map<Word, std::vector<Word>> constants_;  // each for a whole stretch
+  std::map<Item, std::vector<Item>> constants_;  // each for a whole stretch
   std::map<Track, UsedTrack> tracks_;
 };
 

@@ -10,6 +10,7 @@ namespace fibril::onyx {
 namespace {
 
 /// An operand that the register file samples once in each period.
+template <class Item>
 class Sampler {
  public:
   Sampler(int port, const Holding& holding)
@@ -23,7 +24,7 @@ class Sampler {
   }
 
   /// Replaces its operand. Returns the accesses.
-  int hold(Stretch& stretch) {
+  int hold(Stretch<Item>& stretch) {
     const int end = stretch.first + stretch.cycles;
     const int before = writes_ + reads_;
     for (int cycle = stretch.first; cycle < end;) {
@@ -46,19 +47,23 @@ class Sampler {
  private:
   int port_;
   Holding holding_;
-  std::vector<Word> file_;
-  std::vector<Word> given_;
-  Word word_ = 0;
+  std::vector<Item> file_;
+  std::vector<Item> given_;
+  Item word_ = 0;
   int next_write_ = 0;
   int next_read_ = 0;
   int writes_ = 0;
   int reads_ = 0;
 };
 
-class ScheduledAlu final : public StaticCore {
+template <class Item>
+class ScheduledAlu final : public StaticCore<Item> {
  public:
-  ScheduledAlu(const Chip& chip, const Core& core, Activity& counts)
-      : chip_(chip), instruction_(core.instruction), counts_(counts) {
+  ScheduledAlu(const Chip& chip, const Core& core, Readings readings, Activity& counts)
+      : chip_(chip),
+        instruction_(core.instruction),
+        readings_(std::move(readings)),
+        counts_(counts) {
     for (int port = 0; port < std::ssize(core.holdings); ++port) {
       const Holding& holding = core.holdings[port];
       if (holding.period > 0) {
@@ -69,49 +74,56 @@ class ScheduledAlu final : public StaticCore {
     }
   }
 
-  void restart() override { std::ranges::for_each(samplers_, &Sampler::restart); }
+  void restart() override { std::ranges::for_each(samplers_, &Sampler<Item>::restart); }
 
-  void run(const Stretch& stretch) override {
-    Stretch held = stretch;
-    for (Sampler& sampler : samplers_) {
+  void run(const Stretch<Item>& stretch) override {
+    Stretch<Item> held = stretch;
+    for (Sampler<Item>& sampler : samplers_) {
       counts_.register_file_accesses += sampler.hold(held);
     }
-    execute_burst(chip_, instruction_,
-                  {held.cycles, held.operands, held.results[0], held.results[1]});
+    const BurstOf<Item> burst{held.cycles, held.operands, held.results[0], held.results[1]};
+    if constexpr (std::same_as<Item, Shadow>) {
+      execute_burst(chip_, instruction_, readings_, burst);
+    } else {
+      execute_burst(chip_, instruction_, burst);
+    }
     counts_.register_file_accesses += accesses_in_cycle_ * stretch.cycles;
     counts_.operations[static_cast<std::size_t>(instruction_.opcode)] += stretch.cycles;
-    busy += stretch.cycles;
-    tokens = {busy, busy};
+    this->busy += stretch.cycles;
+    this->tokens = {this->busy, this->busy};
   }
 
  private:
   const Chip& chip_;
   Instruction instruction_;
+  Readings readings_;
   Activity& counts_;
-  std::vector<Sampler> samplers_;
+  std::vector<Sampler<Item>> samplers_;
   std::int64_t accesses_in_cycle_ = 0;
 };
 
-class Rom final : public StaticCore {
+template <class Item>
+class Rom final : public StaticCore<Item> {
  public:
   Rom(const Chip& chip, const Core& core, Activity& counts)
       : words_(core.rom), line_words_(chip.mem.line_words), counts_(counts) {}
 
-  void run(const Stretch& stretch) override {
+  void run(const Stretch<Item>& stretch) override {
     for (int at = 0; at < stretch.cycles; ++at) {
-      const Word address = stretch.operands[0][at];
+      const auto address = static_cast<Word>(stretch.operands[0][at]);
       const bool is_inside = address < words_.size();
       if (is_inside && address / line_words_ != cached_line_) {
         cached_line_ = address / line_words_;
         ++counts_.sram_reads;
       }
       if (stretch.results[0] != nullptr) {
-        stretch.results[0][at] = is_inside ? words_[address] : 0;
+        stretch.results[0][at] =
+            shadow_entry(is_inside ? words_[address] : 0, stretch.operands[0][at]);
       }
     }
     counts_.mem_steps += stretch.cycles;
-    busy += stretch.cycles;
-    tokens[0] = busy;
+    this->busy += stretch.cycles;
+    this->tokens[0] = this->busy;
   }
 
  private:
@@ -121,10 +133,15 @@ class Rom final : public StaticCore {
   int cached_line_ = -1;
 };
 
-class ScheduledDma final : public StaticDma {
+template <class Item>
+class ScheduledDma final : public StaticDma<Item> {
  public:
-  ScheduledDma(const Chip& chip, Mode mode, GlobalBuffer& buffer, Activity& counts)
-      : chip_(chip), is_load_(mode == Mode::Load), buffer_(buffer), counts_(counts.buffer) {}
+  ScheduledDma(const Chip& chip, Mode mode, Reading reading, GlobalBuffer& buffer, Activity& counts)
+      : chip_(chip),
+        is_load_(mode == Mode::Load),
+        reading_(reading),
+        buffer_(buffer),
+        counts_(counts.buffer) {}
 
   void restart() override {
     generator_ = {};
@@ -150,14 +167,14 @@ class ScheduledDma final : public StaticDma {
     return region;
   }
 
-  void run(const Stretch& stretch) override {
+  void run(const Stretch<Item>& stretch) override {
     for (int at = 0; at < stretch.cycles; ++at) {
       if (generator_.cycle() == stretch.first + at) {
-        Word& word = access(stretch.first + at);
+        Shadow& word = access(stretch.first + at);
         if (is_load_) {
           link_ = word;
         } else {
-          word = stretch.operands[0][at];
+          word = take(stretch.operands[0][at], reading_);
         }
       }
       if (stretch.results[0] != nullptr) {
@@ -168,7 +185,7 @@ class ScheduledDma final : public StaticDma {
 
  private:
   /// The DMA's FIFO hides a wait for the bank, so the access counts in its own cycle.
-  Word& access(int cycle) {
+  Shadow& access(int cycle) {
     const int address = generator_.fire();
     if (address / chip_.buffer.line_words != line_) {
       line_ = address / chip_.buffer.line_words;
@@ -176,34 +193,51 @@ class ScheduledDma final : public StaticDma {
       ++(is_load_ ? counts_.line_reads : counts_.line_writes);
     }
     ++counts_.dma_words;
-    tokens[0] = ++busy;
+    this->tokens[0] = ++this->busy;
     return words_[address];
   }
 
   const Chip& chip_;
   bool is_load_;
+  Reading reading_;
   GlobalBuffer& buffer_;
   BufferActivity& counts_;
   int tile_ = 0;
-  std::span<Word> words_;
+  std::span<Shadow> words_;
   Generator generator_;
   int line_ = -1;
-  Word link_ = 0;
+  Item link_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<StaticCore> make_static_alu(const Chip& chip, const Core& core, Activity& counts) {
-  return std::make_unique<ScheduledAlu>(chip, core, counts);
+template <class Item>
+std::unique_ptr<StaticCore<Item>> make_static_alu(const Chip& chip, const Core& core,
+                                                  const Readings& readings, Activity& counts) {
+  return std::make_unique<ScheduledAlu<Item>>(chip, core, readings, counts);
 }
 
-std::unique_ptr<StaticCore> make_static_rom(const Chip& chip, const Core& core, Activity& counts) {
-  return std::make_unique<Rom>(chip, core, counts);
+template <class Item>
+std::unique_ptr<StaticCore<Item>> make_static_rom(const Chip& chip, const Core& core,
+                                                  Activity& counts) {
+  return std::make_unique<Rom<Item>>(chip, core, counts);
 }
 
-std::unique_ptr<StaticDma> make_static_dma(const Chip& chip, Mode mode, GlobalBuffer& buffer,
-                                           Activity& counts) {
-  return std::make_unique<ScheduledDma>(chip, mode, buffer, counts);
+template <class Item>
+std::unique_ptr<StaticDma<Item>> make_static_dma(const Chip& chip, Mode mode, Reading reading,
+                                                 GlobalBuffer& buffer, Activity& counts) {
+  return std::make_unique<ScheduledDma<Item>>(chip, mode, reading, buffer, counts);
 }
+
+template std::unique_ptr<StaticCore<Word>> make_static_alu(const Chip&, const Core&,
+                                                           const Readings&, Activity&);
+template std::unique_ptr<StaticCore<Shadow>> make_static_alu(const Chip&, const Core&,
+                                                             const Readings&, Activity&);
+template std::unique_ptr<StaticCore<Word>> make_static_rom(const Chip&, const Core&, Activity&);
+template std::unique_ptr<StaticCore<Shadow>> make_static_rom(const Chip&, const Core&, Activity&);
+template std::unique_ptr<StaticDma<Word>> make_static_dma(const Chip&, Mode, Reading, GlobalBuffer&,
+                                                          Activity&);
+template std::unique_ptr<StaticDma<Shadow>> make_static_dma(const Chip&, Mode, Reading,
+                                                            GlobalBuffer&, Activity&);
 
 }  // namespace fibril::onyx

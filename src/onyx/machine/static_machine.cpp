@@ -1,5 +1,7 @@
 #include "onyx/machine/static_machine.hpp"
 
+#include <variant>
+
 #include "base/fail.hpp"
 #include "onyx/machine/global_buffer.hpp"
 #include "onyx/machine/static_array.hpp"
@@ -31,14 +33,27 @@ StaticResult result_of(const StaticLaunch& launch) {
   return result;
 }
 
+using AnyArray = std::variant<StaticArray<Word>, StaticArray<Shadow>>;
+
+AnyArray make_array(const Chip& chip, const Configuration& configuration,
+                    const std::optional<Checks>& checks, GlobalBuffer& buffer, Activity& counts) {
+  if (checks) {
+    return AnyArray(std::in_place_type<StaticArray<Shadow>>, chip, configuration, *checks, buffer,
+                    counts);
+  }
+  return AnyArray(std::in_place_type<StaticArray<Word>>, chip, configuration, Checks(), buffer,
+                  counts);
+}
+
 }  // namespace
 
 class StaticMachine::State {
  public:
-  State(Chip description, const Configuration& configuration, std::span<const Entry> entries)
+  State(Chip description, const Configuration& configuration, std::span<const Entry> entries,
+        const std::optional<Checks>& checks)
       : chip(std::move(description)),
         buffer(chip, counts.buffer),
-        array(chip, configuration, buffer, counts),
+        array(make_array(chip, configuration, checks, buffer, counts)),
         configuration_cycles(buffer.configure(entries)) {
     counts.configuration_entries = std::ssize(entries);
     for (const auto& [site, core] : configuration.cores) {
@@ -49,14 +64,15 @@ class StaticMachine::State {
   Chip chip;
   Activity counts;  ///< those that are kept as they happen
   GlobalBuffer buffer;
-  StaticArray array;
+  AnyArray array;
   std::int64_t configuration_cycles;
   std::int64_t elapsed = 0;  ///< since then
   std::map<TileKind, int> tiles;
 };
 
-StaticMachine::StaticMachine(const Chip& chip, std::span<const Entry> entries)
-    : state_(std::make_unique<State>(chip, decode(chip, entries), entries)) {}
+StaticMachine::StaticMachine(const Chip& chip, std::span<const Entry> entries,
+                             const std::optional<Checks>& checks)
+    : state_(std::make_unique<State>(chip, decode(chip, entries), entries, checks)) {}
 
 StaticMachine::~StaticMachine() = default;
 
@@ -64,20 +80,20 @@ std::int64_t StaticMachine::configuration_cycles() const {
   return state_->configuration_cycles;
 }
 
-void StaticMachine::write(int tile, std::int64_t address, std::span<const Word> words) {
+void StaticMachine::write(int tile, std::int64_t address, std::span<const Shadow> words) {
   state_->buffer.write(tile, address, words);
 }
 
-std::vector<Word> StaticMachine::read(const Region& region) {
+std::vector<Shadow> StaticMachine::read(const Region& region) {
   return state_->buffer.read(region);
 }
 
 StaticResult StaticMachine::run(const StaticLaunch& launch) {
   State& state = *state_;
   state.buffer.end_launch();  // the last one may have been cut short
-  state.array.start(launch);
+  std::visit([&](auto& array) { array.start(launch); }, state.array);
   const StaticResult result = result_of(launch);
-  state.array.run(static_cast<int>(result.cycles));
+  std::visit([&](auto& array) { array.run(static_cast<int>(result.cycles)); }, state.array);
   state.buffer.end_launch();
   state.counts.pe_cycles += state.tiles[TileKind::Pe] * result.cycles;
   state.counts.mem_cycles += state.tiles[TileKind::Mem] * result.cycles;
@@ -94,7 +110,7 @@ Activity StaticMachine::activity() const {
   activity.cycles = state_->configuration_cycles + state_->elapsed;
   activity.buffer.dma_cycles +=
       (state_->tiles[TileKind::Load] + state_->tiles[TileKind::Store]) * state_->elapsed;
-  state_->array.add_counts(activity);
+  std::visit([&](const auto& array) { array.add_counts(activity); }, state_->array);
   return activity;
 }
 

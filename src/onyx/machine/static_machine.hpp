@@ -32,19 +32,21 @@ struct StaticResult {
 /// Its members are as those of `Machine`.
 class StaticMachine {
  public:
-  StaticMachine(const Chip& chip, std::span<const Entry> entries);
+  /// Without `checks` it moves bare words, which is several times faster.
+  StaticMachine(const Chip& chip, std::span<const Entry> entries,
+                const std::optional<Checks>& checks = std::nullopt);
   StaticMachine(const StaticMachine&) = delete;
   StaticMachine& operator=(const StaticMachine&) = delete;
   ~StaticMachine();
 
   [[nodiscard]] std::int64_t configuration_cycles() const;
 
-  void write(int tile, std::int64_t address, std::span<const Word> words);
-  [[nodiscard]] std::vector<Word> read(const Region& region);
+  void write(int tile, std::int64_t address, std::span<const Shadow> words);
+  [[nodiscard]] std::vector<Shadow> read(const Region& region);
 
   /// Starts every controller at cycle 0, and runs until the last store. Memories keep what they
   /// held. Refuses a DMA beyond the chip's limits, a schedule that does not rise, and two accesses
-  /// to an SRAM in one cycle. It counts no hazards, since idle cycles compute with stale words.
+  /// to an SRAM in one cycle.
   StaticResult run(const StaticLaunch& launch);
 
   void wait(std::int64_t cycles);

@@ -48,7 +48,7 @@ class Writer final : public sam::Block {
     }
     const Token token = in[0].pop();
     if (token.is_item()) {
-      items_.append(word_of(token));
+      items_.append(token.payload);
     } else if (token.is_done()) {
       phase_ = is_level_ ? Phase::Segments : Phase::Items;
       context_.written_at = context_.now() + 1;

@@ -1,0 +1,243 @@
+#include "onyx/chip/shadow.hpp"
+
+#include <utility>
+
+namespace fibril::onyx {
+namespace {
+
+/// The cycles that a compound's operations take in turn, whose values stay in the first cache.
+constexpr int kShadowPiece = 128;
+
+using ShadowPiece = std::array<Shadow, kShadowPiece>;
+
+/// The worst fault of some operands whose words alone are used.
+template <class... Operands>
+Fault fault_of_words(Operands... operands) {
+  const Fault fault = fault_of(std::max({operands...}));
+  return fault == Fault::Large ? Fault::None : fault;
+}
+
+Shadow number_in(Shadow shadow, bool is_signed) {
+  return is_signed ? Shadow{static_cast<std::int16_t>(shadow)} : Shadow{static_cast<Word>(shadow)};
+}
+
+/// Of an operation whose word depends only on the words of a and b.
+Shadow carried(std::int64_t exact, Shadow a, Shadow b) {
+  const Fault fault = fault_of(std::max(a, b));
+  return fault == Fault::None ? shadow_of(exact) : marked(exact, fault);
+}
+
+Shadow product_of(Shadow a, Shadow b) {
+  std::int64_t exact = 0;
+  if (__builtin_mul_overflow(a, b, &exact)) [[unlikely]] {
+    return marked(exact, std::max(Fault::Large, fault_of(std::max(a, b))));
+  }
+  return exact == 0 ? 0 : carried(exact, a, b);  // 0 times anything is 0
+}
+
+bool is_finite_float(Shadow shadow) {
+  constexpr Shadow kExponent = 0x7F80;
+  return (shadow & kExponent) != kExponent;
+}
+
+/// What a hazard of that helper means in the sequences that use it.
+Fault meaning_of(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::FloatCmp: return Fault::Unordered;
+    case Opcode::SubExp: return Fault::Divisor;
+    case Opcode::GetMan:
+    case Opcode::Exp2F: return Fault::Logarithm;
+    case Opcode::F2Int: return Fault::Conversion;
+    case Opcode::GetFr:
+    case Opcode::AddIExp: return Fault::Exponential;
+    default: return Fault::None;
+  }
+}
+
+/// The first cause: that of an operand, or else the operation's own.
+Fault fault_after(Opcode opcode, const Shadows& operands, const Outcome& outcome) {
+  const auto [a, b, c, d, e, f] = operands;
+  const Fault own = outcome.hazard == Hazard::None ? Fault::None : meaning_of(opcode);
+  // These two have met their argument before, in a helper that other functions use too.
+  if (opcode == Opcode::SubExp && own != Fault::None && fault_of_words(b) == Fault::None) {
+    return own;
+  }
+  const Fault inherited = fault_of_words(a, b, c);
+  if (opcode == Opcode::AddIExp && inherited == Fault::Conversion) {
+    return Fault::Exponential;
+  }
+  const bool overflows = opcode >= Opcode::FloatAdd && opcode <= Opcode::FloatMul &&
+                         is_finite_float(a) && is_finite_float(b) && !is_finite_float(outcome.word);
+  if (inherited != Fault::None) {
+    return inherited;
+  }
+  return overflows ? Fault::Overflow : own;
+}
+
+Shadow shadow_of_word(const Chip& chip, const Instruction& instruction, const Shadows& operands) {
+  const auto [a, b, c, d, e, f] = operands;
+  switch (instruction.opcode) {
+    case Opcode::Adc: return carried(a + b + (d & 1), a, b);
+    case Opcode::Sbc: return carried(a + ~b + (d & 1), a, b);
+    case Opcode::Mult0: return product_of(a, b);
+    case Opcode::Shl:
+      return marked(
+          product_of(a, Shadow{1} << std::min<int>(static_cast<Word>(b), kShadowBits - 1)),
+          fault_of_words(b));
+    case Opcode::Or: return carried(a | b, a, b);
+    case Opcode::And: return carried(a & b, a, b);
+    case Opcode::Xor: return carried(a ^ b, a, b);
+    case Opcode::Not: return carried(~a, a, a);
+    case Opcode::Mux: return marked((d & 1) != 0 ? a : b, fault_of_words(d));
+    default: break;
+  }
+  const Outcome outcome = execute(chip, instruction, words_of(operands));
+  const bool is_integer =
+      instruction.opcode < Opcode::FloatAdd || instruction.opcode >= Opcode::Min;
+  // The absolute value of -32768 is 32768.
+  const bool is_signed = is_integer && instruction.is_signed && instruction.opcode != Opcode::Abs;
+  return marked(number_in(outcome.word, is_signed),
+                fault_after(instruction.opcode, operands, outcome));
+}
+
+Shadows shadows_in(const BurstOf<Shadow>& burst, int cycle) {
+  const auto& [a, b, c, d, e, f] = burst.operands;
+  return {a[cycle], b[cycle], c[cycle], d[cycle], e[cycle], f[cycle]};
+}
+
+/// With the opcode known, the loop keeps only its own case.
+template <Opcode kOpcode>
+[[gnu::flatten]] void shadow_words(const Chip& chip, Instruction instruction,
+                                   BurstOf<Shadow> burst) {
+  instruction.opcode = kOpcode;
+  for (int cycle = 0; cycle < burst.cycles; ++cycle) {
+    burst.words[cycle] = shadow_of_word(chip, instruction, shadows_in(burst, cycle));
+  }
+}
+
+constexpr auto kShadowLoops = []<int... kCodes>(std::integer_sequence<int, kCodes...>) {
+  return std::array{&shadow_words<static_cast<Opcode>(kCodes)>...};
+}(std::make_integer_sequence<int, kOpcodes>());
+
+/// Returns where the values are: in `room`, unless they are taken as they are.
+[[gnu::flatten]] const Shadow* take_all(const Shadow* values, int count, Reading reading,
+                                        Shadow* room) {
+  const auto loop = [&](const Reading& known) {
+    for (int at = 0; at < count; ++at) {
+      room[at] = take(values[at], known);
+    }
+    return room;
+  };
+  if (reading == Reading()) {
+    return values;
+  }
+  constexpr Reading kCommonest{Reading::View::Signed};
+  return reading == kCommonest ? loop(kCommonest) : loop(reading);
+}
+
+/// A compound, one operation at a time, since the program may wrap or check between them.
+class ShadowTree {
+ public:
+  ShadowTree(const Chip& chip, bool is_signed, std::span<const Reading> readings,
+             const BurstOf<Shadow>& burst)
+      : chip_(chip), is_signed_(is_signed), readings_(readings), burst_(burst) {}
+
+  void evaluate(const Compound& compound, Shadow* words) {
+    static constexpr ShadowPiece kNoCarry{};
+    static constexpr ShadowPiece kCarries = [] {
+      ShadowPiece ones{};
+      ones.fill(1);
+      return ones;
+    }();
+    const Basic basic = compound.basic.value_or(Basic::Or);
+    BurstOf<Shadow> inner{.cycles = burst_.cycles, .words = words};
+    inner.operands.fill((basic == Basic::Sub ? kCarries : kNoCarry).data());
+    std::array<ShadowPiece, 2> rooms;
+    for (std::size_t part = 0; part < compound.parts.size(); ++part) {
+      inner.operands[basic == Basic::Shr ? 2 * part : part] =
+          operand(compound.parts[part], rooms[part].data());
+    }
+    const Opcode opcode = opcode_of(basic);
+    kShadowLoops[static_cast<int>(opcode)](chip_, {opcode, is_signed_}, inner);
+  }
+
+ private:
+  const Shadow* operand(const Compound& part, Shadow* room) {
+    if (!part.basic) {
+      return burst_.operands[part.operand];
+    }
+    const Reading reading = reading_at(readings_, next_++);
+    evaluate(part, room);
+    return take_all(room, burst_.cycles, reading, room);
+  }
+
+  const Chip& chip_;
+  bool is_signed_;
+  std::span<const Reading> readings_;
+  const BurstOf<Shadow>& burst_;
+  std::size_t next_ = 3;  // of the readings
+};
+
+}  // namespace
+
+Shadow take(Shadow shadow, const Reading& reading) {
+  if (fault_of(shadow) > Fault::Large) {
+    return shadow;
+  }
+  if (reading.view != Reading::View::Shadow) {
+    const bool is_signed = reading.view == Reading::View::Signed;
+    shadow = reading.is_negated ? -number_in(-shadow, is_signed) : number_in(shadow, is_signed);
+  }
+  const bool fits = (!reading.must_fit_signed || shadow == number_in(shadow, true)) &&
+                    (!reading.must_fit_unsigned || shadow == number_in(shadow, false));
+  return fits ? shadow : marked(shadow, Fault::Wrapped);
+}
+
+Shadow shadow_word(const Chip& chip, const Instruction& instruction, const Shadows& operands) {
+  return shadow_of_word(chip, instruction, operands);
+}
+
+Shadow shadow_bit(const Chip& chip, const Instruction& instruction, const Shadows& operands) {
+  const Outcome outcome = execute(chip, instruction, words_of(operands));
+  return marked(outcome.bit ? 1 : 0, instruction.condition == Condition::Lut
+                                         ? fault_of_words(operands[3], operands[4], operands[5])
+                                         : fault_after(instruction.opcode, operands, outcome));
+}
+
+void execute_burst(const Chip& chip, const Instruction& instruction,
+                   std::span<const Reading> readings, const BurstOf<Shadow>& burst) {
+  const Compound* compound = compound_of(chip, instruction.opcode);
+  std::array<ShadowPiece, 3> rooms;
+  for (int done = 0; done < burst.cycles; done += kShadowPiece) {
+    BurstOf<Shadow> piece{std::min(kShadowPiece, burst.cycles - done), burst.operands};
+    for (std::size_t port = 0; port < piece.operands.size(); ++port) {
+      piece.operands[port] += done;
+      if (port < rooms.size()) {
+        piece.operands[port] = take_all(piece.operands[port], piece.cycles,
+                                        reading_at(readings, port), rooms[port].data());
+      }
+    }
+    if (burst.words != nullptr && compound != nullptr) {
+      ShadowTree(chip, instruction.is_signed, readings, piece)
+          .evaluate(*compound, burst.words + done);
+    } else if (burst.words != nullptr) {
+      piece.words = burst.words + done;
+      kShadowLoops[static_cast<int>(instruction.opcode)](chip, instruction, piece);
+    }
+    for (int cycle = 0; burst.bits != nullptr && cycle < piece.cycles; ++cycle) {
+      burst.bits[done + cycle] = shadow_bit(chip, instruction, shadows_in(piece, cycle));
+    }
+  }
+}
+
+Shadow shadow_entry(Word entry, Shadow address) {
+  return marked(entry, fault_of_words(address));
+}
+
+std::array<Word, 6> words_of(const Shadows& operands) {
+  std::array<Word, 6> words{};
+  std::ranges::copy(operands, words.begin());
+  return words;
+}
+
+}  // namespace fibril::onyx
