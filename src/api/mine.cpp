@@ -10,6 +10,7 @@
 #include "io/output.hpp"
 #include "onyx/chip/area.hpp"
 #include "onyx/dense/compile.hpp"
+#include "onyx/flow/sums.hpp"
 #include "onyx/mine/merge.hpp"
 
 namespace fibril {
@@ -42,7 +43,8 @@ Graphs graphs_of(const onyx::Chip& chip, const Workload& workload) {
     }
     input = &plain.emplace_back(exec::as_operand(*input));
   }
-  const lang::Checked checked = lang::check(program, inputs, api::checks_of(workload.options));
+  lang::Checked checked = lang::check(program, inputs, api::checks_of(workload.options));
+  onyx::adapt_sums(checked);
   return onyx::dense::basic_graphs(chip, program, checked, inputs);
 }
 

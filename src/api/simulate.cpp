@@ -6,6 +6,7 @@
 #include "exec/dispatcher.hpp"
 #include "io/input.hpp"
 #include "onyx/dense/compile.hpp"
+#include "onyx/flow/sums.hpp"
 #include "sam/custard.hpp"
 
 namespace fibril {
@@ -84,6 +85,9 @@ Simulation simulate(std::string_view text, const Operands& operands,
   }
   lang::Checked checked = lang::check(program, inputs, api::checks_of(options.program));
   checked.needs_exact_extents = true;  // scanners count to them
+  if (options.target == "onyx") {
+    onyx::adapt_sums(checked);
+  }
   const auto lower = [&](sam::Limits limits) {
     const plan::Statements statements = plan::choose_statements(
         checked, request, exec::planning_facts(program, checked, described, {}, false));

@@ -41,10 +41,12 @@ void run_stage(const sam::Stage& stage, const SimulationOptions& options, sam::T
   }
   const Entries entries = unload(simulator.result(), graph.result_format(), stage.shape(),
                                  graph.nodes.back().outputs[0].dtype);
-  tensors.insert_or_assign(
-      graph.result,
-      Tensor::from_entries(
-          entries, Format::uniform(LevelKind::Compressed, static_cast<int>(entries.shape.size()))));
+  if (stage.narrows) {
+    std::ranges::for_each(simulator.result().values, sam::narrow_total);
+  }
+  const Tensor result = Tensor::from_entries(
+      entries, Format::uniform(LevelKind::Compressed, static_cast<int>(entries.shape.size())));
+  tensors.insert_or_assign(graph.result, stage.narrows ? result.as_type(DType::Int32) : result);
 }
 
 }  // namespace

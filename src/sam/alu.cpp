@@ -50,7 +50,8 @@ class Alu final : public Block {
       values[at] = value_of(token, operands_[at].dtype);
     }
     const std::optional<Scalar> value =
-        apply(op_, result_, std::span(values).first(operands_.size()));
+        op_ == Op::Narrow ? narrow_total(values[0])
+                          : apply(op_, result_, std::span(values).first(operands_.size()));
     if (!value) {
       fail(ErrorKind::Value, "an integer '{}' has no value for {}", info_of(op_).spelling,
            values[1].to_string());
@@ -66,6 +67,16 @@ class Alu final : public Block {
 };
 
 }  // namespace
+
+Scalar narrow_total(const Scalar& total) {
+  if (!total.fits(DType::Int32)) {
+    fail(ErrorKind::Value,
+         "a sum of products of 8-bit integers is {}, which does not fit in int32; cast one factor "
+         "to int64",
+         total.to_string());
+  }
+  return total.cast(DType::Int32);
+}
 
 BlockPointer make_alu(Op op, DType result, std::vector<AluOperand> operands) {
   return std::make_unique<Alu>(op, result, std::move(operands));

@@ -30,7 +30,12 @@ class Importer {
     for (const auto& [name, tensor] : operands) {
       type = lang::promote_types(type, {tensor.dtype(), tensor.is_weak()});
     }
-    dtype_ = lang::accumulator_for(type.dtype);
+    const bool sums = std::ranges::any_of(nodes_, [](const auto& entry) {
+      const auto type = entry.second.fields.find("type");
+      return type != entry.second.fields.end() &&
+             (type->second == "reduce" || type->second == "spaccumulator");
+    });
+    dtype_ = sums || !is_integer(type.dtype) ? lang::accumulator_for(type.dtype) : type.dtype;
   }
 
   Imported run() {

@@ -22,6 +22,10 @@ std::string custard_format(const Format& format) {
               [](const LevelFormat& level) { return std::to_string(level.mode); });
 }
 
+bool is_reducer(const Node& node) {
+  return node.kind == Kind::Reduce || node.kind == Kind::Accumulate;
+}
+
 /// Of an ALU: the type of its operands, once it has widened them.
 DType working_type(const Node& node) {
   const DType last = node.arguments.back().dtype;
@@ -38,6 +42,11 @@ class GraphWriter {
     for (const Node& node : graph.nodes) {
       if (node.outputs[0].type == StreamType::Values) {
         dtypes.insert(node.outputs[0].dtype);
+      }
+      // A reader would sum in 64 bits.
+      if (is_reducer(node) && is_integer(node.outputs[0].dtype) &&
+          size_of(node.outputs[0].dtype) < sizeof(std::int64_t)) {
+        dtypes.insert(DType::Int64);
       }
     }
     states_types_ = dtypes.size() > 1;
@@ -142,7 +151,7 @@ class GraphWriter {
     } else if (states_types_ && node.kind == Kind::Alu) {
       fields.emplace_back("dtype", name_of(node.outputs[0].dtype));
       fields.emplace_back("operands", name_of(working_type(node)));
-    } else if (states_types_ && (node.kind == Kind::Reduce || node.kind == Kind::Accumulate)) {
+    } else if (states_types_ && is_reducer(node)) {
       fields.emplace_back("dtype", name_of(node.outputs[0].dtype));
     }
     if (node.kind == Kind::Scan || node.operand >= 0) {

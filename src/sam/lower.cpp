@@ -24,8 +24,9 @@ const char* obstacle_in(const lang::Node& node, const plan::Plan& plan, bool is_
     case lang::Kind::Extent: return "an index or a size is not a stream of values";
     case lang::Kind::Reduce: return node.op == Op::Add ? nullptr : "reducers only add";
     case lang::Kind::Call:
-      return fails_itself(node) ? "an ALU cannot report that an integer operation has no value"
-                                : nullptr;
+      return fails_itself(node) && node.op != Op::Narrow
+                 ? "an ALU cannot report that an integer operation has no value"
+                 : nullptr;
     case lang::Kind::Access:
       if (std::ranges::count(node.fits, lang::Fit::Exact) != std::ssize(node.fits) ||
           node.free.items().size() != node.operands.size()) {
@@ -38,6 +39,13 @@ const char* obstacle_in(const lang::Node& node, const plan::Plan& plan, bool is_
   }
 }
 
+/// Streams run every copy of a sum in the one order of the graph's loops.
+Expr without_pins(const Expr& expr) {
+  return is_call(expr, Op::Pin)
+             ? without_pins(expr->operands[0])
+             : map_operands(expr, [](const Expr& part) { return without_pins(part); });
+}
+
 class Lowerer {
  public:
   Lowerer(const lang::Program& program, plan::Plan plan, const std::vector<std::string>& order,
@@ -46,9 +54,12 @@ class Lowerer {
 
   void add(lang::Statement statement) {
     check(statement.body);
-    statement.body = plan::merge_reductions(statement.body);
+    const Expr body = without_pins(statement.body);
+    const bool narrows = is_call(body, Op::Narrow);
+    statement.body = plan::merge_reductions(narrows ? body->operands[0] : body);
     plan_.tensors[statement.tensor].name = program_.tensors[statement.tensor].name;
     add_stage(std::move(statement));
+    stages.back().narrows = narrows;
   }
 
   std::vector<Stage> stages;

@@ -12,6 +12,7 @@ struct Stage {
   std::vector<std::string> order;
   Graph graph;
   std::map<std::string, std::int64_t> extents;  ///< of each index of its loops
+  bool narrows = false;  ///< whether its graph gives int64 for a result that must fit int32
 
   /// Of its result.
   [[nodiscard]] Shape shape() const;

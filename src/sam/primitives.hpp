@@ -62,6 +62,9 @@ struct AluOperand {
 /// Values -> values. Integers of 16 bits may stand for those of int64.
 BlockPointer make_alu(Op op, DType result, std::vector<AluOperand> operands);
 
+/// `Op::Narrow`, or the error for a total that it cannot narrow.
+Scalar narrow_total(const Scalar& total);
+
 /// Takes the payloads of a sum so far, which starts as 0, and of a value.
 using Adder = std::function<std::int64_t(std::int64_t, std::int64_t)>;
 

@@ -11,6 +11,7 @@
 #include <list>
 
 #include "api/exactness.hpp"
+#include "api/magnitudes.hpp"
 #include "api/options.hpp"
 #include "api/random_case.hpp"
 #include "base/cpu.hpp"
@@ -33,7 +34,10 @@ struct Outcome {
   bool is_mostly_zero = true;
   bool was_simulated = false;
   bool ran_on_chip = false;
-  double largest_float = 0;
+  /// Of the chip's float results that are not all 0: how many there were, and how many could have
+  /// been, since their terms cancel to within the rounding.
+  int rounded = 0;
+  int lost_in_rounding = 0;
 };
 
 plan::Target target_of(const RandomCase& source) {
@@ -128,22 +132,48 @@ void check_simulation(const RandomCase& source, const Instance& instance,
   }
 }
 
-/// Within a few roundings to BFloat16 of the largest float on the way, since terms may cancel.
-/// Whole numbers under 64 must be exact.
-std::string compare_roughly(const Tensor& result, const Tensor& expected, double largest_float) {
+/// Each entry within four roundings to BFloat16 of its own terms, so whole numbers under 64 that do
+/// not cancel must be exact. An infinite term says nothing of the others.
+std::string compare_roughly(const Tensor& result, const Tensor& expected, const Tensor& magnitudes,
+                            Outcome& outcome) {
   if (!is_float(expected.dtype()) || result.shape() != expected.shape() ||
       result.dtype() != expected.dtype()) {
     return compare(result, expected);
   }
   const std::vector<double> got = dense_values(result);
   const std::vector<double> right = dense_values(expected);
+  const std::vector<double> terms = dense_values(magnitudes);
+  bool accepts_zeros = true;
   for (std::size_t at = 0; at < right.size(); ++at) {
-    if (!Scalar(got[at]).same_value(right[at]) &&
-        !(std::abs(got[at] - right[at]) <= largest_float / 64)) {
+    const double tolerance = (std::isfinite(terms[at]) ? terms[at] : std::abs(right[at])) / 64;
+    const auto accepts = [&](double value) {
+      return Scalar(value).same_value(right[at]) ||
+             (std::isfinite(right[at]) && std::abs(value - right[at]) <= tolerance);
+    };
+    if (!accepts(got[at])) {
       return fmt::format("entry {} is {}, and should be {}", at, got[at], right[at]);
     }
+    accepts_zeros = accepts_zeros && accepts(0);
+  }
+  if (std::ranges::count(right, 0) < std::ssize(right)) {
+    ++outcome.rounded;
+    outcome.lost_in_rounding += accepts_zeros ? 1 : 0;
   }
   return "";
+}
+
+/// By output.
+std::vector<Tensor> output_magnitudes(const Instance& instance) {
+  const lang::Program program = lang::read_program(instance.program);
+  const std::vector<const Tensor*> inputs =
+      api::arrange(api::tensor_names(program, program.inputs), instance.operands);
+  const std::vector<Tensor> statements = magnitudes_of(
+      program, lang::check(program, inputs, api::checks_of(instance.options)), inputs);
+  std::vector<Tensor> outputs;
+  for (const int output : api::request_of(program, instance.options).outputs) {
+    outputs.push_back(statements[program.tensors[output].statement]);
+  }
+  return outputs;
 }
 
 /// A chip with tiles so small that most cases are cut, and perhaps with few links or short FIFOs.
@@ -167,24 +197,23 @@ void check_chip(const RandomCase& source, const Instance& instance,
     const Simulation simulation =
         simulate(instance.program, instance.operands,
                  {.program = instance.options, .target = "onyx", .chip = chip_of(source)});
-    outcome.ran_on_chip = std::ranges::none_of(simulation.notices, [&](const std::string& notice) {
-      return says(notice, "may be wrong");
-    });
-    for (std::size_t at = 0; outcome.ran_on_chip && at < expected.size() && outcome.fault.empty();
-         ++at) {
-      outcome.fault = compare_roughly(simulation.outputs[at], expected[at], outcome.largest_float);
+    outcome.ran_on_chip = true;
+    const std::vector<Tensor> magnitudes = output_magnitudes(instance);
+    for (std::size_t at = 0; at < expected.size() && outcome.fault.empty(); ++at) {
+      outcome.fault =
+          compare_roughly(simulation.outputs[at], expected[at], magnitudes[at], outcome);
       outcome.plan = "on the chip: " + join(simulation.stages, "; ",
                                             [](const StageReport& stage) { return stage.formula; });
     }
   } catch (const Error& error) {
-    if (!says(error.what(), "the chip cannot run") && !says(error.what(), "16 bits of a token")) {
+    if (!says(error.what(), "the chip cannot ") && !says(error.what(), "16 bits of a token")) {
       throw;
     }
   }
 }
 
 /// The interpreter's results, or none if some order of evaluation could round them.
-std::vector<Tensor> exact_results(const Instance& instance, Outcome& outcome) {
+std::vector<Tensor> exact_results(const Instance& instance) {
   const lang::Program program = lang::read_program(instance.program);
   const std::vector<const Tensor*> inputs =
       api::arrange(api::tensor_names(program, program.inputs), instance.operands);
@@ -199,11 +228,10 @@ std::vector<Tensor> exact_results(const Instance& instance, Outcome& outcome) {
     tensors.push_back(symbol.statement < 0 ? &instance.operands.at(symbol.name)
                                            : &statements[symbol.statement]);
   }
-  const Bounds bounds = bounds_of(checked, tensors);
-  outcome.largest_float = bounds.largest_float;
   std::vector<Tensor> results;
-  for (const int output :
-       bounds.is_exact ? api::request_of(program, instance.options).outputs : std::vector<int>()) {
+  for (const int output : is_exact(checked, tensors)
+                              ? api::request_of(program, instance.options).outputs
+                              : std::vector<int>()) {
     results.push_back(*tensors[output]);
   }
   return results;
@@ -215,7 +243,7 @@ Outcome check(const RandomCase& source) {
   Outcome outcome;
   try {
     const Instance instance = instantiate(source);
-    const std::vector<Tensor> expected = exact_results(instance, outcome);
+    const std::vector<Tensor> expected = exact_results(instance);
     outcome.is_valid = !expected.empty();
     if (outcome.is_valid) {
       const Tensor& last = expected.back();
@@ -272,6 +300,8 @@ TEST(Differential, CompiledCodeMatchesTheInterpreter) {
   std::uint64_t mostly_zero = 0;
   std::uint64_t simulated = 0;
   std::uint64_t on_chip = 0;
+  int rounded = 0;
+  int lost_in_rounding = 0;
   std::uint64_t number = first;
   const auto usual_handler = std::signal(SIGSEGV, note_crash);
   for (int reports = 0; valid < wanted && reports < kMostReports; ++number) {
@@ -280,6 +310,8 @@ TEST(Differential, CompiledCodeMatchesTheInterpreter) {
     valid += outcome.is_valid ? 1 : 0;
     simulated += outcome.was_simulated ? 1 : 0;
     on_chip += outcome.ran_on_chip ? 1 : 0;
+    rounded += outcome.rounded;
+    lost_in_rounding += outcome.lost_in_rounding;
     mostly_zero += outcome.is_valid && outcome.is_mostly_zero ? 1 : 0;
     if (!outcome.fault.empty()) {
       const RandomCase shrunk = shrink(random_case(number));
@@ -293,11 +325,13 @@ TEST(Differential, CompiledCodeMatchesTheInterpreter) {
   std::signal(SIGSEGV, usual_handler);
   fmt::print(
       "{} cases ran, of numbers {} to {}; {} had mostly zero results, {} were simulated too, and "
-      "{} ran on the chip\n",
-      valid, first, number - 1, mostly_zero, simulated, on_chip);
+      "{} ran on the chip, where {} of {} float results were within the tolerance of 0\n",
+      valid, first, number - 1, mostly_zero, simulated, on_chip, lost_in_rounding, rounded);
   if (wanted >= 100) {
     EXPECT_GT(simulated, valid / 10);
     EXPECT_GT(on_chip, simulated / 4);
+    EXPECT_LE(lost_in_rounding, rounded / 100)
+        << "a tolerance that accepts zeros would hide faults";
     EXPECT_LT(mostly_zero, valid / 2) << "results that are mostly zero would hide faults";
   }
 }

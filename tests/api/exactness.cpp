@@ -27,12 +27,11 @@ class Bounder {
     const double limit = real_part_of(expr->dtype) == DType::Float64 ? 0x1p51 : 0x1p22;
     const bool is_regrouped =
         expr->kind == lang::Kind::Reduce || (is_call(expr, Op::Multiply) && !is_half(expr->dtype));
-    found.is_exact = found.is_exact && (!is_regrouped || size <= limit);
-    found.largest_float = std::max(found.largest_float, size);
+    is_exact = is_exact && (!is_regrouped || size <= limit);
     return size;
   }
 
-  Bounds found;
+  bool is_exact = true;
 
  private:
   [[nodiscard]] double largest_entry(int tensor) const {
@@ -78,12 +77,12 @@ class Bounder {
 
 }  // namespace
 
-Bounds bounds_of(const lang::Checked& checked, const std::vector<const Tensor*>& tensors) {
+bool is_exact(const lang::Checked& checked, const std::vector<const Tensor*>& tensors) {
   Bounder bounder(checked, tensors);
   for (const lang::Statement& statement : checked.statements) {
     bounder.bound(statement.body);
   }
-  return bounder.found;
+  return bounder.is_exact;
 }
 
 }  // namespace fibril::testing

@@ -184,9 +184,9 @@ TEST(BitstreamFile, RefusesAnyDamage) {
 }
 
 TEST(BitstreamFile, RefusesANewerVersion) {
-  const std::string_view bytes("FIBRILBS\x02\0\0\0\x14\0\0\0\xED\x62\x8A\xD9", 20);
+  const std::string_view bytes("FIBRILBS\x03\0\0\0\x14\0\0\0\x73\x62\x20\x15", 20);
   EXPECT_TRUE(
-      refuses(ErrorKind::Value, "has version 2", [&] { read_bitstream({}, bytes, "a.bit"); }));
+      refuses(ErrorKind::Value, "has version 3", [&] { read_bitstream({}, bytes, "a.bit"); }));
 }
 
 TEST(BitstreamFile, BelongsToOneStructure) {

@@ -6,10 +6,11 @@
 #include <numeric>
 
 #include "onyx/chip/bitstream.hpp"
+#include "onyx/chip/shadow.hpp"
 
 namespace fibril::onyx {
 
-using Words = std::vector<Word>;
+using Words = std::vector<Shadow>;
 
 struct Board {
   Chip chip;

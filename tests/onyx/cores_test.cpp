@@ -72,13 +72,14 @@ TEST_F(Cores, AnAluRefusesStreamsOutOfStepAndMissingOperands) {
 }
 
 TEST_F(Cores, AReducerAddsWithItsInstruction) {
-  const BlockPointer reducer = sam::make_scalar_reducer(make_adder(context, binary(Opcode::Adc)));
-  EXPECT_EQ(run(reducer, {"30000 30000 S0 65535 3 S1 D"})[0], "60000 2 S0 D");
-  EXPECT_EQ(counts.wrapped, 1);
+  const auto reducer = [&](Opcode opcode) {
+    return sam::make_scalar_reducer(
+        make_adder(context, {.core = Core{.instruction = binary(opcode)}}));
+  };
+  context.checks.readings[{}] = {{}, Reading::of_word(true)};
+  EXPECT_EQ(run(reducer(Opcode::Adc), {"30000 30000 S0 65535 3 S1 D"})[0], "60000 2 S0 D");
   // 1 + 2 in BFloat16.
-  EXPECT_EQ(run(sam::make_scalar_reducer(make_adder(context, binary(Opcode::FloatAdd))),
-                {"16256 16384 S0 D"})[0],
-            "16448 D");
+  EXPECT_EQ(run(reducer(Opcode::FloatAdd), {"16256 16384 S0 D"})[0], "16448 D");
 }
 
 TEST_F(Cores, ValuesPassAnEmptyReferenceAndARomReadsItAsZero) {

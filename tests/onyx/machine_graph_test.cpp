@@ -56,7 +56,7 @@ class Counting : public ::testing::Test, protected Drawing {
   }
 
   /// The block of values that a stream makes.
-  std::vector<Word> run(Pin values) {
+  std::vector<Shadow> run(Pin values) {
     const int store = add(Mode::Store, {{add(Mode::WriteValues, {values})}});
     const Layout layout = lay_out(chip, netlist, 0);
     const int tile = layout.sites[store].x / 2;
@@ -69,19 +69,21 @@ class Counting : public ::testing::Test, protected Drawing {
 
 TEST_F(Counting, AVectorReducerSumsRows) {
   const Pin j = dense(Mode::Count, {dense(Mode::Count, {kRoot}, 3)}, 4);
-  EXPECT_EQ(run({add(Mode::ReduceVector, {j, j})}), (std::vector<Word>{4, 0, 3, 6, 9}));
+  EXPECT_EQ(run({add(Mode::ReduceVector, {j, j})}), (std::vector<Shadow>{4, 0, 3, 6, 9}));
 }
 
 TEST_F(Counting, ALocatorKeepsWhatItFinds) {
   const Pin i = dense(Mode::Count, {kRoot}, 5);
   const Pin fiber{add(Mode::Repeat, {kRoot, {add(Mode::Signal, {i})}})};
-  EXPECT_EQ(run({dense(Mode::Locate, {i, i, fiber}, 3).cell, 2}), (std::vector<Word>{3, 0, 1, 2}));
+  EXPECT_EQ(run({dense(Mode::Locate, {i, i, fiber}, 3).cell, 2}),
+            (std::vector<Shadow>{3, 0, 1, 2}));
 }
 
 TEST_F(Counting, AUnionerHasNoReferenceForAnAbsentSide) {
   const Pin few = dense(Mode::Count, {kRoot}, 2);
   const Pin many = dense(Mode::Count, {kRoot}, 4);
-  EXPECT_EQ(run({add(Mode::Union, {few, few, many, many}), 1}), (std::vector<Word>{4, 0, 1, 0, 0}));
+  EXPECT_EQ(run({add(Mode::Union, {few, few, many, many}), 1}),
+            (std::vector<Shadow>{4, 0, 1, 0, 0}));
 }
 
 TEST_F(Counting, ADeadlockIsRefused) {
@@ -147,7 +149,7 @@ TEST(MachineGraph, AWrongWordGivesAWrongResultOrARefusal) {
   for (int trial = 0; trial < 300; ++trial) {
     const Launch launch = product.load(machine, b, c);
     const Region region = dice.pick(launch.loads);
-    std::vector<Word> words = machine.read(region);
+    std::vector<Shadow> words = machine.read(region);
     words[dice.below(words.size())] ^= 1U << dice.below(dice.one_in(2) ? 16 : 3);
     machine.write(region.tile, region.address, words);
     fates.record(expected, [&] { return product.run(machine, launch); });

@@ -35,13 +35,13 @@ inline Matrix multiply(const Matrix& b, const Matrix& c) {
 }
 
 /// What the three links of a matrix carry: its two levels, and its values.
-using Blocks = std::array<std::vector<Word>, 3>;
+using Blocks = std::array<std::vector<Shadow>, 3>;
 
 inline Blocks blocks_of(const Matrix& matrix) {
-  std::vector<Word> rows;
-  std::vector<Word> segments{0};
-  std::vector<Word> columns;
-  std::vector<Word> values;
+  std::vector<Shadow> rows;
+  std::vector<Shadow> segments{0};
+  std::vector<Shadow> columns;
+  std::vector<Shadow> values;
   for (const auto& [place, value] : matrix) {
     if (rows.empty() || rows.back() != place.first) {
       rows.push_back(place.first);
@@ -51,9 +51,9 @@ inline Blocks blocks_of(const Matrix& matrix) {
     columns.push_back(place.second);
     values.push_back(value);
   }
-  const auto pack = [](std::initializer_list<std::vector<Word>> blocks) {
-    std::vector<Word> words;
-    for (const std::vector<Word>& block : blocks) {
+  const auto pack = [](std::initializer_list<std::vector<Shadow>> blocks) {
+    std::vector<Shadow> words;
+    for (const std::vector<Shadow>& block : blocks) {
       words.push_back(block.size());
       words.insert(words.end(), block.begin(), block.end());
     }
@@ -106,7 +106,7 @@ class MatrixProduct : Drawing {
     const std::array operands{blocks_of(b), blocks_of(c)};
     Launch launch;
     for (std::size_t at = 0; at < loads_.size(); ++at) {
-      const std::vector<Word>& words = operands[at / 3 % 2][at % 3];
+      const std::vector<Shadow>& words = operands[at / 3 % 2][at % 3];
       launch.loads.push_back({layout_.sites[loads_[at]].x / 2, 0, std::ssize(words)});
       machine.write(launch.loads.back().tile, 0, words);
     }

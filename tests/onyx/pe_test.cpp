@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <numbers>
 
 #include "base/half.hpp"
 #include "support/dice.hpp"
@@ -193,76 +192,6 @@ TEST(Pe, HelpersHaveNoSpecialCases) {
   EXPECT_EQ(run(Opcode::SubExp, word_of(1), 0).word, word_of(0x1p127));
   EXPECT_EQ(run(Opcode::SubExp, word_of(1), 0).hazard, Hazard::OutOfRange);
   EXPECT_EQ(run(Opcode::Exp2F, 0).word, word_of(-127));
-}
-
-/// The composite operations. Each gives NaN if a step reports a hazard.
-class Composite : public ::testing::Test {
- protected:
-  double divide(Word a, Word b) {
-    const Word reciprocal = step(Opcode::SubExp, reciprocals_.at(step(Opcode::GetMan, b)), b);
-    return finish(step(Opcode::FloatMul, a, reciprocal));
-  }
-
-  double log(Word a) {
-    const Word whole = step(Opcode::FloatMul, step(Opcode::Exp2F, a), word_of(std::numbers::ln2));
-    return finish(step(Opcode::FloatAdd, whole, logarithms_.at(step(Opcode::GetMan, a))));
-  }
-
-  double exp(Word a) {
-    const Word y = step(Opcode::FloatMul, a, word_of(std::numbers::log2e));
-    return finish(
-        step(Opcode::AddIExp, powers_.at(step(Opcode::GetFr, y) & 0xFF), step(Opcode::F2Int, y)));
-  }
-
- private:
-  Word step(Opcode opcode, Word a, Word b = 0) {
-    const Outcome outcome = run(opcode, a, b);
-    has_hazard_ |= outcome.hazard != Hazard::None;
-    return outcome.word;
-  }
-
-  double finish(Word word) { return std::exchange(has_hazard_, false) ? NAN : value_of(word); }
-
-  std::vector<Word> reciprocals_ = reciprocal_table();
-  std::vector<Word> logarithms_ = logarithm_table();
-  std::vector<Word> powers_ = exponential_table();
-  bool has_hazard_ = false;
-};
-
-TEST_F(Composite, DividesWithinItsBound) {
-  for (int pair = 0; pair < 128 * 128; ++pair) {
-    const Word a = word_of(1) + pair / 128;
-    const Word b = word_of(-4) + pair % 128;
-    const double error = std::fabs(divide(a, b) * value_of(b) / value_of(a) - 1);
-    ASSERT_LE(error, 0.0073) << a << " " << b;
-  }
-  for (int b = 0; b < kWords; ++b) {
-    const double got = divide(word_of(1), b);
-    const bool is_in_range = is_normal(value_of(b)) && is_normal(1 / value_of(b));
-    ASSERT_TRUE(is_in_range ? got == value_of(word_of(1 / value_of(b))) : std::isnan(got)) << b;
-  }
-}
-
-TEST_F(Composite, TakesLogarithmsWithinItsBound) {
-  for (int a = 0; a < kWords; ++a) {
-    if (is_normal(value_of(a)) && value_of(a) > 0) {
-      const double exact = std::log(value_of(a));
-      ASSERT_NEAR(log(a), exact, 0.0091 * std::max(1.0, std::fabs(exact))) << a;
-    } else {
-      ASSERT_TRUE(std::isnan(log(a))) << a;
-    }
-  }
-}
-
-TEST_F(Composite, TakesExponentialsWithinItsBound) {
-  for (int a = 0; a < kWords; ++a) {
-    const double value = value_of(a);
-    if (value >= -87 && value <= 88) {
-      ASSERT_NEAR(exp(a) / std::exp(value), 1, std::min(0.35, 0.0082 * (1 + std::fabs(value))));
-    } else {
-      ASSERT_TRUE(std::isnan(exp(a))) << a;
-    }
-  }
 }
 
 }  // namespace

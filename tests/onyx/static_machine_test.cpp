@@ -108,7 +108,8 @@ TEST(StaticMachine, AccumulatesAroundALoop) {
   board.wire({kPe, 0}, "senw", 1);
   const Words input = random_words(1200);
   Words sums(input.size());
-  std::partial_sum(input.begin(), input.end(), sums.begin());
+  std::partial_sum(input.begin(), input.end(), sums.begin(),
+                   [](Word sum, Word term) { return Word(sum + term); });
   EXPECT_EQ(run(board, input, 1, 1200), sums);
 }
 
@@ -204,7 +205,7 @@ TEST(DenseMemory, ReadsModifiesAndWrites) {
   const Words input = random_words(68);
   Words sums(16, 100);
   for (int at = 0; at < 48; ++at) {
-    sums[at % 16] += input[20 + at];
+    sums[at % 16] = Word(sums[at % 16] + input[20 + at]);
   }
   for (const char* name : {"onyx", "amber"}) {
     const Board board = accumulator(*find_built_in_chip(name));

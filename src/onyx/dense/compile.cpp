@@ -115,14 +115,18 @@ template <class Finish>
 auto with_stages(const Chip& chip, const lang::Program& program, const lang::Checked& checked,
                  std::span<const Tensor* const> operands, const Request& request, bool lays_out,
                  const Finish& finish) {
-  const auto attempt = [&](bool looks_at_values) {
-    Tensors tensors(chip, program, checked, operands, looks_at_values);
+  const auto attempt = [&](Proof proof) {
+    Tensors tensors(chip, program, checked, operands, proof);
     return finish(tensors, Partition(chip, tensors, request, lays_out).run());
   };
   try {
-    return attempt(false);
+    return attempt(Proof::Types);
   } catch (const TooWide&) {
-    return attempt(true);
+    try {
+      return attempt(Proof::Values);
+    } catch (const TooWide&) {
+      return attempt(Proof::Checks);
+    }
   }
 }
 

@@ -209,16 +209,14 @@ Value add_to_total(Builder& builder, Op op, const Operand& total, const Value& p
 Value apply(Builder& builder, Op op, DType result, std::span<const Value> operands) {
   const int checks = builder.checks;
   Value value = operate(builder, op, result, operands);
-  const DType from = operands[0].dtype;
-  bool comes_from_words =
-      op == Op::Cast && result == DType::Int64 && is_integer(from) && size_of(from) == sizeof(Word);
+  bool is_tracked = false;
   value.tracking.is_checked = builder.checks > checks;
   for (const Value& operand : operands) {
-    comes_from_words |= operand.tracking.is_tracked;
+    is_tracked |= operand.tracking.is_tracked;
     value.tracking.is_checked |= operand.tracking.is_checked && !value.known;
   }
   value.tracking.is_tracked =
-      is_wide(result) && (fits_words(value.range) ? comes_from_words : value.tracking.is_tracked);
+      is_wide(result) && (fits_words(value.range) ? is_tracked : value.tracking.is_tracked);
   return value;
 }
 

@@ -46,8 +46,12 @@ Range measure_range(const Tensor& tensor) {
 }
 
 Tensors::Tensors(const Chip& chip, const lang::Program& program, const lang::Checked& checked,
-                 std::span<const Tensor* const> operands, bool looks_at_values)
-    : program(program), checked(checked), operands_(operands), rom_words_(chip.mem.bytes / 2) {
+                 std::span<const Tensor* const> operands, Proof proof)
+    : program(program),
+      checked(checked),
+      proof(proof),
+      operands_(operands),
+      rom_words_(chip.mem.bytes / 2) {
   for (std::size_t tensor = 0; tensor < program.tensors.size(); ++tensor) {
     const lang::TensorType& type = checked.tensors[tensor];
     variables.push_back(
@@ -56,8 +60,8 @@ Tensors::Tensors(const Chip& chip, const lang::Program& program, const lang::Che
   }
   for (std::size_t input = 0; input < operands.size(); ++input) {
     Variable& variable = variables[program.inputs[input]];
-    const bool is_measured =
-        is_integer(variable.dtype) && (looks_at_values || size_of(variable.dtype) > sizeof(Word));
+    const bool is_measured = is_integer(variable.dtype) &&
+                             (proof > Proof::Types || size_of(variable.dtype) > sizeof(Word));
     variable.range = is_measured ? measure_range(*operands[input]) : range_of(variable.dtype);
   }
   for (int number = 0; number < std::ssize(checked.statements); ++number) {

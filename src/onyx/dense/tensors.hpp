@@ -33,15 +33,21 @@ struct Variable {
   bool is_constant = false;  ///< it is small, and comes from no input
 };
 
+/// How far the compiler goes to show that integers fit their words. Each way includes the last.
+enum class Proof : std::uint8_t {
+  Types,   ///< the range of a narrow input is its type's. That of a wide one is always measured.
+  Values,  ///< it is that of its values
+  Checks,  ///< sums of 16-bit integers in 32 bits are tracked, as those in int64 always are
+};
+
 class Tensors {
  public:
-  /// With `looks_at_values`, the range of a narrow input is that of its values and not its type's.
-  /// That of a wide one always is.
   Tensors(const Chip& chip, const lang::Program& program, const lang::Checked& checked,
-          std::span<const Tensor* const> operands, bool looks_at_values);
+          std::span<const Tensor* const> operands, Proof proof);
 
   const lang::Program& program;
   const lang::Checked& checked;
+  Proof proof;
   std::deque<Variable> variables;  ///< by tensor; parts of statements come after the program's
 
   /// Of a small tensor.

@@ -145,7 +145,17 @@ class Unfolder {
         return evaluate(node.operands[operands[0].known->is_zero() ? 2 : 1], bindings);
       }
     }
-    return at(node, [&] { return apply(builder_, node.op, node.dtype, operands); });
+    Value value = at(node, [&] { return apply(builder_, node.op, node.dtype, operands); });
+    value.tracking.is_tracked |= starts_tracking(node) && fits_words(value.range);
+    return value;
+  }
+
+  [[nodiscard]] bool starts_tracking(const lang::Node& node) const {
+    const DType from = node.operands[0]->dtype;
+    const bool is_in_sum = nest_.reduction || reductions_ > 0;
+    return node.op == Op::Cast && is_integer(from) && size_of(from) == sizeof(Word) &&
+           (node.dtype == DType::Int64 ||
+            (is_wide(node.dtype) && is_in_sum && tensors_.proof == Proof::Checks));
   }
 
   Value reduce(const Expr& expr, Bindings& bindings) {
@@ -153,7 +163,9 @@ class Unfolder {
       throw DoesNotFit(fmt::format("a reduction of {} terms needs a stage of its own", terms));
     }
     std::optional<Value> total;
+    ++reductions_;
     add_terms(expr, 0, bindings, total);
+    --reductions_;
     return total.value_or(constant(identity_of(expr->op, expr->dtype)));
   }
 
@@ -308,6 +320,7 @@ class Unfolder {
   int links_ = 0;
   int steps_ = 0;
   int depth_ = 0;
+  int reductions_ = 0;  ///< around the node in hand
 };
 
 }  // namespace
