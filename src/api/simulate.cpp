@@ -24,8 +24,8 @@ bool are_dense(const Operands& operands) {
   return std::ranges::all_of(operands, [](const auto& entry) { return entry.second.is_dense(); });
 }
 
-/// Streams of tokens take only plain subscripts. They suit floats better, since they report what a
-/// PE has no case for.
+/// Streams of tokens take only plain subscripts. They suit floats better, since the host adds the
+/// totals of their small tiles in 64 bits.
 bool suits_schedule(const lang::Checked& checked, const Operands& operands) {
   bool has_plain_subscripts = true;
   for (const lang::Statement& statement : checked.statements) {
@@ -85,9 +85,7 @@ Simulation simulate(std::string_view text, const Operands& operands,
   }
   lang::Checked checked = lang::check(program, inputs, api::checks_of(options.program));
   checked.needs_exact_extents = true;  // scanners count to them
-  if (options.target == "onyx") {
-    onyx::adapt_sums(checked);
-  }
+  options.target == "onyx" ? onyx::adapt_sums(checked) : sam::widen_inner_sums(checked);
   const auto lower = [&](sam::Limits limits) {
     const plan::Statements statements = plan::choose_statements(
         checked, request, exec::planning_facts(program, checked, described, {}, false));

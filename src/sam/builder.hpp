@@ -37,7 +37,7 @@ class Builder {
 
   /// Sums over the level above those of `kept`, outermost first, which become the new streams.
   /// The sums have the type of the values, unless `dtype` widens it.
-  Port reduce(const Port& values, std::vector<Port>& kept, std::optional<DType> dtype);
+  Port reduce(const Port& values, std::vector<Port>& kept, std::optional<DType> dtype = {});
 
   /// Adds droppers, writers and buffers. `modes` and `levels` follow the nest of the values.
   Graph finish(Port values, std::vector<Port> levels, const std::vector<int>& modes);

@@ -45,6 +45,26 @@ def test_notices_go_to_standard_error(cli):
     assert done.stderr == f"notice: {notice}\n"
 
 
+@pytest.mark.parametrize("form", ["dense", "s"])
+@pytest.mark.parametrize(
+    ("program", "values", "words"),
+    [
+        ("y = x(i)", np.int16([30000, 30000]), "it is 60000"),
+        ("y(i) = 1 / x(i)", np.float32([1, 0]), "a divisor is 0"),
+    ],
+)
+def test_a_fault_fails_and_writes_nothing(cli, program, values, words, form):
+    np.save("x.npy", values)
+    Path("y.npy").write_text("old")
+    files = ["-o", "y.npy", "--report", "run.html", "--save-bitstream", "y.bit"]
+    operand = ["x=x.npy", "--format", f"x={form}", "--target", "onyx"]
+    assert words in cli.error("run", program, *operand, *files)
+    assert words in cli.error("explore", program, *operand)
+    assert Path("y.npy").read_text() == "old"
+    assert not Path("run.html").exists()
+    assert not Path("y.bit").exists()
+
+
 def test_a_saved_bitstream_runs_on_new_operands(cli):
     cli(*ONYX, "--set", "array.tracks=4", "--save-bitstream", "X.bit")
     again = ["run", "--bitstream", "X.bit", *OPERANDS, "--seed", "7", "-o", "X.npy"]

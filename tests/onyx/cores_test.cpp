@@ -79,7 +79,8 @@ TEST_F(Cores, AReducerAddsWithItsInstruction) {
   context.checks.readings[{}] = {{}, Reading::of_word(true)};
   EXPECT_EQ(run(reducer(Opcode::Adc), {"30000 30000 S0 65535 3 S1 D"})[0], "60000 2 S0 D");
   // 1 + 2 in BFloat16.
-  EXPECT_EQ(run(reducer(Opcode::FloatAdd), {"16256 16384 S0 D"})[0], "16448 D");
+  const std::string sums = run(reducer(Opcode::FloatAdd), {"16256 16384 S0 D"})[0];
+  EXPECT_EQ(static_cast<Word>(std::stoll(sums)), 16448);
 }
 
 TEST_F(Cores, ValuesPassAnEmptyReferenceAndARomReadsItAsZero) {

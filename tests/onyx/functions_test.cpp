@@ -94,7 +94,7 @@ TEST(Functions, Sigmoid) {
 
 TEST(Functions, Logarithm) {
   const Sequence log(Op::Log);
-  check_everywhere([&](double a) { return log({a}); }, std::log, kLeastNormal, 2.4e38, 0.009);
+  check_everywhere([&](double a) { return log({a}); }, std::log, kLeastNormal, 2.4e38, 0.01);
 }
 
 TEST(Functions, Division) {

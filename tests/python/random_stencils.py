@@ -73,7 +73,8 @@ def shrink(case: Case, fails: Callable[[Case], bool]) -> Case:
 
 
 class Generator:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, wraps: bool) -> None:
+        self.wraps = wraps
         self.random = Random(seed)
         self.values = np.random.default_rng(seed)
         self.frame = self.random.choice(FRAMES)
@@ -90,6 +91,8 @@ class Generator:
     def add_input(self, dtype: str, *shape: int) -> str:
         name, limits = f"I{len(self.case.inputs)}", np.iinfo(dtype)
         self.case.inputs[name] = self.values.integers(limits.min, limits.max, shape, dtype, True)
+        if not self.wraps:
+            self.case.inputs[name] >>= limits.bits - self.random.randint(3, 8)
         return name
 
     def add_table(self, size: int) -> tuple[str, str]:
@@ -167,6 +170,9 @@ class Generator:
             f"{name}(clamp({{0}}, 0, {size - 1}))", dtype, (self.term(depth).cast("int16"),)
         )
 
+    def reduction(self, form: str, dtype: str) -> Term:
+        return Term(f"{dtype}({form})" if self.wraps and form.startswith("sum") else form, dtype)
+
     def window(self, _depth: int) -> Term:
         axes = self.random.choice(("y", "x", "yx", "yx"))
         windows = {axis: ("r" + axis, self.random.randint(2, 4)) for axis in axes}
@@ -179,7 +185,7 @@ class Generator:
             weights = f"{self.add_input(body.dtype, *sizes)}({','.join(indices)})"
             body = Term(f"{weights} * {{0}}", body.dtype, (body,))
         ranges = ", ".join(f"{index}:{size}" for index, size in windows.values())
-        return Term(f"{kind}({ranges}, {body})", body.dtype)
+        return self.reduction(f"{kind}({ranges}, {body})", body.dtype)
 
     def long_reduction(self) -> Term:
         """Along an image's rows, as in a product with a matrix or in a layer of convolution."""
@@ -190,7 +196,7 @@ class Generator:
         weight = f"{self.add_input('int16', taps, shape[1], self.extents['x'])}(r,k,x)"
         kind = self.random.choice(("sum", "sum", "sum", "min", "max"))
         body = self.random.choice(("{0} * {1}", "{0} * {1}", "{0} + {1}", "abs({0} - {1})"))
-        total = Term(f"{kind}(r, k, {body.format(pixel, weight)})", "int16")
+        total = self.reduction(f"{kind}(r, k, {body.format(pixel, weight)})", "int16")
         return self.combine("({0} + {1})", total, self.term(1)) if self.happens(0.3) else total
 
     def term(self, depth: int) -> Term:
@@ -224,5 +230,6 @@ class Generator:
         return self.case
 
 
-def generate(seed: int) -> Case:
-    return Generator(seed).make()
+def generate(seed: int, wraps: bool = True) -> Case:
+    """Unless it `wraps`, sums have no casts and inputs are small, so that most totals fit."""
+    return Generator(seed, wraps).make()

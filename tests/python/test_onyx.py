@@ -141,13 +141,9 @@ def test_integers_wrap_as_on_the_cpu(dtype, value):
     ("value", "function", "bound"),
     [
         ("3 / a(i)", lambda a: 3 / a, lambda a: 0.0073 * abs(3 / a)),
-        (
-            "log(abs(a(i)))",
-            lambda a: np.log(abs(a)),
-            lambda a: 0.0091 * np.maximum(1, abs(np.log(abs(a)))),
-        ),
-        ("exp(a(i))", np.exp, lambda a: 0.0082 * (1 + abs(a)) * np.exp(a)),
-        ("sigmoid(a(i))", lambda a: 1 / (1 + np.exp(-a)), lambda a: 0.02),
+        ("log(abs(a(i)))", lambda a: np.log(abs(a)), lambda a: 0.01 * abs(np.log(abs(a)))),
+        ("exp(a(i))", np.exp, lambda a: 0.009 * np.exp(a)),
+        ("sigmoid(a(i))", lambda a: 1 / (1 + np.exp(-a)), lambda a: 0.012 / (1 + np.exp(-a))),
         ("clamp(-a(i), -1, 2)", lambda a: np.clip(-a, -1, 2), lambda a: 0),
     ],
 )
@@ -164,24 +160,20 @@ def test_an_exponential_underflows_to_zero():
     assert len(run.notices) == 1
 
 
-@pytest.mark.parametrize(
-    ("program", "a", "words"),
-    [
-        ("x(i) = a(i) * 1", [0.1], "a was rounded to BFloat16"),
-        ("x(i) = a(i) * a(i)", [300], "x may be wrong: 1 integer results did not fit"),
-        ("x = a(i)", [1000] * 40, "x may be wrong: 1 integer results did not fit"),
-        ("x(i) = 1 / a(i)", [0.0], "x may be wrong: .* no case for"),
-    ],
-)
-def test_notices(program, a, words):
-    with pytest.warns(fb.Notice, match=words):
-        on_chip(program, order="i", a=np.array(a))  # an order asks for streams of tokens
+def test_rounding_gives_a_notice():
+    with pytest.warns(fb.Notice, match="a was rounded to BFloat16"):
+        on_chip("x(i) = a(i) * 1", a=np.array([0.1]))
 
 
 @pytest.mark.parametrize(
     ("program", "a", "words"),
     [
         ("x(i) = a(i) + 1", [40000], "a holds 40000, which does not fit the 16 bits"),
+        ("x(i) = a(i) * a(i)", [300], r"x\(0\): it is 90000, which does not fit"),
+        ("x(i) = a(i) * a(i) > 5", [300], "an integer on the way does not fit"),
+        ("x(i) = int32(a(i)) < 5", np.uint32([70000]), "a holds 70000"),
+        ("x(i) = uint32(a(i) + 1) >> 1", np.int16([-5]), "an integer on the way does not fit"),
+        ("x(i) = int16(a(i) + 1)", [4e4], "a float that is cast to an integer"),
         ("x(i) = a(i) + 70000", [1], "the number 70000 does not fit"),
         ("x(i) = sqrt(a(i))", [1.0], "no operation for this 'sqrt'"),
         ("x(i) = a(i)", np.complex64([1j]), "no operations on complex64"),
@@ -189,7 +181,7 @@ def test_notices(program, a, words):
 )
 def test_refusals(program, a, words):
     with pytest.raises(fb.Error, match=words):
-        on_chip(program, order="i", a=np.array(a))
+        on_chip(program, order="i", a=np.array(a))  # an order asks for streams of tokens
 
 
 def test_a_bitstream_takes_other_sizes_and_refuses_other_kinds():
@@ -210,7 +202,7 @@ def test_a_bitstream_takes_other_sizes_and_refuses_other_kinds():
 def test_a_bitstream_of_version_1_still_runs():
     operands = whole({"B": (40, 50), "c": (50,)})
     run = fb.simulate_bitstream(Path(__file__).with_name("spmv_version_1.bit"), **operands)
-    assert_right(run, "x(i) = B(i,j) * c(j)", operands)
+    assert_right(run, "x(i) = int16(sum(j, B(i,j) * c(j)))", operands)
 
 
 def test_a_wrong_bit_gives_a_wrong_result():

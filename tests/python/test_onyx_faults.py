@@ -1,5 +1,6 @@
 """What the chip cannot compute is an error, as streams and under a static schedule."""
 
+import functools
 from pathlib import Path
 
 import ml_dtypes
@@ -60,7 +61,7 @@ def assert_as_on_cpu(run, program, **operands):
         ("y = sum(i, a(i)) / 2", np.int16([300] * 300), "does not fit"),
         ("y(i) = 1 / a(i)", [1.0, 0.0], r"y\(1\): a divisor is 0"),
         ("y(i) = 1 / a(i)", [1e38], "a divisor"),
-        ("y = 1 / a(i)", [1.0] * 4000 + [0.0], "a divisor is 0"),
+        ("y = sum(i, 1 / a(i))", [1.0] * 4000 + [0.0], "a divisor is 0"),
         ("y(i) = min(1 / a(i), 5)", [0.0], "a divisor is 0"),
         ("y(i) = a(i) / 0", [1.0], "cannot divide by 0"),
         ("y(i) = log(a(i))", [2.0, -1.0], r"y\(1\): the argument of log"),
@@ -113,13 +114,22 @@ def test_a_difference_of_the_least_product_is_followed(on_chip):
         on_chip(program, a=np.int16([[1, 1]]), b=b)
 
 
+def test_a_long_float_sum_in_one_reducer_is_an_error():
+    program, a = "y = sum(i, a(i)) + 1", fb.tensor(np.ones(1023), "s")
+    with pytest.raises(fb.Error, match="adds over 256 floats"):
+        fb.simulate(program, target="onyx", fuse=True, a=a)
+    assert fb.simulate(program, target="onyx", a=a).output.to_numpy() == 1024
+
+
 def test_a_saved_bitstream_checks_each_run(on_chip):
     a, b = np.random.default_rng(0).integers(-20, 21, (2, 40, 40), np.int16)
-    bitstream = on_chip(MATMUL, a=a, b=b).bitstream
-    assert_as_on_cpu(fb.simulate_bitstream(bitstream, a=3 * b, b=a), MATMUL, a=3 * b, b=a)
+    run = on_chip(MATMUL, a=a, b=b)
+    chip = fb.Chip({"primitives.sparse": not run.stages[0].floor_plan.is_static})
+    rerun = functools.partial(fb.simulate_bitstream, run.bitstream, chip=chip)
+    assert_as_on_cpu(rerun(a=3 * b, b=a), MATMUL, a=3 * b, b=a)
     a[5] = b[:, 7] = 30
     with pytest.raises(fb.Error, match=r"y\(5,7\): it is 36000"):
-        fb.simulate_bitstream(bitstream, a=a, b=b)
+        rerun(a=a, b=b)
 
 
 def test_bitstreams_of_version_1_report_faults():

@@ -1,5 +1,6 @@
 """Random stencil programs on the chip, and what is reported of a static schedule."""
 
+import contextlib
 import json
 
 import numpy as np
@@ -29,6 +30,19 @@ def test_a_random_program(seed):
 @pytest.mark.parametrize("seed", range(1020, 1220))
 def test_more_random_programs(seed):
     check(seed, "onyx" if seed % 4 else "amber")
+
+
+def test_a_random_program_with_true_totals_is_right_or_fails():
+    right = 0
+    cases = (random_stencils.generate(seed, wraps=False) for seed in range(2000, 2030))
+    with_sums = [case for case in cases if "sum(" in case.program]
+    for case in with_sums:
+        expected = fb.compute(case.program, **case.operands).to_numpy()
+        with contextlib.suppress(fb.InvalidValue):
+            output = fb.simulate(case.program, target="onyx", **case.operands).output
+            np.testing.assert_array_equal(output.to_numpy(), expected, case.program, strict=True)
+            right += 1
+    assert right > len(with_sums) / 2
 
 
 def test_shrinking_keeps_only_what_fails():

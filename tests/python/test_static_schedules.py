@@ -7,8 +7,8 @@ import pytest
 
 import fibril as fb
 
-BOX = "g(y,x) = sum(r:3, s:3, a(y+r,x+s))"
-MATMUL = "C(i,j) = a(i,k) * b(k,j)"
+BOX = "g(y,x) = int16(sum(r:3, s:3, a(y+r,x+s)))"
+MATMUL = "C(i,j) = int16(sum(k, a(i,k) * b(k,j)))"
 
 
 def noise(*shape, dtype=np.int16, seed=0):
@@ -112,13 +112,13 @@ def test_a_stencil_reads_its_image_once_and_stores_a_pixel_a_cycle():
         ("y(i,j,k) = a(i,j,k) + a(i+2,j+1,k) - a(i+1,j,k+2)", (9, 70, 80)),
         ("y(i,j,k,l) = a(i,j,k,l) + a(i+16,j+16,k+16,l+16)", (18,) * 4),
         ("y(i,j) = max(r:9, s:9, a(i+r,j+s))", (30, 40)),
-        ("y(i,j) = sum(r:19, s:19, a(i+r,j+s))", (30, 40)),
+        ("y(i,j) = int16(sum(r:19, s:19, a(i+r,j+s)))", (30, 40)),
         ("m(i) = max(j, a(i,j)); y(i,j) = a(i,j) - m(i)", (20, 307)),
         ("y(j) = min(i, a(i,j) >> 1)", (2053, 3)),
-        ("y(i) = prod(j, a(i,j) | 1)", (30, 300)),
+        ("y(i) = int16(prod(j, a(i,j) | 1))", (30, 300)),
         ("y(i) = any(j, a(i,j) > 32600)", (30, 300)),
         ("y(i) = all(j, a(i,j) < 32600)", (30, 300)),
-        ("y = sum(i, a(i) + 1)", (1009,)),
+        ("y = int16(sum(i, a(i) + 1))", (1009,)),
         ("y = a(2) * a(3)", (5,)),
         ("y(i) = int16(sum(j, int32(a(i,j)) * 3))", (5, 400)),
         ("t(v:256) = int16(300 * sin(index(v) / 9)); y(i) = t(a(i) & 255) + t(i % 256)", (600,)),
@@ -130,7 +130,7 @@ def test_affine_programs(program, shape):
 
 
 def test_a_convolution_is_unrolled_over_both_kinds_of_channel():
-    program = "O(y:12,x:12,k) = a(y+r-1,x+s-1,c) * w(r,s,c,k)"
+    program = "O(y:12,x:12,k) = int16(sum(r, s, c, a(y+r-1,x+s-1,c) * w(r,s,c,k)))"
     (plan,) = plans_of(check(program, a=noise(12, 12, 37), w=noise(3, 3, 37, 45)))
     assert plan.unroll["c"] > 4
     assert plan.unroll["k"] > 8
@@ -154,6 +154,22 @@ def test_tiles_keep_within_a_chip(chip):
         check(BOX, chip, a=noise(50, 150))
 
 
+@pytest.mark.parametrize("chip", ["onyx", "amber"])
+@pytest.mark.parametrize(
+    ("program", "shapes"),
+    [
+        ("y(i,j) = sum(k, a(i,k) * b(k,j))", [(41, 300), (300, 23)]),
+        ("y(i,j) = sum(r:3, s:3, abs(a(i+r,j+s) - b(i,j)))", [(30, 40), (28, 38)]),
+        ("y(i,j) = max(sum(k, a(i,k) * b(k,j)) - 3 * b(0,j), 0) >> 2", [(9, 20), (20, 30)]),
+    ],
+)
+def test_a_sum_that_is_checked_costs_what_one_that_wraps_does(program, shapes, chip):
+    operands = {name: noise(*shape) >> 11 for name, shape in zip("ab", shapes, strict=True)}
+    checked = check(program, chip, **operands)
+    wrapped = fb.simulate(program, chip=chip, dtype="int16", **operands)
+    assert (checked.tiles, checked.cycles) == (wrapped.tiles, wrapped.cycles)
+
+
 def test_what_is_too_large_for_the_array_is_split():
     program = "t0(i) = a(i)\n" + "".join(
         f"t{n + 1}(i) = xor(t{n}(i) * t{n}(i+1), t{n}(i) >> 3)\n" for n in range(12)
@@ -174,11 +190,10 @@ def test_wide_integers_are_exact_where_their_values_fit():
 def test_floats_are_rounded_with_a_notice():
     a = np.random.default_rng(0).uniform(1, 2, (9, 30)).astype(np.float32)
     program = "y(i,j) = max(a(i,j), a(i+1,j)) / a(i,j+1) + exp(a(i,j))"
-    with pytest.warns(fb.Notice) as notices:
+    with pytest.warns(fb.Notice, match="BFloat16"):
         run = fb.simulate(program, target="onyx", a=a)
-    assert "BFloat16" in str(notices[0].message)
-    assert "divisor of 0" in str(notices[1].message)
-    np.testing.assert_allclose(run.output, fb.compute(program, a=a), rtol=0.04)
+    assert len(run.notices) == 1
+    np.testing.assert_allclose(run.output, fb.compute(program, a=a), rtol=0.02)
 
 
 @pytest.mark.parametrize(
@@ -204,7 +219,7 @@ def test_a_refusal_names_the_statement(statement, chip, words):
 
 
 def test_a_bitstream_takes_other_values_unless_they_are_built_in():
-    program = "y(i,j) = sum(r:2, w(r) * a(i+r,j))"
+    program = "y(i,j) = int16(sum(r:2, w(r) * a(i+r,j)))"
     w = np.int16([3, -2])
     bitstream = check(program, a=noise(9, 40), w=w).bitstream
     a = noise(9, 40, seed=1)

@@ -16,12 +16,12 @@ def as_figure(figure: float) -> str:
 
 
 def cpu_seconds(run: Run, case: cases.Case) -> float:
-    """The faster of the chip's formats and those with a dense first level, such as CSR."""
+    """In 16 bits, as on the chip, and in the faster of its formats and those such as CSR."""
     compressed = case.operands(cases.whole_values)
     rows = {name: each.asformat("d" + each.format[1:]) for name, each in compressed.items()}
     calls = {
-        "compressed": fb.compile(case.kernel.program, **compressed),
-        "rows": fb.compile(case.kernel.program, **rows),
+        "compressed": fb.compile(case.kernel.program, dtype="int16", **compressed),
+        "rows": fb.compile(case.kernel.program, dtype="int16", **rows),
     }
     for call in calls.values():
         call()

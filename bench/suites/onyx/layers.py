@@ -27,7 +27,7 @@ P(i,j) = E(i,j) / z(i)
 """
 HIDDEN = 16
 HEAD = 8
-EXPONENT_STEP = math.log(2) / 128  # Between two entries of the exponential's ROM.
+EXP_ERROR = 0.009  # The most relative error of the chip's exponential.
 LOG_UNIT = -math.log1p(-UNIT)
 
 
@@ -82,10 +82,9 @@ def softmax(run: Run) -> dict[str, object]:
     terms = Q[rows] * K[columns]
     scores = terms.sum(axis=1)
     exact = np.exp(scores) / np.add.reduceat(np.exp(scores), M.indptr[:-1])[rows]
-    # These errors are of logarithms. The exponential rounds log2(e) and its product with the
-    # score, cuts that to a step of the ROM, and reads a rounded entry.
+    # These errors are of logarithms.
     of_score = growth(HEAD + 2) * np.abs(terms).sum(axis=1)
-    of_power = of_score + growth(2) * (np.abs(scores) + of_score) + EXPONENT_STEP + LOG_UNIT
+    of_power = of_score - math.log1p(-EXP_ERROR)
     of_sum = np.maximum.reduceat(of_power, M.indptr[:-1]) + (row_counts(M) - 1) * LOG_UNIT
     of_division = 2 * LOG_UNIT  # A rounded reciprocal, and a product.
     bound = exact * np.expm1(of_power + of_sum[rows] + of_division)

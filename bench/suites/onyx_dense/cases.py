@@ -39,7 +39,7 @@ def image_of(pipeline: str) -> np.ndarray:
 
 
 def words(*shape: int) -> np.ndarray:
-    """Sums of these wrap, so every bit of every term matters."""
+    """Sums of these wrap in int16, so every bit of every term matters."""
     return np.random.default_rng(shape).integers(-(2**15), 2**15, shape, np.int16)
 
 
@@ -47,7 +47,8 @@ def program_and_operands(name: str) -> tuple[str, dict[str, np.ndarray]]:
     if name in PIPELINES:
         return example(name), {"I": image_of(name)}
     inputs, outputs, side, stride = LAYERS[name]
-    program = f"O(y:{side}, x:{side}, k) = I({stride}*y+r-1, {stride}*x+s-1, c) * W(r,s,c,k)"
+    term = f"I({stride}*y+r-1, {stride}*x+s-1, c) * W(r,s,c,k)"
+    program = f"O(y:{side}, x:{side}, k) = int16(sum(r, s, c, {term}))"
     size = stride * side
     return program, {"I": words(size, size, inputs), "W": words(3, 3, inputs, outputs)}
 

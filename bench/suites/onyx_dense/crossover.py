@@ -46,7 +46,7 @@ def measure(run: Run) -> None:
     title = f"A {SIDE} x {SIDE} product in int16: estimated times, and the gain from sparsity"
     columns = {"result": str, "running": as_time, "time": as_time}
     table = Table(run, title, columns | dict.fromkeys((*GAINS, "published"), "{:.3g}".format))
-    program = cases.example("matmul")
+    program = "C(i,j) = int16(sum(k, A(i,k) * B(k,j)))"
     operands = dict(zip("AB", cases.words(2, SIDE, SIDE), strict=True))
     checked = cases.check(program, operands)
     dense = times_of(checked.result)

@@ -23,8 +23,11 @@ Shadow number_in(Shadow shadow, bool is_signed) {
 
 /// Of an operation whose word depends only on the words of a and b.
 Shadow carried(std::int64_t exact, Shadow a, Shadow b) {
-  const Fault fault = fault_of(std::max(a, b));
-  return fault == Fault::None ? shadow_of(exact) : marked(exact, fault);
+  constexpr std::uint64_t kHalf = std::uint64_t{1} << (kShadowBits - 1);
+  if (((exact + kHalf) | (a + kHalf) | (b + kHalf)) >> kShadowBits == 0) [[likely]] {
+    return exact;
+  }
+  return marked(exact, std::max(Fault::Large, fault_of(std::max(a, b))));
 }
 
 Shadow product_of(Shadow a, Shadow b) {
@@ -32,7 +35,8 @@ Shadow product_of(Shadow a, Shadow b) {
   if (__builtin_mul_overflow(a, b, &exact)) [[unlikely]] {
     return marked(exact, std::max(Fault::Large, fault_of(std::max(a, b))));
   }
-  return exact == 0 ? 0 : carried(exact, a, b);  // 0 times anything is 0
+  const Shadow product = carried(exact, a, b);
+  return product != exact && (a == 0 || b == 0) ? 0 : product;  // 0 times anything is 0
 }
 
 bool is_finite_float(Shadow shadow) {

@@ -21,6 +21,7 @@ enum class Fault : std::uint8_t {
   Large,  ///< beyond 48 bits. The word is still right, so this is harmless where that is enough.
   Wrapped,
   Overflow,    ///< finite floats gave an infinity
+  LongSum,     ///< of more than `kMostFloatTerms`
   Conversion,  ///< of a float to an integer
   Unordered,
   Divisor,
@@ -29,6 +30,9 @@ enum class Fault : std::uint8_t {
 };
 
 inline constexpr int kShadowBits = 48;
+
+/// A sum in BFloat16 of this many equal terms no longer grows.
+inline constexpr int kMostFloatTerms = 256;
 
 inline Fault fault_of(Shadow shadow) {
   return static_cast<Fault>(std::max<Shadow>(shadow, 0) >> kShadowBits);

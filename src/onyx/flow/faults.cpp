@@ -16,6 +16,11 @@ std::string cause_of(Shadow shadow, DType words) {
                          shadow, describe_range(words), kScale);
     case Fault::Overflow:
       return "a float on the way is beyond 3.4e38, the largest BFloat16; scale the operands down";
+    case Fault::LongSum:
+      return fmt::format(
+          "a reducer adds over {} floats, and a sum in BFloat16 loses such terms; leave out "
+          "fuse=True and keep mem.tile_side below that, so that the host adds the parts",
+          kMostFloatTerms);
     case Fault::Conversion:
       return "a float that is cast to an integer is not within -32768 to 32767; clamp it first";
     case Fault::Unordered:

@@ -141,7 +141,13 @@ sam::Adder make_adder(Context& context, const Node& node) {
     Shadows operands = operation.constants;
     operands[0] = sum;
     operands[1] = term;
-    return operation.word(operands);
+    const Shadow total = operation.word(operands);
+    if (operation.instruction.opcode != Opcode::FloatAdd || fault_of(total) != Fault::None) {
+      return total;
+    }
+    // Above its word, the shadow of a float sum counts its terms.
+    const Shadow terms = (sum >> 16) + 1;
+    return terms > kMostFloatTerms ? marked(total, Fault::LongSum) : terms << 16 | total;
   };
 }
 

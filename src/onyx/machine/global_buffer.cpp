@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::int64_t kWordBytes = sizeof(Word);
 constexpr std::int64_t kEntryWords = sizeof(Entry) / sizeof(Word);
+constexpr std::int64_t kPageWords = 2048;
 constexpr int kRowsPerBusRegister = 8;  // of the configuration bus
 
 }  // namespace
@@ -40,11 +41,20 @@ std::span<Shadow> GlobalBuffer::words(const Region& region) {
          "{} words",
          region.words, region.address, region.tile, chip_.buffer.tiles, capacity);
   }
-  Buffer& tile = tiles_[region.tile];
-  if (tile.bytes() == 0) {
-    tile = Buffer::zeroed(capacity, sizeof(Shadow));
+  Tile& tile = tiles_[region.tile];
+  if (!tile.words) {
+    tile.is_cleared.resize(ceil_divide(capacity, kPageWords));
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays)
+    tile.words = std::make_unique_for_overwrite<Shadow[]>(tile.is_cleared.size() * kPageWords);
   }
-  return tile.as<Shadow>().subspan(region.address, region.words);
+  for (std::int64_t page = region.address / kPageWords;
+       page * kPageWords < region.address + region.words; ++page) {
+    if (!tile.is_cleared[page]) {
+      std::fill_n(&tile.words[page * kPageWords], kPageWords, 0);
+      tile.is_cleared[page] = true;
+    }
+  }
+  return {tile.words.get() + region.address, static_cast<std::size_t>(region.words)};
 }
 
 bool GlobalBuffer::try_access(int tile, std::int64_t address, std::int64_t cycle) {

@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include "fibril/buffer.hpp"
 #include "onyx/machine/machine.hpp"
 
 namespace fibril::onyx {
@@ -39,13 +38,19 @@ class GlobalBuffer {
   std::int64_t configure(std::span<const Entry> entries);
 
  private:
+  /// Its pages are cleared when they are first used, since a small run uses few.
+  struct Tile {
+    std::unique_ptr<Shadow[]> words;  // NOLINT(modernize-avoid-c-arrays): a vector would clear all
+    std::vector<bool> is_cleared;
+  };
+
   /// Returns the lines.
   std::int64_t count_host_transfer(const Region& region);
 
   const Chip& chip_;
   BufferActivity& counts_;
   std::int64_t bank_words_;
-  std::vector<Buffer> tiles_;                        // of shadows; empty until they are used
+  std::vector<Tile> tiles_;
   std::vector<std::vector<std::int64_t>> accesses_;  // by bank: their cycles, in order
 };
 
