@@ -30,6 +30,11 @@ class Term:
     def cast(self, dtype: str) -> "Term":
         return self if dtype == self.dtype else Term(dtype + "({0})", dtype, (self,))
 
+    def with_casts(self) -> "Term":
+        """After each operation, so that it wraps in a subscript too, which is computed in int64."""
+        inner = replace(self, parts=tuple(part.with_casts() for part in self.parts))
+        return Term(self.dtype + "({0})", self.dtype, (inner,)) if self.parts else self
+
     def simpler(self) -> Iterator["Term"]:
         for at, part in enumerate(self.parts):
             if (alone := part.cast(self.dtype)) != self:
@@ -166,9 +171,8 @@ class Generator:
     def lookup(self, depth: int) -> Term:
         size = self.random.choice((5, 64, 256, 1000))
         name, dtype = self.add_table(size)
-        return Term(
-            f"{name}(clamp({{0}}, 0, {size - 1}))", dtype, (self.term(depth).cast("int16"),)
-        )
+        subscript = self.term(depth).with_casts().cast("int16")
+        return Term(f"{name}(clamp({{0}}, 0, {size - 1}))", dtype, (subscript,))
 
     def reduction(self, form: str, dtype: str) -> Term:
         return Term(f"{dtype}({form})" if self.wraps and form.startswith("sum") else form, dtype)

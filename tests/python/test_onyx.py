@@ -163,6 +163,8 @@ def test_an_exponential_underflows_to_zero():
 def test_rounding_gives_a_notice():
     with pytest.warns(fb.Notice, match="a was rounded to BFloat16"):
         on_chip("x(i) = a(i) * 1", a=np.array([0.1]))
+    with pytest.warns(fb.Notice, match="x was rounded to BFloat16"):
+        on_chip("x = sum(i, a(i)) / 3", order="i", a=np.int16([100, 300]))
 
 
 @pytest.mark.parametrize(

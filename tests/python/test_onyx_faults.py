@@ -134,7 +134,9 @@ def test_a_saved_bitstream_checks_each_run(on_chip):
 
 def test_bitstreams_of_version_1_report_faults():
     # y(i) = a(i) * a(i) as streams of int64, and y(i) = 1 / a(i+1) under a static schedule
-    square, inverse = (Path(__file__).with_name(f"{n}_version_1.bit") for n in ("square", "inverse"))
+    square, inverse = (
+        Path(__file__).with_name(f"{n}_version_1.bit") for n in ("square", "inverse")
+    )
     assert fb.simulate_bitstream(square, a=np.array([-3, 9])).output.to_numpy().tolist() == [9, 81]
     with pytest.raises(fb.Error, match=r"y\(1\): an integer on the way"):
         fb.simulate_bitstream(square, a=np.array([-3, 256]))

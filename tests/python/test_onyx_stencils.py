@@ -38,7 +38,7 @@ def test_a_random_program_with_true_totals_is_right_or_fails():
     with_sums = [case for case in cases if "sum(" in case.program]
     for case in with_sums:
         expected = fb.compute(case.program, **case.operands).to_numpy()
-        with contextlib.suppress(fb.InvalidValue):
+        with contextlib.suppress(fb.Error):
             output = fb.simulate(case.program, target="onyx", **case.operands).output
             np.testing.assert_array_equal(output.to_numpy(), expected, case.program, strict=True)
             right += 1

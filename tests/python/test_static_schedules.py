@@ -187,6 +187,12 @@ def test_wide_integers_are_exact_where_their_values_fit():
     check("y(i) = t(a(i))", a=np.array([3, 0, 1], np.int16), t=noise(4))
 
 
+@pytest.mark.filterwarnings("ignore:.*rounded to BFloat16")
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
+def test_a_float_saturates_in_an_integer(dtype):
+    check(f"y(i) = {dtype}(a(i+1))", a=np.float32([0, -1e9, -2.5, 127, 254, 32640, 32768, np.inf]))
+
+
 def test_floats_are_rounded_with_a_notice():
     a = np.random.default_rng(0).uniform(1, 2, (9, 30)).astype(np.float32)
     program = "y(i,j) = max(a(i,j), a(i+1,j)) / a(i,j+1) + exp(a(i,j))"

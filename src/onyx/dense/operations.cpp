@@ -73,13 +73,15 @@ Value truncate(Builder& builder, const Value& value, DType result) {
     fail(ErrorKind::Value, "a PE converts floats only to int16 and bytes, not to {}",
          name_of(result));
   }
-  const auto limit = [&](Op op, const Value& operand, double bound) {
-    return apply(builder, op, value.dtype,
+  const auto beside = [&](Op op, DType dtype, const Value& operand, double bound) {
+    return apply(builder, op, dtype,
                  std::array{operand, constant(Scalar(bound).cast(value.dtype))});
   };
-  const Value held =
-      limit(Op::Min, limit(Op::Max, value, range.low), std::min(range.high, kLargestWhole));
-  return {result, builder.add({.instruction = {Opcode::F2Int}, .operands = {held.operand}}), range};
+  const Value held = beside(Op::Max, value.dtype, value, range.low);
+  const Value whole{
+      result, builder.add({.instruction = {Opcode::F2Int}, .operands = {held.operand}}), range};
+  return builder.choose(beside(Op::Greater, DType::Bool, held, std::min(range.high, kLargestWhole)),
+                        constant(Scalar(range.high).cast(result)), whole);
 }
 
 Value fold(Op op, DType result, std::span<const Value> operands) {

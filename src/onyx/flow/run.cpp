@@ -98,6 +98,12 @@ void note_rounding(const Manifest& manifest, Simulation& simulation) {
       }
     }
   }
+  for (const StagePlan& stage : manifest.stages) {
+    if (rounded.empty() && is_float(stage.result.dtype) && stage.result.dtype != DType::BFloat16 &&
+        std::ranges::none_of(stage.reads, is_float, &TiledTensor::dtype)) {
+      rounded.push_back(stage.result.name);
+    }
+  }
   if (!rounded.empty()) {
     simulation.notices.push_back(
         fmt::format("{} {} rounded to BFloat16, in which the chip computes: about 2 decimal digits",
