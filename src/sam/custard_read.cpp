@@ -35,7 +35,8 @@ class Importer {
       return type != entry.second.fields.end() &&
              (type->second == "reduce" || type->second == "spaccumulator");
     });
-    dtype_ = sums || !is_integer(type.dtype) ? lang::accumulator_for(type.dtype) : type.dtype;
+    const bool keeps_type = !sums && is_integer(type.dtype) && size_of(type.dtype) > 1;
+    dtype_ = keeps_type ? type.dtype : lang::accumulator_for(type.dtype);
   }
 
   Imported run() {

@@ -19,11 +19,13 @@ struct LevelBuffer {
   std::int64_t most_positions = std::numeric_limits<std::int64_t>::max();
 
   [[nodiscard]] std::int64_t begin(std::int64_t fiber) const {
-    return is_dense ? fiber * extent : segments[fiber];
+    // A wrong bitstream may give any number as a reference.
+    return is_dense ? static_cast<std::int64_t>(static_cast<std::uint64_t>(fiber) * extent)
+                    : segments[fiber];
   }
   [[nodiscard]] std::int64_t end(std::int64_t fiber) const {
     const std::int64_t position = begin(fiber + 1);
-    if (position > most_positions) [[unlikely]] {
+    if (position < 0 || position > most_positions) [[unlikely]] {
       fail(ErrorKind::Value, "fiber {} ends at position {}, and references reach only {}", fiber,
            position, most_positions);
     }

@@ -88,6 +88,8 @@ TEST_F(Cores, ValuesPassAnEmptyReferenceAndARomReadsItAsZero) {
   const BlockPointer rom = make_rom(context, {7, 8, 9});
   rom->reset();
   EXPECT_EQ(run(rom, {"2 N S0 D"})[0], "9 7 S0 D");
+  EXPECT_TRUE(refuses(ErrorKind::Value, "word -9 of its values",
+                      [&] { run(make_value_reader(context), {"-9", "1 7"}); }));
   EXPECT_TRUE(refuses(ErrorKind::Value, "word 3 of its entries", [&] { run(rom, {"3"}); }));
 }
 

@@ -214,3 +214,25 @@ except KeyboardInterrupt:
     finally:
         child.kill()
         os.close(screen)
+
+
+@pytest.mark.parametrize("dtype", ["int16", "uint16"])
+def test_sums_of_words_are_wide_and_take_no_more_blocks(dtype, tmp_path):
+    program = "y(i) = sum(j, (a(i,j) + b(j)) * b(j))"
+    a, b = np.full((3, 5), 30000, dtype), np.full(5, 20000, dtype)
+    run = fb.simulate(program, a=a, b=b)
+    np.testing.assert_array_equal(run.output, (a + b).astype("i8") @ b, strict=True)
+    assert run.cycles == fb.simulate(program, a=a * 1.0, b=b * 1.0).cycles
+    (tmp_path / "y.gv").write_text(run.to_dot())
+    again = fb.simulate_graph(tmp_path / "y.gv", a=a, b=b)
+    np.testing.assert_array_equal(again.output, run.output, strict=True)
+
+
+@pytest.mark.parametrize("target", ["sam", "onyx"])
+@pytest.mark.parametrize("program", ["y = a(i) * a(i)", "y = sum(i, a(i) * a(i)) + 1"])
+def test_a_long_sum_of_byte_products_is_checked(program, target):
+    few = fb.from_coo([[5, 39999]], np.uint8([3, 100]), (40000,), "s")
+    output = fb.simulate(program, target=target, a=few).output
+    np.testing.assert_array_equal(output, fb.compute(program, a=few), strict=True)
+    with pytest.raises(fb.Error, match="does not fit"):
+        fb.simulate(program, target=target, a=fb.tensor(np.full(40000, 255, np.uint8), "s"))

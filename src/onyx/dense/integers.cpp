@@ -243,10 +243,9 @@ class Integers {
       return a;
     }
     // In int64, the product of a sum that needs a check needs only one of its own.
-    const bool has_factors =
-        a.factors && !(a.tracking.is_tracked && dtype_ == DType::Int64 &&
-                       !(fits_words((*a.factors)[0].range) && fits_words((*a.factors)[1].range)));
-    if (has_factors && (!fits_words(a.range) || count == 8)) {
+    const bool checks_product = a.factors && a.tracking.is_tracked && dtype_ == DType::Int64 &&
+                                !std::ranges::all_of(*a.factors, fits_words, &Value::range);
+    if (a.factors && !checks_product && (!fits_words(a.range) || count == 8)) {
       return shift_product(a, count);
     }
     const Value all = builder_.whole(a);

@@ -11,7 +11,7 @@ SramArray::SramArray(Context& context, std::string_view contents, int capacity)
       words_(capacity) {}
 
 void SramArray::fetch(std::int64_t address) {
-  if (address >= size_) {
+  if (address < 0 || address >= size_) {
     fail(ErrorKind::Value, "it reads word {} of its {}, which have only {}", address, contents_,
          size_);
   }
