@@ -85,7 +85,9 @@ Simulation simulate(std::string_view text, const Operands& operands,
   }
   lang::Checked checked = lang::check(program, inputs, api::checks_of(options.program));
   checked.needs_exact_extents = true;  // scanners count to them
-  options.target == "onyx" ? onyx::adapt_sums(checked) : sam::widen_inner_sums(checked);
+  if (options.target == "onyx") {
+    onyx::adapt_sums(checked);
+  }
   const auto lower = [&](sam::Limits limits) {
     const plan::Statements statements = plan::choose_statements(
         checked, request, exec::planning_facts(program, checked, described, {}, false));

@@ -39,6 +39,11 @@ class Accumulator final : public Block {
   /// Outermost first, so that points sort as they are sent.
   using Point = std::vector<std::int64_t>;
 
+  struct Sum {
+    std::int64_t payload = 0;
+    std::int64_t rest = 0;
+  };
+
   [[nodiscard]] bool is_draining() const {
     return !std::ranges::all_of(draining_, &Queue::is_empty);
   }
@@ -81,8 +86,8 @@ class Accumulator final : public Block {
       in[stream].pop();
     }
     if (token.kind == Token::Kind::Data) {
-      Token& sum = sums_[point_];
-      sum = {adder_(sum.payload, token.payload)};
+      Sum& sum = sums_[point_];
+      sum.payload = adder_(sum.payload, token.payload, sum.rest);
     } else if (token.is_stop()) {
       std::fill_n(is_held_.begin(), std::min(token.level + 2, order_), false);
     }
@@ -113,7 +118,7 @@ class Accumulator final : public Block {
       for (int at = shared; at < order_; ++at) {
         draining_[order_ - at].push({point[at]});
       }
-      draining_[0].push(sum);
+      draining_[0].push({sum.payload});
       previous = &point;
     }
     send_stop(token.level - 1, sums_.empty() ? std::max<int>(token.hollow, order_) - 1 : 0);
@@ -124,7 +129,7 @@ class Accumulator final : public Block {
   int order_;
   Point point_;
   std::vector<bool> is_held_;
-  std::map<Point, Token> sums_;
+  std::map<Point, Sum> sums_;
   std::vector<Queue> draining_;
 };
 

@@ -1,7 +1,6 @@
 #include "sam/lower.hpp"
 
 #include "base/fail.hpp"
-#include "lang/integer_sums.hpp"
 #include "lang/print.hpp"
 #include "plan/algebra.hpp"
 #include "sam/formula.hpp"
@@ -40,44 +39,6 @@ const char* obstacle_in(const lang::Node& node, const plan::Plan& plan, bool is_
   }
 }
 
-/// Streams run every copy of a sum in the one order of the graph's loops.
-Expr without_pins(const Expr& expr) {
-  return is_call(expr, Op::Pin)
-             ? without_pins(expr->operands[0])
-             : map_operands(expr, [](const Expr& part) { return without_pins(part); });
-}
-
-/// `expr` in int64, with the bytes that it multiplies added to `bytes`. Null if it has other
-/// factors.
-Expr product_of_bytes(const Expr& expr, std::vector<Expr>& bytes) {
-  if (is_call(expr, Op::Multiply)) {
-    const Expr left = product_of_bytes(expr->operands[0], bytes);
-    const Expr right = product_of_bytes(expr->operands[1], bytes);
-    return left && right ? lang::make_call(Op::Multiply, DType::Int64, {left, right}, expr->place)
-                         : nullptr;
-  }
-  const bool is_byte = is_call(expr, Op::Cast) && size_of(expr->operands[0]->dtype) == 1;
-  return is_byte ? make_cast(bytes.emplace_back(expr->operands[0]), DType::Int64) : nullptr;
-}
-
-Expr with_wide_inner_sums(const Expr& whole, std::span<const std::int64_t> extents) {
-  Expr expr =
-      map_operands(whole, [&](const Expr& part) { return with_wide_inner_sums(part, extents); });
-  if (!is_call(expr, Op::Cast) || expr->dtype != DType::Int64) {
-    return expr;
-  }
-  const Expr& sum = expr->operands[0];
-  if (is_call(sum, Op::Narrow)) {
-    return sum->operands[0];
-  }
-  std::vector<Expr> bytes;
-  const Expr body = is_reduce(sum, Op::Add) && sum->dtype == DType::Int32
-                        ? product_of_bytes(sum->operands[0], bytes)
-                        : nullptr;
-  return body && always_fits_int32(*sum, bytes, extents) ? make_reduce(Op::Add, sum->indices, body)
-                                                         : expr;
-}
-
 class Lowerer {
  public:
   Lowerer(const lang::Program& program, plan::Plan plan, const std::vector<std::string>& order,
@@ -86,7 +47,7 @@ class Lowerer {
 
   void add(lang::Statement statement) {
     check(statement.body);
-    const Expr body = without_pins(statement.body);
+    const Expr body = statement.body;
     const bool narrows = is_call(body, Op::Narrow);
     statement.body = plan::merge_reductions(narrows ? body->operands[0] : body);
     plan_.tensors[statement.tensor].name = program_.tensors[statement.tensor].name;
@@ -251,12 +212,6 @@ Shape Stage::shape() const {
     }
   }
   return sizes;
-}
-
-void widen_inner_sums(lang::Checked& checked) {
-  for (lang::Statement& statement : checked.statements) {
-    statement.body = with_wide_inner_sums(statement.body, checked.extents);
-  }
 }
 
 std::vector<Stage> lower(const lang::Program& program, plan::Statements statements,

@@ -28,10 +28,6 @@ struct Limits {
   bool locates = false;
 };
 
-/// Makes a sum of products of bytes int64 where its reader widens it, so that it can merge with a
-/// sum around it.
-void widen_inner_sums(lang::Checked& checked);
-
 /// The graphs for a plan's statements, in the order in which they run. An intermediate is read by
 /// its name. Refuses a formula that has no dataflow form.
 std::vector<Stage> lower(const lang::Program& program, plan::Statements statements,

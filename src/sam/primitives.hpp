@@ -65,8 +65,9 @@ BlockPointer make_alu(Op op, DType result, std::vector<AluOperand> operands);
 /// `Op::Narrow`, or the error for a total that it cannot narrow.
 Scalar narrow_total(const Scalar& total);
 
-/// Takes the payloads of a sum so far, which starts as 0, and of a value.
-using Adder = std::function<std::int64_t(std::int64_t, std::int64_t)>;
+/// Takes the payloads of a sum so far and of a value. In the third it may keep what it has rounded
+/// away, so that a long sum does not drift. The sum and that rest start as 0.
+using Adder = std::function<std::int64_t(std::int64_t, std::int64_t, std::int64_t&)>;
 
 Adder adder_of(DType sums, DType terms);
 

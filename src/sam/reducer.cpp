@@ -1,8 +1,10 @@
 // The scalar reducer. A fiber without values sums to an empty value, and a missing fiber to
 // nothing.
 
+#include <cmath>
 #include <utility>
 
+#include "base/long_sums.hpp"
 #include "sam/primitives.hpp"
 
 namespace fibril::sam {
@@ -35,7 +37,8 @@ class Reducer final : public Block {
  private:
   void add(const Token& token) {
     if (!token.is_empty()) {
-      sum_ = {adder_(sum_.payload, token.payload)};
+      rest_ = sum_.is_empty() ? 0 : rest_;
+      sum_ = {adder_(sum_.payload, token.payload, rest_)};
     }
   }
 
@@ -51,14 +54,27 @@ class Reducer final : public Block {
 
   Adder adder_;
   Token sum_ = kEmpty;
+  std::int64_t rest_ = 0;
   std::optional<Token> owed_;
 };
 
 }  // namespace
 
 Adder adder_of(DType sums, DType terms) {
-  return [sums, terms](std::int64_t sum, std::int64_t term) {
-    return value_token(combine(Op::Add, value_of({sum}, sums), value_of({term}, terms))).payload;
+  if (!drifts(Op::Add, sums)) {
+    return [sums, terms](std::int64_t sum, std::int64_t term, std::int64_t&) {
+      return value_token(combine(Op::Add, value_of({sum}, sums), value_of({term}, terms))).payload;
+    };
+  }
+  return [sums, terms](std::int64_t sum, std::int64_t term, std::int64_t& rest) {
+    const std::complex<double> whole = value_of({sum}, sums).as_complex() +
+                                       value_of({rest}, sums).as_complex() +
+                                       value_of({term}, terms).as_complex();
+    const Scalar rounded = Scalar(whole).cast(sums);
+    const std::complex<double> lost = whole - rounded.as_complex();
+    rest =
+        std::isfinite(lost.real() + lost.imag()) ? value_token(Scalar(lost).cast(sums)).payload : 0;
+    return value_token(rounded).payload;
   };
 }
 

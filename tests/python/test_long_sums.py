@@ -181,3 +181,11 @@ def test_the_interpreter_too():
     assert_within(fb.interpret("s = x(i)", x=x), exact(x).sum(), exact(x).sum(), SUMS)
     running = exact(x).cumsum()
     assert_within(fb.interpret("s(i) = cumsum(i, x(i))", x=x), running, running, SUMS)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("order", ["ji", "ij"])
+def test_the_dataflow_simulator_too(dtype, order):
+    x = terms("equal", 30_000, 2, dtype=dtype)
+    result = fb.simulate("s(j) = x(i,j)", x=fb.tensor(x, "csr"), order=order).output
+    assert_within(result, exact(x).sum(0), np.abs(exact(x)).sum(0), SUMS)

@@ -1,7 +1,6 @@
 #include "onyx/flow/sums.hpp"
 
 #include "lang/integer_sums.hpp"
-#include "sam/lower.hpp"
 
 namespace fibril::onyx {
 namespace {
@@ -44,7 +43,6 @@ Expr adapted(const Expr& expr) {
 }  // namespace
 
 void adapt_sums(lang::Checked& checked) {
-  sam::widen_inner_sums(checked);
   for (lang::Statement& statement : checked.statements) {
     statement.body = adapted(statement.body);
   }

@@ -6,7 +6,6 @@
 
 namespace fibril::onyx {
 
-/// As `sam::widen_inner_sums`, and more.
 /// A sum of bytes is added in 16 bits and cut down once. One that must be checked against int32 is
 /// a plain sum of int32, since it must fit a word anyway.
 void adapt_sums(lang::Checked& checked);

@@ -137,7 +137,7 @@ BlockPointer make_alu(Context& context, const Node& node) {
 }
 
 sam::Adder make_adder(Context& context, const Node& node) {
-  return [operation = Operation(context, node)](Shadow sum, Shadow term) {
+  return [operation = Operation(context, node)](Shadow sum, Shadow term, std::int64_t&) {
     Shadows operands = operation.constants;
     operands[0] = sum;
     operands[1] = term;
