@@ -104,9 +104,11 @@ const Processor& processor() {
 }
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const Processor& chosen) {
+  llvm::TargetOptions options;
+  options.LoopAlignment = 32;  // a fiber's loop that straddles a cache line is a fifth slower
   return std::unique_ptr<llvm::TargetMachine>(
       target_for(chosen.triple)
-          .createTargetMachine(chosen.triple, chosen.name, chosen.features, {}, llvm::Reloc::PIC_,
+          .createTargetMachine(chosen.triple, chosen.name, chosen.features, options, llvm::Reloc::PIC_,
                                llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
