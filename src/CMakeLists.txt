@@ -25,9 +25,8 @@ fibril_layer(levels fibril_tensor fibril_ir)
 fibril_layer(plan fibril_lang fibril_levels)
 fibril_layer(brgemm fibril_jit)
 fibril_layer(scan fibril_brgemm fibril_tensor)
-fibril_layer(loops fibril_plan fibril_scan)
-fibril_layer(exec fibril_loops)
-fibril_layer(nn fibril_exec)
+fibril_layer(cpu fibril_plan fibril_scan)
+fibril_layer(nn fibril_cpu)
 fibril_layer(sam fibril_plan)
 # A primitive is a few calls on queues, which -O2 does not inline.
 target_compile_options(fibril_sam PRIVATE ${FIBRIL_O3})
@@ -42,11 +41,13 @@ foreach(chip onyx amber)
 endforeach()
 set_source_files_properties(onyx/chip/chip_file.cpp PROPERTIES
                             INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/chips)
-fibril_layer(api fibril_nn fibril_onyx fibril_io)
+fibril_layer(report fibril_io)
+target_link_libraries(fibril_report PRIVATE nlohmann_json::nlohmann_json)
+fibril_layer(api fibril_nn fibril_onyx fibril_report)
 target_link_libraries(fibril_api PRIVATE nlohmann_json::nlohmann_json)
 add_subdirectory(cuda)
 target_compile_definitions(fibril_api PRIVATE FIBRIL_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(scan/ssd.cpp exec/partials.cpp exec/axes.cpp lang/specials.cpp
+set_source_files_properties(scan/ssd.cpp cpu/runtime/partials.cpp cpu/product/axes.cpp lang/specials.cpp
                             PROPERTIES COMPILE_OPTIONS "${FIBRIL_O3}")
 # -O3 gives the gathers and scatters a vectorised version for a stride of 1.
 set_source_files_properties(scan/matmul_scan.cpp PROPERTIES COMPILE_OPTIONS "${FIBRIL_O3}")
@@ -55,7 +56,7 @@ set_source_files_properties(scan/matmul_scan.cpp PROPERTIES COMPILE_OPTIONS "${F
 # included, stays hidden, so that another LLVM can live in the same process.
 add_library(fibril SHARED $<TARGET_OBJECTS:fibril_base> $<TARGET_OBJECTS:fibril_tensor>
                           $<TARGET_OBJECTS:fibril_io> $<TARGET_OBJECTS:fibril_nn>
-                          $<TARGET_OBJECTS:fibril_api>)
+                          $<TARGET_OBJECTS:fibril_report> $<TARGET_OBJECTS:fibril_api>)
 target_link_libraries(fibril PRIVATE fibril_api)
 target_link_options(fibril PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined
                                    LINKER:-Bsymbolic-functions)

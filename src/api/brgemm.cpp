@@ -4,7 +4,7 @@
 
 #include "base/fail.hpp"
 #include "brgemm/description.hpp"
-#include "exec/out.hpp"
+#include "cpu/runtime/out.hpp"
 #include "tensor/dense.hpp"
 
 namespace fibril {
@@ -163,7 +163,7 @@ Tensor batch_reduce_gemm(std::span<const Tensor> as, std::span<const Tensor> bs,
     fail(ErrorKind::Value, "brgemm: the product is a dense {} x {}, and C is a {} {}", a.rows,
          b.columns, result.is_dense() ? "dense" : "sparse", describe_shape(result.shape()));
   }
-  exec::check_out(result, "the product", result.shape(), result.dtype());
+  cpu::check_out(result, "the product", result.shape(), result.dtype());
   const auto overlaps = [&](const Tensor& operand) { return may_overlap(operand, result); };
   const bool in_place = !layout_of(result).value_or(BlockLayout{true}).is_transposed &&
                         std::ranges::none_of(as, overlaps) && std::ranges::none_of(bs, overlaps);

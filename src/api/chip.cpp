@@ -1,6 +1,6 @@
 #include "fibril/chip.hpp"
 
-#include "io/input.hpp"
+#include "io/streams/input.hpp"
 #include "onyx/chip/chip_file.hpp"
 #include "onyx/chip/costs.hpp"
 

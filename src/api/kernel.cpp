@@ -5,7 +5,7 @@
 
 #include "api/options.hpp"
 #include "base/fail.hpp"
-#include "exec/dispatcher.hpp"
+#include "cpu/runtime/dispatcher.hpp"
 
 namespace fibril {
 
@@ -23,19 +23,19 @@ class Kernel::State {
       Bound& bound = bound_.emplace_back(std::nullopt,
                                          std::ranges::count(options.constant, inputs[input]) > 0);
       if (given[input] != nullptr) {
-        bound.tensor = bound.is_constant ? exec::as_operand(*given[input]).clone() : *given[input];
+        bound.tensor = bound.is_constant ? cpu::as_operand(*given[input]).clone() : *given[input];
       }
     }
   }
 
   /// The operands of a call. `converted` keeps those that kernels cannot read as they are.
-  std::vector<exec::Operand> resolve(std::span<const Tensor* const> given,
-                                     std::list<Tensor>& converted) const {
+  std::vector<cpu::Operand> resolve(std::span<const Tensor* const> given,
+                                    std::list<Tensor>& converted) const {
     if (!given.empty() && given.size() != bound_.size()) {
       fail(ErrorKind::Value, "the program has {} inputs, and {} operands were given", bound_.size(),
            given.size());
     }
-    std::vector<exec::Operand> operands;
+    std::vector<cpu::Operand> operands;
     operands.reserve(bound_.size());
     for (std::size_t input = 0; input < bound_.size(); ++input) {
       const std::optional<Tensor>& bound = bound_[input].tensor;
@@ -45,7 +45,7 @@ class Kernel::State {
       }
       const Tensor* tensor = is_given ? given[input] : &*bound;
       if (tensor->pattern()->compressed) {
-        tensor = &converted.emplace_back(exec::as_operand(*tensor));
+        tensor = &converted.emplace_back(cpu::as_operand(*tensor));
       }
       operands.push_back({tensor, !is_given && bound_[input].is_constant});
     }
@@ -54,7 +54,7 @@ class Kernel::State {
 
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  exec::Dispatcher dispatcher;
+  cpu::Dispatcher dispatcher;
 
  private:
   struct Bound {
@@ -65,7 +65,7 @@ class Kernel::State {
   State(const lang::Program& program, const Options& options, const plan::Request& request)
       : inputs(api::tensor_names(program, program.inputs)),
         outputs(api::tensor_names(program, request.outputs)),
-        dispatcher(program, api::checks_of(options), request, exec::host_target()) {}
+        dispatcher(program, api::checks_of(options), request, cpu::host_target()) {}
 
   std::vector<Bound> bound_;  // by input
 };

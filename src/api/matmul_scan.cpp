@@ -2,7 +2,7 @@
 
 #include "base/arithmetic.hpp"
 #include "base/fail.hpp"
-#include "exec/out.hpp"
+#include "cpu/runtime/out.hpp"
 #include "lang/types.hpp"
 #include "scan/matmul_scan.hpp"
 #include "tensor/dense.hpp"
@@ -88,14 +88,14 @@ MatMulScanResult matmul_scan(const Tensor& x, const MatMulScanOptions& options) 
                               size_of(options.out->dtype()) > 1 && !is_inexact(x.dtype());
   const DType dtype = out_names_type ? options.out->dtype() : lang::accumulator_for(x.dtype());
   if (options.out) {
-    exec::check_out(*options.out, kResultName, x.shape(), dtype);
+    cpu::check_out(*options.out, kResultName, x.shape(), dtype);
   }
   const Tensor sums = working_copy(x, dtype, options.out);
   MatMulScanCost cost =
       scan::matmul::scan_in_place({dtype, sums.values().data(), sums.shape()[0], stride_of(sums)},
                                   options.radix, options.decompose);
   if (options.out) {
-    exec::copy_to_out(sums, *options.out, kResultName);
+    cpu::copy_to_out(sums, *options.out, kResultName);
   }
   return {options.out.value_or(sums), std::move(cost)};
 }

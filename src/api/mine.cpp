@@ -4,14 +4,14 @@
 #include <nlohmann/json.hpp>
 
 #include "api/options.hpp"
-#include "api/report_text.hpp"
 #include "base/fail.hpp"
-#include "exec/dispatcher.hpp"
-#include "io/output.hpp"
+#include "cpu/runtime/dispatcher.hpp"
+#include "io/streams/output.hpp"
 #include "onyx/chip/area.hpp"
 #include "onyx/dense/compile.hpp"
 #include "onyx/flow/sums.hpp"
 #include "onyx/mine/merge.hpp"
+#include "report/text.hpp"
 
 namespace fibril {
 namespace {
@@ -41,7 +41,7 @@ Graphs graphs_of(const onyx::Chip& chip, const Workload& workload) {
     if (input == nullptr) {
       api::refuse_missing(program, plain.size());
     }
-    input = &plain.emplace_back(exec::as_operand(*input));
+    input = &plain.emplace_back(cpu::as_operand(*input));
   }
   lang::Checked checked = lang::check(program, inputs, api::checks_of(workload.options));
   onyx::adapt_sums(checked);
@@ -54,7 +54,7 @@ std::vector<Graphs> graphs_of(const onyx::Chip& chip, std::span<const Workload> 
     try {
       graphs.push_back(graphs_of(chip, workload));
     } catch (const Error& error) {
-      fail(error.kind(), "cannot mine {}: {}", api::shorten(workload.name, kLongestLabel),
+      fail(error.kind(), "cannot mine {}: {}", report::shorten(workload.name, kLongestLabel),
            error.what());
     }
   }
@@ -115,23 +115,24 @@ Mining mine(std::span<const Workload> workloads, const MiningOptions& options) {
 }
 
 std::string to_text(const Mining& mining) {
-  std::vector<api::Row> ranking{
+  std::vector<report::Row> ranking{
       {{"subgraph", "independent", "occurrences", "PEs saved", "area"}, "verdict"}};
   for (const Subgraph& subgraph : mining.subgraphs) {
-    ranking.push_back({{subgraph.compound, api::with_commas(subgraph.independent),
-                        api::with_commas(subgraph.occurrences),
-                        api::with_commas(subgraph.saved_pes), fmt::format("{:.1f}", subgraph.area)},
-                       subgraph.verdict});
+    ranking.push_back(
+        {{subgraph.compound, report::with_commas(subgraph.independent),
+          report::with_commas(subgraph.occurrences), report::with_commas(subgraph.saved_pes),
+          fmt::format("{:.1f}", subgraph.area)},
+         subgraph.verdict});
   }
-  std::vector<api::Row> counts{{{"program", "PEs before", "after"}}};
+  std::vector<report::Row> counts{{{"program", "PEs before", "after"}}};
   for (const auto& [name, before, after] : mining.pes) {
-    counts.push_back(
-        {{api::shorten(name, kLongestLabel), api::with_commas(before), api::with_commas(after)}});
+    counts.push_back({{report::shorten(name, kLongestLabel), report::with_commas(before),
+                       report::with_commas(after)}});
   }
   return fmt::format(
       "{}\n{}\nA PE tile of {:.0f} um2 grows by an estimated {:.1f}, of a budget of {:.1f}.\n",
-      mining.subgraphs.empty() ? "No subgraph is frequent.\n" : api::tabulate(ranking, 1),
-      api::tabulate(counts, 1), mining.tile_area, mining.added_area, mining.budget);
+      mining.subgraphs.empty() ? "No subgraph is frequent.\n" : report::tabulate(ranking, 1),
+      report::tabulate(counts, 1), mining.tile_area, mining.added_area, mining.budget);
 }
 
 std::string to_json(const Mining& mining) {

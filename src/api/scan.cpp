@@ -5,7 +5,7 @@
 #include "api/scan_operands.hpp"
 #include "base/fail.hpp"
 #include "base/half.hpp"
-#include "exec/out.hpp"
+#include "cpu/runtime/out.hpp"
 #include "lang/types.hpp"
 #include "tensor/dense.hpp"
 
@@ -35,7 +35,7 @@ Tensor reverse_segments(Request request, const Tensor& x, const Tensor& starts, 
   const int axis = request.axis;
   const std::int64_t last = x.shape()[axis] - 1;
   if (out != nullptr) {
-    exec::check_out(*out, "the result", x.shape(), dtype);
+    cpu::check_out(*out, "the result", x.shape(), dtype);
   }
   const bool is_direct =
       out != nullptr && out->is_dense() && !may_overlap(*out, x) && !may_overlap(*out, starts);
@@ -50,7 +50,7 @@ Tensor reverse_segments(Request request, const Tensor& x, const Tensor& starts, 
   if (out == nullptr || is_direct) {
     return result;
   }
-  exec::copy_to_out(result, *out, "the result");
+  cpu::copy_to_out(result, *out, "the result");
   return *out;
 }
 

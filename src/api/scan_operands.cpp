@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
-#include "exec/out.hpp"
+#include "cpu/runtime/out.hpp"
 #include "lang/types.hpp"
 #include "tensor/dense.hpp"
 
@@ -67,7 +67,7 @@ Tensor run_scan(scan::Request request, const ScanOperands& operands, DType dtype
                 const Tensor* out) {
   const Tensor& terms = operands.terms;
   if (out != nullptr) {
-    exec::check_out(*out, "the result", terms.shape(), dtype);
+    cpu::check_out(*out, "the result", terms.shape(), dtype);
   }
   const bool is_direct = out != nullptr && out->is_dense() && is_safe_beside(*out, &terms) &&
                          is_safe_beside(*out, operands.links) &&
@@ -92,7 +92,7 @@ Tensor run_scan(scan::Request request, const ScanOperands& operands, DType dtype
   if (out == nullptr || is_direct) {
     return result;
   }
-  exec::copy_to_out(result, *out, "the result");
+  cpu::copy_to_out(result, *out, "the result");
   return *out;
 }
 

@@ -3,8 +3,8 @@
 #include "api/options.hpp"
 #include "api/simulation_steps.hpp"
 #include "base/fail.hpp"
-#include "exec/dispatcher.hpp"
-#include "io/input.hpp"
+#include "cpu/runtime/dispatcher.hpp"
+#include "io/streams/input.hpp"
 #include "onyx/dense/compile.hpp"
 #include "onyx/flow/sums.hpp"
 #include "sam/custard.hpp"
@@ -76,9 +76,9 @@ Simulation simulate(std::string_view text, const Operands& operands,
     if (inputs[input] == nullptr) {
       api::refuse_missing(program, input);
     }
-    plain.push_back(exec::as_operand(*inputs[input]));
+    plain.push_back(cpu::as_operand(*inputs[input]));
   }
-  std::vector<exec::Operand> described;
+  std::vector<cpu::Operand> described;
   described.reserve(plain.size());
   for (const Tensor& tensor : plain) {
     described.push_back({&tensor, false});
@@ -90,7 +90,7 @@ Simulation simulate(std::string_view text, const Operands& operands,
   }
   const auto lower = [&](sam::Limits limits) {
     const plan::Statements statements = plan::choose_statements(
-        checked, request, exec::planning_facts(program, checked, described, {}, false));
+        checked, request, cpu::planning_facts(program, checked, described, {}, false));
     limits.locates = limits.locates || options.locate;
     return sam::lower(program, statements, request.order, limits);
   };

@@ -3,7 +3,7 @@
 
 #include "api/simulation_steps.hpp"
 #include "base/fail.hpp"
-#include "io/output.hpp"
+#include "io/streams/output.hpp"
 #include "sam/outline.hpp"
 #include "sam/simulator.hpp"
 #include "sam/trace.hpp"

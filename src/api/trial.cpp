@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "api/report_estimates.hpp"
 #include "fibril/trials.hpp"
+#include "report/estimates.hpp"
 
 namespace fibril {
 namespace {
@@ -20,8 +20,8 @@ void record(const Simulation& simulation, TrialResult& result) {
   figures.blocks = static_cast<int>(simulation.blocks.size());
   figures.note = describe_bottleneck(simulation);
   if (simulation.chip) {
-    figures.estimates = api::estimates_of(*simulation.chip);
-    figures.note = api::describe_time(*simulation.chip);
+    figures.estimates = report::estimates_of(*simulation.chip);
+    figures.note = report::describe_time(*simulation.chip);
   }
   const bool has_schedule =
       simulation.chip && std::ranges::any_of(simulation.chip->stages, &FloorPlan::is_static);

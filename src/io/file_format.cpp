@@ -5,8 +5,8 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "io/compression.hpp"
-#include "io/lines.hpp"
+#include "io/streams/compression.hpp"
+#include "io/text/lines.hpp"
 
 namespace fibril::io {
 namespace {

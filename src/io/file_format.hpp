@@ -3,8 +3,8 @@
 #include <string_view>
 
 #include "fibril/io.hpp"
-#include "io/input.hpp"
-#include "io/output.hpp"
+#include "io/streams/input.hpp"
+#include "io/streams/output.hpp"
 
 namespace fibril::io {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "io/cells.hpp"
 #include "io/file_format.hpp"
-#include "io/lines.hpp"
-#include "io/rows.hpp"
+#include "io/tables/cells.hpp"
+#include "io/tables/rows.hpp"
+#include "io/text/lines.hpp"
 #include "io/value_range.hpp"
 #include "tensor/arrays.hpp"
 #include "tensor/dense.hpp"

@@ -6,8 +6,8 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "io/lines.hpp"
-#include "io/numbers.hpp"
+#include "io/text/lines.hpp"
+#include "io/text/numbers.hpp"
 #include "tensor/arrays.hpp"
 
 namespace fibril::io {

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "fibril/tensor.hpp"
-#include "io/input.hpp"
+#include "io/streams/input.hpp"
 
 namespace fibril::io {
 

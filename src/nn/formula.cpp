@@ -15,11 +15,11 @@ Tensor Formulas::run(const std::string& text, std::initializer_list<NamedOperand
   const auto dispatcher = dispatchers_.get(format ? text + format->to_string() : text, [&] {
     lang::Program program = lang::read_program(text);
     const plan::Request request{{program.statements.back().tensor}, format};
-    return std::make_shared<exec::Dispatcher>(std::move(program), lang::CheckOptions{}, request,
-                                              exec::host_target());
+    return std::make_shared<cpu::Dispatcher>(std::move(program), lang::CheckOptions{}, request,
+                                             cpu::host_target());
   });
   const lang::Program& program = dispatcher->program();
-  std::vector<exec::Operand> inputs;
+  std::vector<cpu::Operand> inputs;
   inputs.reserve(program.inputs.size());
   for (const int input : program.inputs) {
     const NamedOperand& operand =

@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "exec/dispatcher.hpp"
+#include "cpu/runtime/dispatcher.hpp"
 
 namespace fibril::nn {
 
@@ -29,7 +29,7 @@ class Formulas {
              const std::optional<Format>& format = std::nullopt, const Tensor* out = nullptr) const;
 
  private:
-  mutable LruCache<exec::Dispatcher> dispatchers_;
+  mutable LruCache<cpu::Dispatcher> dispatchers_;
 };
 
 }  // namespace fibril::nn

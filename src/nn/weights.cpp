@@ -80,7 +80,7 @@ Activation parse_activation(std::string_view name) {
 Weights::Weights(std::string_view layer, Ownership ownership, const Shape& given,
                  const Tensor& weight, const LayerOptions& options, const Shape& channels,
                  const Shape& shape, std::optional<int> unit_mode)
-    : layer_(layer), weight_(exec::as_operand(weight)), activation_(options.activation) {
+    : layer_(layer), weight_(cpu::as_operand(weight)), activation_(options.activation) {
   const DType dtype = layer_type(layer, ownership, weight, options);
   if (ownership == Ownership::Owned) {
     formulas_.emplace(kFormulasPerLayer);

@@ -18,7 +18,7 @@
 #include "base/pages.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
-#include "exec/dispatcher.hpp"
+#include "cpu/runtime/dispatcher.hpp"
 #include "fibril/simulation.hpp"
 #include "lang/interpreter.hpp"
 #include "support/tensors.hpp"
@@ -56,14 +56,14 @@ plan::Target target_of(const RandomCase& source) {
 std::vector<Tensor> run_compiled(const RandomCase& source, const Instance& instance,
                                  std::string& plan) {
   const lang::Program program = lang::read_program(instance.program);
-  exec::Dispatcher dispatcher(program, api::checks_of(instance.options),
-                              api::request_of(program, instance.options), target_of(source));
+  cpu::Dispatcher dispatcher(program, api::checks_of(instance.options),
+                             api::request_of(program, instance.options), target_of(source));
   std::list<Tensor> plain;
-  std::vector<exec::Operand> operands;
+  std::vector<cpu::Operand> operands;
   for (const std::string& name : api::tensor_names(program, program.inputs)) {
     const bool is_constant = std::ranges::count(instance.options.constant, name) > 0;
     operands.push_back(
-        {&plain.emplace_back(exec::as_operand(instance.operands.at(name))), is_constant});
+        {&plain.emplace_back(cpu::as_operand(instance.operands.at(name))), is_constant});
   }
   plan = dispatcher.explain(operands, Stage::Plan);
   return dispatcher.run(operands);

@@ -7,7 +7,7 @@
 #include "api/options.hpp"
 #include "base/pages.hpp"
 #include "base/system.hpp"
-#include "exec/dispatcher.hpp"
+#include "cpu/runtime/dispatcher.hpp"
 #include "lang/interpreter.hpp"
 #include "support/dice.hpp"
 #include "support/tensors.hpp"
@@ -207,12 +207,12 @@ bool check_if_fused(const RandomPipeline& source, const VectorUnit& unit, Dice& 
   const std::vector<const Tensor*> inputs =
       api::arrange(api::tensor_names(program, program.inputs), source.operands);
   const plan::Request request = api::request_of(program, source.options);
-  exec::Dispatcher dispatcher(program, {}, request,
-                              {.unit = unit,
-                               .cache_bytes = dice.among({1, 1 << 20}),
-                               .task_cycles = 4,
-                               .entries_to_specialize = 0});
-  std::vector<exec::Operand> operands;
+  cpu::Dispatcher dispatcher(program, {}, request,
+                             {.unit = unit,
+                              .cache_bytes = dice.among({1, 1 << 20}),
+                              .task_cycles = 4,
+                              .entries_to_specialize = 0});
+  std::vector<cpu::Operand> operands;
   operands.reserve(inputs.size());
   for (const Tensor* input : inputs) {
     operands.push_back({input, dice.one_in(4)});

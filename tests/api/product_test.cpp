@@ -12,7 +12,7 @@
 #include "base/pages.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
-#include "exec/dispatcher.hpp"
+#include "cpu/runtime/dispatcher.hpp"
 #include "support/dice.hpp"
 #include "support/tensors.hpp"
 
@@ -46,9 +46,9 @@ class RandomProduct {
     target.task_cycles = 50;
     target.product_cycles = -1e9;
     const lang::Program program = lang::read_program(text);
-    exec::Dispatcher dispatcher(program, api::checks_of(options_),
-                                api::request_of(program, options_), target);
-    std::vector<exec::Operand> operands;
+    cpu::Dispatcher dispatcher(program, api::checks_of(options_),
+                               api::request_of(program, options_), target);
+    std::vector<cpu::Operand> operands;
     for (const std::string& name : api::tensor_names(program, program.inputs)) {
       operands.push_back(
           {&operands_.at(name), (is_constant_ && name == "A") || (is_b_constant_ && name == "B")});

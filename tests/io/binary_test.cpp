@@ -4,8 +4,8 @@
 #include <cmath>
 #include <csignal>
 
-#include "io/compression.hpp"
 #include "io/files.hpp"
+#include "io/streams/compression.hpp"
 #include "support/dice.hpp"
 #include "support/tensors.hpp"
 

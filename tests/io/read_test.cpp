@@ -2,7 +2,7 @@
 #include <random>
 
 #include "io/files.hpp"
-#include "io/gzip.hpp"
+#include "io/streams/gzip.hpp"
 #include "support/tensors.hpp"
 
 namespace fibril {

@@ -1,0 +1,236 @@
+#include "cpu/nest/access.hpp"
+
+#include "cpu/nest/expression.hpp"
+#include "levels/dense.hpp"
+#include "plan/cost.hpp"
+
+namespace fibril::cpu {
+namespace {
+
+using lang::Fit;
+namespace compressed = levels::compressed;
+
+/// A subscript's value, and whether it lies in its axis.
+struct Coordinate {
+  Value value;
+  Value inside = true;
+  Value fault = 0;
+};
+
+Coordinate coordinate_of(Emitter& emitter, const Expr& access, int mode, const Scope& scope) {
+  const Term term = evaluate_scalar(emitter, access->operands[mode], scope);
+  Coordinate coordinate{term.parts[0].real, true, term.fault};
+  if (access->fits[mode] >= Fit::Padded) {
+    coordinate.inside = levels::dense::contains(emitter.axis_size(*access, mode), coordinate.value);
+  }
+  if (access->fits[mode] == Fit::Lookup) {
+    coordinate.fault =
+        first_fault(term.fault, select(coordinate.inside, 0, emitter.failure(access)));
+  }
+  return coordinate;
+}
+
+levels::Location locate(Emitter& emitter, const Scope& scope, int cursor, const Coordinate& at) {
+  const CursorState& state = scope.cursors[cursor];
+  const lang::Node& access = *emitter.nest.cursors[cursor].access;
+  const LevelFormat& level = emitter.plan.tensors[access.id].format.levels[state.depth];
+  if (level.kind == LevelKind::Dense) {
+    return {levels::dense::locate(state.position, emitter.axis_size(access, level.mode), at.value),
+            state.present & at.inside};
+  }
+  if (state.table) {
+    const levels::Location location = state.table->locate(select(at.inside, at.value, 0));
+    return {location.position, location.found & at.inside};
+  }
+  const levels::Arrays arrays = emitter.arrays(access.id, state.depth);
+  const levels::Fiber fiber = next_fiber(emitter, scope, cursor);
+  const Value position = compressed::search(emitter.builder, arrays, fiber, at.value);
+  return {position, equal(compressed::peek(arrays, {position, fiber.end}), at.value) & at.inside};
+}
+
+/// An entry's place among the values, with what is known of whether it exists.
+struct Address {
+  Value position = 0;
+  Value exists = true;
+  Value fault = 0;
+  Value unit_coordinate;  // along the mode that `skipped_mode` names
+};
+
+/// The bounds of `skipped_mode` are left to the caller, who checks them lane by lane.
+Address address_of(Emitter& emitter, const Expr& access, const Scope& scope,
+                   int skipped_mode = -1) {
+  const plan::Storage& storage = emitter.plan.tensors[access->id];
+  const bool is_sparse = emitter.plan.types[access->id].sparse;
+  Address address;
+  int level = 0;
+  if (is_sparse) {
+    const CursorState& state =
+        scope.cursors[cursor_of(emitter.plan, emitter.nest.cursors, *access)];
+    address = {state.position, state.present, state.fault};
+    level = state.depth;
+  }
+  for (; level < storage.format.depth(); ++level) {
+    const int mode = storage.format.levels[level].mode;
+    const Coordinate at = coordinate_of(emitter, access, mode, scope);
+    if (is_sparse) {
+      address.position =
+          levels::dense::locate(address.position, emitter.axis_size(*access, mode), at.value);
+    } else {
+      const Value stride = mode == storage.unit_mode
+                               ? 1
+                               : emitter.integer({Argument::Kind::Stride, access->id, mode});
+      address.position = address.position + at.value * stride;
+    }
+    address.exists = address.exists & (mode == skipped_mode ? true : at.inside);
+    address.fault = first_fault(address.fault, at.fault);
+    address.unit_coordinate = mode == skipped_mode ? at.value : address.unit_coordinate;
+  }
+  return address;
+}
+
+Value both(const Value& a, const Value& b) {
+  if (a.is_true() || b.is_true()) {
+    return a.is_true() ? b : a;
+  }
+  return a & b;
+}
+
+Number load(Emitter& emitter, const lang::Node& access, const Value& position, int lanes,
+            const Value& exists, const Value& real_lanes = true) {
+  const Value values = emitter.pointer({Argument::Kind::Values, access.id});
+  const Number number = ir::load_number(ir::offset(values, position, size_of(access.dtype)),
+                                        access.dtype, lanes, both(exists, real_lanes), true);
+  const Scalar& fill = emitter.plan.types[access.id].fill;
+  const bool masked_load_gives_fill = fill.identical(Scalar(0).cast(fill.dtype()));
+  return exists.is_true() || masked_load_gives_fill ? number
+                                                    : select(exists, number, emitter.fill(fill));
+}
+
+Term read_neighbours(Emitter& emitter, const Expr& access, const Scope& scope, const Lanes& lanes) {
+  const int mode = emitter.plan.tensors[access->id].unit_mode;
+  const Address address = address_of(emitter, access, scope, mode);
+  Term term;
+  for (int vector = 0; vector < lanes.vectors; ++vector) {
+    const int first = vector * lanes.width;
+    Value exists = address.exists;
+    if (access->fits[mode] == Fit::Padded) {
+      const Value ramp = emitter.builder.ramp(ir::kInt64.with_lanes(lanes.width));
+      exists = both(exists, levels::dense::contains(emitter.axis_size(*access, mode),
+                                                    ramp + (address.unit_coordinate + first)));
+    }
+    term.parts.push_back(
+        load(emitter, *access, address.position + first, lanes.width, exists, lanes.mask(vector)));
+  }
+  return term;
+}
+
+/// Lanes past the end repeat the last real one, so that every load is safe without a mask.
+Term read_by_lane(Emitter& emitter, const Expr& access, const Scope& scope, const Lanes& lanes) {
+  Scope single{scope.bound, scope.at, scope.cursors};
+  Term term;
+  for (int vector = 0; vector < lanes.vectors; ++vector) {
+    std::vector<Number> numbers;
+    for (int lane = 0; lane < lanes.width; ++lane) {
+      if (lanes.ramp >= 0) {
+        const Value real = lanes.mask(vector).is_true() ? lane : min(lanes.tail_count - 1, lane);
+        single.at[lanes.ramp] = scope.at.at(lanes.ramp) + (real + vector * lanes.width);
+      }
+      for (const auto& [index, values] : lanes.listed) {
+        single.at[index] = values[lane];
+      }
+      const Address address = address_of(emitter, access, single);
+      numbers.push_back(load(emitter, *access, address.position, 1, address.exists));
+    }
+    term.parts.push_back(ir::compose(numbers));
+  }
+  return term;
+}
+
+/// The loops of a reduction in a subscript must move only the cursors that it reads. Any other may
+/// be waiting for that very subscript.
+Scope scope_inside(const Emitter& emitter, const Expr& subscript, Scope scope) {
+  const std::vector<plan::Cursor>& cursors = emitter.nest.cursors;
+  std::vector<bool> is_read(cursors.size());
+  visit(subscript, [&](const Expr& node) {
+    if (node->kind == lang::Kind::Access && emitter.plan.types[node->id].sparse) {
+      is_read[cursor_of(emitter.plan, cursors, *node)] = true;
+    }
+  });
+  for (std::size_t cursor = 0; cursor < cursors.size(); ++cursor) {
+    scope.cursors[cursor].depth =
+        is_read[cursor] ? scope.cursors[cursor].depth : cursors[cursor].depth;
+  }
+  return scope;
+}
+
+}  // namespace
+
+void descend(Emitter& emitter, Scope& scope) {
+  for (int cursor = 0; cursor < std::ssize(scope.cursors); ++cursor) {
+    const Expr& access = emitter.nest.cursors[cursor].access;
+    CursorState& state = scope.cursors[cursor];
+    while (state.depth < emitter.nest.cursors[cursor].depth) {
+      const int mode = emitter.plan.tensors[access->id].format.levels[state.depth].mode;
+      const Expr& subscript = access->operands[mode];
+      if (!subscript->free.is_subset_of(scope.bound)) {
+        break;
+      }
+      const Coordinate at =
+          subscript->reduces
+              ? coordinate_of(emitter, access, mode, scope_inside(emitter, subscript, scope))
+              : coordinate_of(emitter, access, mode, scope);
+      advance(emitter, scope, cursor, locate(emitter, scope, cursor, at));
+      state.fault = first_fault(state.fault, at.fault);
+    }
+  }
+}
+
+Value holds(const plan::Condition& condition, const std::vector<CursorState>& cursors) {
+  if (condition.form == plan::Condition::Form::Present) {
+    return cursors[condition.cursor].present;
+  }
+  const bool needs_all = condition.form == plan::Condition::Form::All;
+  Value joined = needs_all;
+  for (const plan::Condition& part : condition.parts) {
+    joined = needs_all ? joined & holds(part, cursors) : joined | holds(part, cursors);
+  }
+  return joined;
+}
+
+levels::Fiber next_fiber(Emitter& emitter, const Scope& scope, int cursor) {
+  const CursorState& state = scope.cursors[cursor];
+  return compressed::fiber(emitter.arrays(emitter.nest.cursors[cursor].access->id, state.depth),
+                           state.position, state.present);
+}
+
+void advance(Emitter& emitter, Scope& scope, int cursor, const levels::Location& location) {
+  CursorState& state = scope.cursors[cursor];
+  state = {state.depth + 1, location.position, location.found, state.fault};
+  scope.assured.reset();
+  const plan::Nest& nest = emitter.nest;
+  if (cursor == nest.shared_cursor &&
+      state.depth == plan::sparse_depth(emitter.plan.tensors[nest.tensor].format)) {
+    scope.result_position = location.position;
+  }
+}
+
+void prefetch(Emitter& emitter, const Expr& access, const Scope& scope) {
+  ir::prefetch(ir::offset(emitter.pointer({Argument::Kind::Values, access->id}),
+                          address_of(emitter, access, scope).position, size_of(access->dtype)));
+}
+
+Term read(Emitter& emitter, const Expr& access, const Scope& scope) {
+  if (!scope.lanes || !scope.varies(access->free)) {
+    const Address address = address_of(emitter, access, scope);
+    return {{load(emitter, *access, address.position, 1, address.exists)}, address.fault};
+  }
+  const Lanes& lanes = *scope.lanes;
+  if (lanes.run >= 0 && emitter.plan.types[access->id].sparse) {
+    return {{load(emitter, *access, scope.cursors[lanes.run].position, lanes.width, true)}};
+  }
+  const bool neighbours =
+      lanes.ramp >= 0 && plan::reads_neighbours(emitter.plan, *access, lanes.ramp);
+  return (neighbours ? read_neighbours : read_by_lane)(emitter, access, scope, lanes);
+}
+
+}  // namespace fibril::cpu

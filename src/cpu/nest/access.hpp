@@ -1,0 +1,26 @@
+#pragma once
+
+#include "cpu/nest/emitter.hpp"
+
+namespace fibril::cpu {
+
+/// Moves every cursor down through the levels whose subscripts are now known, by arithmetic, a
+/// table or a search. The loop has already moved those that it iterates.
+void descend(Emitter& emitter, Scope& scope);
+
+/// Whether `condition` holds for the cursors as they stand.
+Value holds(const plan::Condition& condition, const std::vector<CursorState>& cursors);
+
+/// The fiber that a cursor enters next.
+levels::Fiber next_fiber(Emitter& emitter, const Scope& scope, int cursor);
+
+/// Moves one cursor a level down.
+void advance(Emitter& emitter, Scope& scope, int cursor, const levels::Location& location);
+
+/// Loads `access`, giving the fill where it finds no entry.
+Term read(Emitter& emitter, const Expr& access, const Scope& scope);
+
+/// Fetches the item that a dense `access` reads, without waiting for it.
+void prefetch(Emitter& emitter, const Expr& access, const Scope& scope);
+
+}  // namespace fibril::cpu

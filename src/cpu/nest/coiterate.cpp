@@ -1,0 +1,448 @@
+#include "cpu/nest/coiterate.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/arithmetic.hpp"
+#include "cpu/nest/access.hpp"
+#include "cpu/nest/expression.hpp"
+#include "cpu/nest/guard.hpp"
+#include "cpu/nest/vector_loop.hpp"
+
+namespace fibril::cpu {
+namespace {
+
+using plan::Seek;
+namespace compressed = levels::compressed;
+
+Value floor_divide(const Value& value, std::int64_t divisor) {
+  return divisor == 1 ? value : select(value < 0, value - (divisor - 1), value) / divisor;
+}
+
+/// A fiber that a loop walks along. With a unit slope, its coordinates are the index plus `shift`.
+struct Walker {
+  const plan::Move* move;
+  levels::Arrays arrays;
+  Value shift;
+  Value end;
+  ir::Variable position;
+
+  [[nodiscard]] levels::Fiber rest() const { return {position.get(), end}; }
+
+  [[nodiscard]] Value coordinate_at(const Value& index) const {
+    return floor_divide(index * move->slope.stride + shift, move->slope.divisor);
+  }
+
+  /// The least index whose coordinate is not below this one.
+  [[nodiscard]] Value index_at(const Value& coordinate) const {
+    return floor_divide(coordinate * move->slope.divisor - shift + (move->slope.stride - 1),
+                        move->slope.stride);
+  }
+};
+
+/// The coordinates of `index` that this task covers.
+levels::Fiber range_of(Emitter& emitter, int index) {
+  if (index == emitter.nest.split_index) {
+    return {emitter.integer({Argument::Kind::Begin}), emitter.integer({Argument::Kind::End})};
+  }
+  return {0, emitter.extent(index)};
+}
+
+/// Starts on the part of a fiber that lies in the index's range.
+Walker open_walker(Emitter& emitter, const plan::Move& move, int index, const Scope& outside) {
+  const lang::Node& access = *emitter.nest.cursors[move.cursor].access;
+  const int mode = emitter.plan.tensors[access.id].format.levels[move.level].mode;
+  const CursorState& parent = outside.cursors[move.cursor];
+  const levels::Arrays arrays = emitter.arrays(access.id, move.level);
+  levels::Fiber fiber = compressed::fiber(arrays, parent.position,
+                                          parent.present & holds(move.gate, outside.cursors));
+  if (parent.end) {
+    fiber.end = arrays.bounds[*parent.end];
+  }
+  Walker walker{&move, arrays, 0};
+  if (access.fits[mode] != lang::Fit::Exact || index == emitter.nest.split_index) {
+    Scope origin{outside.bound, outside.at, outside.cursors};
+    origin.bind(index, 0);
+    walker.shift =
+        evaluate_scalar(emitter, plan::numerator_of(access.operands[mode]), origin).parts[0].real;
+    const levels::Fiber range = range_of(emitter, index);
+    fiber.begin =
+        compressed::search(emitter.builder, arrays, fiber, walker.coordinate_at(range.begin));
+    fiber.end =
+        compressed::search(emitter.builder, arrays, fiber, walker.coordinate_at(range.end - 1) + 1);
+  }
+  walker.end = fiber.end;
+  walker.position = emitter.builder.variable(fiber.begin, "position");
+  return walker;
+}
+
+class LoopEmitter {
+ public:
+  LoopEmitter(Emitter& emitter, int index, const Expr& body, const Scope& outside, Inside inside)
+      : emitter_(emitter),
+        builder_(emitter.builder),
+        index_(index),
+        name_(emitter.plan.indices[index].name),
+        body_(body),
+        condition_(emitter.condition_of(body)),
+        outside_(outside),
+        inside_(inside) {}
+
+  void run() {
+    const plan::Loop& loop = emitter_.nest.loops.at(index_);
+    for (const plan::Move& move : loop.moves) {
+      if (move.seek <= Seek::Gallop) {
+        (move.seek == Seek::Drive ? drivers_ : followers_)
+            .push_back(open_walker(emitter_, move, index_, outside_));
+      }
+    }
+    const levels::Fiber range = range_of(emitter_, index_);
+    const Value dense = loop.dense_gate ? holds(*loop.dense_gate, outside_.cursors) : false;
+    if (emitter_.schedule.collapsed.contains(index_)) {
+      emit_collapsed(drivers_.empty() ? range : drivers_[0].rest());
+    } else if (loop.vectorized) {
+      emit_vector_loop(emitter_, index_, range, outside_, [&](Scope& scope) { enter(scope); });
+    } else if (!loop.has_unit_slopes()) {
+      emit_leaps(range, dense);
+    } else if (dense.is_true()) {
+      builder_.for_range(
+          range.begin, range.end, 1, [&](const Value& at) { visit_merged(at, peek_all(0), false); },
+          name_);
+    } else if (!dense.is_false() || drivers_.size() > 1) {
+      emit_union({range.begin, select(dense, range.end, range.begin)}, !dense.is_false());
+    } else if (followers_.size() == 1 && is_required(followers_[0]) &&
+               followers_[0].move->seek == Seek::Step) {
+      const auto is_plain = [](const Walker& walker) {
+        return walker.shift.is(0) && walker.arrays.coordinates.element == DType::Int32;
+      };
+      if (emitter_.plan.target.compares_blocks() && is_plain(drivers_[0]) &&
+          is_plain(followers_[0])) {
+        emit_block_pair(emitter_.plan.target.unit.bytes / static_cast<int>(sizeof(std::int32_t)));
+      } else {
+        emit_pair();
+      }
+    } else if (std::ranges::any_of(followers_,
+                                   [&](const Walker& follower) { return is_required(follower); })) {
+      emit_intersection();
+    } else {
+      emit_fiber();
+    }
+  }
+
+ private:
+  [[nodiscard]] bool is_required(const Walker& walker) const {
+    return requires_cursor(condition_, walker.move->cursor);
+  }
+
+  void place(Scope& scope, const Walker& walker, const Value& position, const Value& present) {
+    advance(emitter_, scope, walker.move->cursor, {position, present});
+  }
+
+  void enter(Scope& scope) {
+    descend(emitter_, scope);
+    const auto run_body = [&](Scope& guarded) {
+      with_tables(emitter_, index_, guarded, [&] {
+        if (!body_->free.is_subset_of(guarded.bound)) {
+          hoist(emitter_, body_, guarded);
+        }
+        inside_(guarded);
+      });
+    };
+    if (emitter_.schedule.unguarded.contains(index_)) {
+      run_body(scope);
+    } else {
+      emit_guard(emitter_, condition_, scope, run_body);
+    }
+  }
+
+  void emit_collapsed(const levels::Fiber& positions) {
+    Scope scope = outside_;
+    scope.bind(index_, 0);
+    advance(emitter_, scope, 0, {positions.begin, true});
+    scope.cursors[0].end = positions.end;
+    inside_(scope);
+  }
+
+  /// Brings a follower up to the coordinate, and returns the coordinate at which it then stands.
+  Value follow(const Walker& follower, const Value& coordinate, Scope& scope) {
+    const auto seek =
+        follower.move->seek == Seek::Gallop ? compressed::gallop_to : compressed::step_to;
+    const Value target = coordinate + follower.shift;
+    const Value position = seek(builder_, follower.arrays, follower.rest(), target);
+    const Value reached = compressed::peek(follower.arrays, {position, follower.end});
+    const Value present = equal(reached, target);
+    follower.position.set(position + convert(present, DType::Int64));
+    place(scope, follower, position, present);
+    return reached;
+  }
+
+  void visit_entry(const Value& position) {
+    const Walker& driver = drivers_[0];
+    Scope scope = outside_;
+    scope.bind(index_, driver.arrays.coordinates[position] - driver.shift);
+    place(scope, driver, position, true);
+    for (const Walker& follower : followers_) {
+      follow(follower, scope.at[index_], scope);
+    }
+    enter(scope);
+  }
+
+  /// Neighbouring entries of the fiber, one per lane.
+  void visit_run(const Value& first, int width) {
+    const Walker& driver = drivers_[0];
+    Lanes lanes{.width = width, .run = driver.move->cursor};
+    lanes.varying.insert(index_);
+    for (const Value& coordinate : driver.arrays.coordinates.read_each(first, width)) {
+      lanes.listed[index_].push_back(coordinate - driver.shift);
+    }
+    Scope scope = outside_;
+    scope.bind(index_, lanes.listed[index_][0]);
+    scope.lanes = std::move(lanes);
+    place(scope, driver, first, true);
+    enter(scope);
+  }
+
+  void emit_fiber() {
+    levels::Fiber fiber = drivers_[0].rest();
+    if (const auto found = emitter_.schedule.runs.find(index_);
+        found != emitter_.schedule.runs.end()) {
+      const int width = found->second;
+      const Value whole_end = fiber.end - ((fiber.end - fiber.begin) & (width - 1));
+      builder_.for_range(
+          fiber.begin, whole_end, width, [&](const Value& first) { visit_run(first, width); },
+          name_ + ", in runs");
+      fiber.begin = whole_end;
+    }
+    builder_.for_range(
+        fiber.begin, fiber.end, 1, [&](const Value& position) { visit_entry(position); }, name_);
+  }
+
+  /// The intersection of two fibers, with each coordinate of one compared with a vector of the
+  /// other's.
+  void emit_block_pair(int lanes) {
+    const Walker& driver = drivers_[0];
+    const Walker& follower = followers_[0];
+    builder_.for_range(
+        driver.position.get(), driver.end, 1,
+        [&](const Value& position) {
+          Scope scope = outside_;
+          scope.bind(index_, driver.arrays.coordinates[position]);
+          place(scope, driver, position, true);
+          advance(emitter_, scope, follower.move->cursor,
+                  compressed::locate_in_block(builder_, follower.arrays, follower.position,
+                                              follower.end, scope.at[index_], lanes));
+          enter(scope);
+        },
+        name_ + ", an intersection by blocks");
+  }
+
+  /// The same without vectors. Whichever is behind steps, without a branch.
+  void emit_pair() {
+    const std::array walkers{&drivers_[0], &followers_[0]};
+    builder_.loop(
+        [&] {
+          std::array<Value, 2> heads;
+          for (std::size_t at = 0; at < 2; ++at) {
+            builder_.break_if(walkers[at]->position.get() >= walkers[at]->end);
+            heads[at] =
+                walkers[at]->arrays.coordinates[walkers[at]->position.get()] - walkers[at]->shift;
+          }
+          Scope scope = outside_;
+          scope.bind(index_, heads[0]);
+          for (std::size_t at = 0; at < 2; ++at) {
+            place(scope, *walkers[at], walkers[at]->position.get(),
+                  at == 0 ? true : equal(heads[0], heads[1]));
+            walkers[at]->position.add(heads[at] <= heads[1 - at]);
+          }
+          enter(scope);
+        },
+        name_ + ", an intersection");
+  }
+
+  /// Ends as soon as any needed fiber does. Where a follower gallops ahead, so does the driver.
+  void emit_intersection() {
+    const Walker& driver = drivers_[0];
+    builder_.loop(
+        [&] {
+          const Value position = driver.position.get();
+          builder_.break_if(position >= driver.end);
+          Scope scope = outside_;
+          const Value coordinate = driver.arrays.coordinates[position] - driver.shift;
+          scope.bind(index_, coordinate);
+          place(scope, driver, position, true);
+          driver.position.add(1);
+          for (const Walker& follower : followers_) {
+            const Value reached = follow(follower, coordinate, scope);
+            if (is_required(follower)) {
+              builder_.break_if(equal(reached, kMaxInt64));
+            }
+            if (is_required(follower) && follower.move->seek == Seek::Gallop) {
+              const Value target = reached - follower.shift + driver.shift;
+              driver.position.set(
+                  compressed::gallop_to(builder_, driver.arrays, driver.rest(), target));
+            }
+          }
+          enter(scope);
+        },
+        name_ + ", an intersection");
+  }
+
+  /// Each driver's value of the index `ahead` entries on, or one above all if it ends before.
+  [[nodiscard]] std::vector<Value> peek_all(int ahead) const {
+    std::vector<Value> heads;
+    for (const Walker& driver : drivers_) {
+      const Value head =
+          compressed::peek(driver.arrays, {driver.position.get() + ahead, driver.end});
+      heads.push_back(
+          driver.shift.is(0) ? head : select(equal(head, kMaxInt64), head, head - driver.shift));
+    }
+    return heads;
+  }
+
+  /// There is no case for each set of fibers that meet: absent ones are read as their fill. So the
+  /// code grows linearly with the operands, and has no branches to mispredict.
+  void visit_merged(const Value& coordinate, const std::vector<Value>& heads, bool is_assured) {
+    Scope scope = outside_;
+    scope.bind(index_, coordinate);
+    for (std::size_t at = 0; at < drivers_.size(); ++at) {
+      const Value present = equal(heads[at], coordinate);
+      place(scope, drivers_[at], drivers_[at].position.get(), present);
+      drivers_[at].position.add(present);
+    }
+    for (const Walker& follower : followers_) {
+      follow(follower, coordinate, scope);
+    }
+    if (is_assured) {
+      scope.assured = condition_;
+    }
+    enter(scope);
+  }
+
+  /// The general union, for strided and divided subscripts: an entry may be met by no value of the
+  /// index or by several, so each step leaps to the next value that may meet one.
+  void emit_leaps(const levels::Fiber& range, const Value& dense) {
+    const ir::Variable next = builder_.variable(range.begin);
+    const auto seek = [&](const Walker& driver, const Value& index) {
+      driver.position.set(
+          compressed::step_to(builder_, driver.arrays, driver.rest(), driver.coordinate_at(index)));
+      return compressed::peek(driver.arrays, driver.rest());
+    };
+    builder_.loop(
+        [&] {
+          Value least = select(dense, next.get(), range.end);
+          for (const Walker& driver : drivers_) {
+            const Value head = seek(driver, next.get());
+            least = min(least, select(equal(head, kMaxInt64), range.end,
+                                      max(driver.index_at(head), next.get())));
+          }
+          builder_.break_if(least >= range.end);
+          next.set(least + 1);
+          Scope scope = outside_;
+          scope.bind(index_, least);
+          for (const Walker& driver : drivers_) {
+            const Value present = equal(seek(driver, least), driver.coordinate_at(least));
+            place(scope, driver, driver.position.get(), present);
+          }
+          for (const Walker& follower : followers_) {
+            follow(follower, least, scope);
+          }
+          enter(scope);
+        },
+        name_ + ", in leaps");
+  }
+
+  /// Whether every coordinate of every driver meets the condition.
+  [[nodiscard]] bool is_plain_union() const {
+    return std::ranges::all_of(drivers_, [&](const Walker& driver) {
+      const plan::Condition present{plan::Condition::Form::Present, driver.move->cursor};
+      return condition_.form == plan::Condition::Form::Any &&
+             std::ranges::count(condition_.parts, present) > 0;
+    });
+  }
+
+  /// Each fiber is read one entry ahead, which takes its loads out of the chain from step to step.
+  void emit_union(const levels::Fiber& range, bool has_range) {
+    const ir::Variable next = builder_.variable(range.begin);
+    std::vector<ir::Variable> carried;
+    for (const Value& head : peek_all(0)) {
+      carried.push_back(builder_.variable(head, "head"));
+    }
+    builder_.loop(
+        [&] {
+          std::vector<Value> heads(carried.size());
+          std::ranges::transform(carried, heads.begin(), &ir::Variable::get);
+          Value least =
+              has_range ? select(next.get() < range.end, next.get(), kMaxInt64) : heads[0];
+          for (const Value& head : std::span(heads).subspan(has_range ? 0 : 1)) {
+            least = min(least, head);
+          }
+          builder_.break_if(equal(least, kMaxInt64));
+          next.add(1);
+          const std::vector<Value> following = peek_all(1);
+          for (std::size_t at = 0; at < heads.size(); ++at) {
+            carried[at].set(select(equal(heads[at], least), following[at], heads[at]));
+          }
+          visit_merged(least, heads, !has_range && is_plain_union());
+        },
+        name_ + ", a union");
+  }
+
+  Emitter& emitter_;
+  ir::Builder& builder_;
+  int index_;
+  const std::string& name_;
+  const Expr& body_;
+  plan::Condition condition_;
+  const Scope& outside_;
+  Inside inside_;
+  std::vector<Walker> drivers_;
+  std::vector<Walker> followers_;
+};
+
+void emit_nested(Emitter& emitter, std::span<const int> indices, const Expr& body, Scope& scope,
+                 Inside inside) {
+  if (indices.empty()) {
+    inside(scope);
+    return;
+  }
+  emit_loop(emitter, indices[0], body, scope,
+            [&](Scope& inner) { emit_nested(emitter, indices.subspan(1), body, inner, inside); });
+}
+
+}  // namespace
+
+void emit_loop(Emitter& emitter, int index, const Expr& body, const Scope& outside, Inside inside) {
+  LoopEmitter(emitter, index, body, outside, inside).run();
+}
+
+void emit_loops(Emitter& emitter, std::span<const int> indices, const Expr& body,
+                const Scope& outside, Inside inside) {
+  Scope scope = outside;
+  emit_guard(emitter, emitter.condition_of(body), scope, [&](Scope& guarded) {
+    hoist(emitter, body, guarded);
+    emit_nested(emitter, indices, body, guarded, inside);
+  });
+}
+
+void emit_start(Emitter& emitter, Inside inside) {
+  Scope scope{.cursors = std::vector<CursorState>(emitter.nest.cursors.size())};
+  descend(emitter, scope);
+  with_tables(emitter, -1, scope,
+              [&] { emit_loops(emitter, {}, emitter.nest.body, scope, inside); });
+}
+
+Value bound_iterations(Emitter& emitter, int index, const Scope& outside) {
+  const plan::Loop& loop = emitter.nest.loops.at(index);
+  Value count = loop.dense_gate
+                    ? select(holds(*loop.dense_gate, outside.cursors), emitter.extent(index), 0)
+                    : 0;
+  for (const plan::Move& move : loop.moves) {
+    if (move.seek == Seek::Drive) {
+      const levels::Fiber fiber = open_walker(emitter, move, index, outside).rest();
+      count = count + (fiber.end - fiber.begin) * move.slope.divisor;
+    }
+  }
+  return count;
+}
+
+}  // namespace fibril::cpu

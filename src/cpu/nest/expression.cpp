@@ -1,0 +1,205 @@
+#include "cpu/nest/expression.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/fail.hpp"
+#include "cpu/nest/access.hpp"
+#include "cpu/nest/reduction.hpp"
+
+namespace fibril::cpu {
+namespace {
+
+using lang::Kind;
+
+Value presence_of(Emitter& emitter, const lang::Support& support, const Scope& scope) {
+  using Form = lang::Support::Form;
+  if (support.form == Form::Stored) {
+    return scope.cursors[cursor_of(emitter.plan, emitter.nest.cursors, *support.node)].present;
+  }
+  if (support.form == Form::Reduced && scope.known.contains(support.node)) {
+    return scope.known.at(support.node).visited;
+  }
+  Value joined = support.form != Form::Any;
+  for (const lang::Support& part : support.parts) {
+    const Value own = presence_of(emitter, part, scope);
+    joined = support.form == Form::Any ? joined | own : joined & own;
+  }
+  return joined;
+}
+
+/// Whether no operand of a product or quotient, apart from `excepted`, is an unstored zero.
+Value survives(Emitter& emitter, const Expr& call, const Scope& scope, int excepted = -1) {
+  Value present = true;
+  if (call->op == Op::Multiply || is_division(call->op)) {
+    for (const int operand : emitter.sparsity.of(call).deciding) {
+      present = present &
+                (operand == excepted ? true : presence(emitter, call->operands[operand], scope));
+    }
+  }
+  return present;
+}
+
+Term index_value(Emitter& emitter, int index, const Scope& scope) {
+  if (!scope.lanes || !scope.lanes->varying.contains(index)) {
+    return {{{DType::Int64, scope.at.at(index)}}};
+  }
+  const Lanes& lanes = *scope.lanes;
+  if (index != lanes.ramp) {
+    return {{{DType::Int64, ir::compose(lanes.listed.at(index))}}};
+  }
+  Term term;
+  const Value ramp = emitter.builder.ramp(ir::kInt64.with_lanes(lanes.width));
+  for (int vector = 0; vector < lanes.vectors; ++vector) {
+    term.parts.push_back({DType::Int64, ramp + (scope.at.at(index) + vector * lanes.width)});
+  }
+  return term;
+}
+
+/// Runs only the chosen branch, which is worth a jump when a branch holds loops.
+Term branch_on(Emitter& emitter, const Expr& where, const Term& condition, const Scope& scope) {
+  ir::Builder& builder = emitter.builder;
+  const Lanes lanes = scope.varies(where->free) ? scope.lanes.value_or(Lanes()) : Lanes();
+  std::vector<ir::NumberVariable> results;
+  results.reserve(lanes.vectors);
+  for (int vector = 0; vector < lanes.vectors; ++vector) {
+    results.emplace_back(builder,
+                         broadcast(ir::constant_number(Scalar(0).cast(where->dtype)), lanes.width));
+  }
+  const ir::Variable fault = builder.variable(0);
+  const auto take = [&](int operand) {
+    Scope inner = scope;
+    const Term chosen = evaluate(emitter, where->operands[operand], inner);
+    for (int vector = 0; vector < lanes.vectors; ++vector) {
+      results[vector].set(chosen.part(vector));
+    }
+    fault.set(chosen.fault);
+  };
+  builder.branch(condition.parts[0].real, [&] { take(1); }, [&] { take(2); });
+  Term term{{}, where->can_fail ? first_fault(condition.fault, fault.get()) : 0};
+  for (const ir::NumberVariable& result : results) {
+    term.parts.push_back(result.get());
+  }
+  return term;
+}
+
+/// Only an expression in scalars can fail, so the first part of each operand is the only one.
+Value fault_of(Emitter& emitter, const Expr& call, const std::vector<Term>& operands,
+               const Scope& scope) {
+  if (call->op == Op::Where) {
+    return first_fault(operands[0].fault,
+                       select(operands[0].parts[0].real, operands[1].fault, operands[2].fault));
+  }
+  Value fault = 0;
+  for (int operand = 0; operand < std::ssize(operands); ++operand) {
+    fault = first_fault(
+        fault, select(survives(emitter, call, scope, operand), operands[operand].fault, 0));
+  }
+  if (fails_itself(*call)) {
+    const Value fails =
+        ir::has_no_value(call->op, operands.back().parts[0]) & survives(emitter, call, scope);
+    fault = first_fault(fault, select(fails, emitter.failure(call), 0));
+  }
+  return fault;
+}
+
+Term evaluate_call(Emitter& emitter, const Expr& call, Scope& scope) {
+  std::vector<Term> operands{evaluate(emitter, call->operands[0], scope)};
+  if (call->op == Op::Where && call->reduces && !scope.varies(call->operands[0]->free)) {
+    return branch_on(emitter, call, operands[0], scope);
+  }
+  std::size_t vectors = operands[0].parts.size();
+  for (const Expr& operand : std::span(call->operands).subspan(1)) {
+    vectors =
+        std::max(vectors, operands.emplace_back(evaluate(emitter, operand, scope)).parts.size());
+  }
+  // An integer product is zero by itself; in floats the other factor may be infinite.
+  const bool needs_cancelling = is_inexact(call->dtype) || is_division(call->op);
+  const Value present = needs_cancelling ? survives(emitter, call, scope) : true;
+  const Number zero = ir::constant_number(Scalar(0).cast(call->dtype));
+  if (const lang::Sparsity& own = emitter.sparsity.of(call);
+      call->op == Op::Pin && own.support.is_sparse()) {
+    // A reader that passes over this entry takes the fill as the checker computed it.
+    for (Number& part : operands[0].parts) {
+      part = select(presence(emitter, call, scope), part, emitter.fill(own.fill));
+    }
+  }
+  Term term{{}, call->can_fail ? fault_of(emitter, call, operands, scope) : 0};
+  for (int vector = 0; vector < static_cast<int>(vectors); ++vector) {
+    std::vector<Number> numbers;
+    numbers.reserve(operands.size());
+    for (const Term& operand : operands) {
+      numbers.push_back(operand.part(vector));
+    }
+    term.parts.push_back(
+        select(present, ir::apply(emitter.builder, call->op, call->dtype, numbers), zero));
+  }
+  return term;
+}
+
+}  // namespace
+
+Term evaluate(Emitter& emitter, const Expr& expr, Scope& scope) {
+  if (const auto found = scope.known.find(expr.get()); found != scope.known.end()) {
+    return found->second;
+  }
+  Term term;
+  switch (expr->kind) {
+    case Kind::Literal: return {{ir::constant_number(expr->value)}};
+    case Kind::Index: return index_value(emitter, expr->id, scope);
+    case Kind::Extent: return {{{DType::Int64, emitter.extent(expr->id)}}};
+    case Kind::Access: term = read(emitter, expr, scope); break;
+    case Kind::Call: term = evaluate_call(emitter, expr, scope); break;
+    case Kind::Reduce: term = emit_reduction(emitter, expr, scope); break;
+    default: internal_error("a scan outside its own nest");
+  }
+  return scope.known[expr.get()] = term;
+}
+
+Term evaluate_scalar(Emitter& emitter, const Expr& expr, const Scope& scope) {
+  if (expr->kind == Kind::Index) {
+    return {{{DType::Int64, scope.at.at(expr->id)}}};
+  }
+  Scope single{scope.bound, scope.at, scope.cursors};
+  return evaluate(emitter, expr, single);
+}
+
+void hoist(Emitter& emitter, const Expr& expr, Scope& scope) {
+  if (expr->free.is_subset_of(scope.bound)) {
+    evaluate(emitter, expr, scope);
+  } else if (expr->kind != Kind::Access) {
+    for (const Expr& operand : expr->operands) {
+      hoist(emitter, operand, scope);
+    }
+  }
+}
+
+Value presence(Emitter& emitter, const Expr& expr, const Scope& scope) {
+  return presence_of(emitter, emitter.sparsity.of(expr).support, scope);
+}
+
+Addend::Addend(Emitter& emitter, Op op, const Expr& expr, Scope& scope)
+    : builder_(emitter.builder), op_(op) {
+  if (op != Op::Add || !is_call(expr, Op::Multiply) || !is_inexact(expr->dtype) || expr->can_fail) {
+    first_ = evaluate(emitter, expr, scope);
+    return;
+  }
+  first_ = evaluate(emitter, expr->operands[0], scope);
+  second_ = evaluate(emitter, expr->operands[1], scope);
+  present_ = survives(emitter, expr, scope);
+}
+
+Number Addend::added_to(const Number& total, int vector) const {
+  const Number& first = first_.part(vector);
+  if (second_ && first.dtype == total.dtype) {
+    return select(present_, ir::multiply_add(first, second_->part(vector), total), total);
+  }
+  const Number term = second_ ? ir::apply(builder_, Op::Multiply, first.dtype,
+                                          std::array{first, second_->part(vector)})
+                              : first;
+  return select(present_,
+                ir::apply(builder_, op_, total.dtype, std::array{total, cast(term, total.dtype)}),
+                total);
+}
+
+}  // namespace fibril::cpu

@@ -1,0 +1,59 @@
+#include "cpu/nest/guard.hpp"
+
+#include <utility>
+
+#include "cpu/nest/access.hpp"
+
+namespace fibril::cpu {
+namespace {
+
+levels::compressed::Table make_table(Emitter& emitter, const plan::Move& move, const Scope& scope) {
+  const int tensor = emitter.nest.cursors[move.cursor].access->id;
+  const std::pair key(move.cursor, move.level);
+  if (!emitter.tables.contains(key)) {
+    const int mode = emitter.plan.tensors[tensor].format.levels[move.level].mode;
+    emitter.tables[key] =
+        emitter.scratch({{Argument::Kind::Size, tensor, mode}, 0, std::int32_t{0}});
+  }
+  return {emitter.arrays(tensor, move.level), emitter.tables[key],
+          next_fiber(emitter, scope, move.cursor)};
+}
+
+}  // namespace
+
+void emit_guard(Emitter& emitter, const plan::Condition& condition, Scope& scope, Inside inside) {
+  // A lookup that is out of range finds nothing, and must not pass for an unstored entry.
+  for (int cursor = 0; cursor < std::ssize(scope.cursors); ++cursor) {
+    if (mentions(condition, cursor)) {
+      report_fault(emitter, scope, std::exchange(scope.cursors[cursor].fault, 0));
+    }
+  }
+  emitter.builder.when(scope.assured == condition ? true : holds(condition, scope.cursors), [&] {
+    for (int cursor = 0; cursor < std::ssize(scope.cursors); ++cursor) {
+      if (requires_cursor(condition, cursor)) {
+        scope.cursors[cursor].present = true;
+      }
+    }
+    scope.assured = condition;
+    inside(scope);
+  });
+}
+
+void with_tables(Emitter& emitter, int index, Scope& scope, FunctionRef<void()> inside) {
+  std::vector<levels::compressed::Table> tables;
+  for (const auto& [user, loop] : emitter.nest.loops) {
+    for (const plan::Move& move : loop.moves) {
+      if (move.seek == plan::Seek::Table && move.table_loop == index) {
+        tables.push_back(make_table(emitter, move, scope));
+        tables.back().enter(emitter.builder);
+        scope.cursors[move.cursor].table = tables.back();
+      }
+    }
+  }
+  inside();
+  for (const levels::compressed::Table& table : tables) {
+    table.leave(emitter.builder);
+  }
+}
+
+}  // namespace fibril::cpu

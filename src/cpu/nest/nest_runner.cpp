@@ -1,0 +1,152 @@
+#include "cpu/nest/nest_runner.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fork_guard.hpp"
+#include "base/interrupt.hpp"
+#include "base/thread_pool.hpp"
+#include "cpu/nest/assembly.hpp"
+#include "cpu/nest/partition.hpp"
+#include "cpu/runtime/memory.hpp"
+#include "cpu/runtime/partials.hpp"
+#include "plan/cursors.hpp"
+#include "tensor/arrays.hpp"
+#include "tensor/dense.hpp"
+
+namespace fibril::cpu {
+namespace {
+
+/// Cycles to clear one value of a private result and to add it in afterwards.
+constexpr double kPrivateValueCycles = 2;
+constexpr std::int64_t kPrefillGrain = 1 << 16;
+
+/// An operand's first levels as those of a result, whose other levels are dense.
+std::shared_ptr<const Pattern> adopt_pattern(const Tensor& operand, const Format& format,
+                                             Shape shape) {
+  std::shared_ptr<const Pattern> own = operand.with_own_pattern().pattern();
+  if (own->format == format && own->shape == shape) {
+    return own;
+  }
+  std::vector<Level> levels(own->levels.begin(), own->levels.begin() + plan::sparse_depth(format));
+  for (const LevelFormat& level : std::span(format.levels).subspan(levels.size())) {
+    levels.push_back(
+        {shape[level.mode], saturating_multiply(levels.back().positions, shape[level.mode])});
+  }
+  return std::make_shared<Pattern>(Pattern{std::move(shape), format, std::move(levels)});
+}
+
+}  // namespace
+
+const CompiledKernel& NestRunner::kernel(Pass pass) const {
+  const auto number = static_cast<std::size_t>(pass);
+  if (!is_compiled_[number].load(std::memory_order_acquire)) {
+    check_interrupt();
+    const InterruptScope shield(nullptr);
+    const ForkGuard guard;
+    const std::lock_guard lock(mutex_);
+    if (!is_compiled_[number]) {
+      const Stopwatch stopwatch(compile_seconds_);
+      kernels_[number] = compile(lower(plan, nest, schedule, pass));
+      is_compiled_[number] = true;
+    }
+  }
+  return kernels_[number];
+}
+
+void NestRunner::prefill(std::byte* values, std::int64_t count) const {
+  if (const std::optional<Scalar>& value = schedule.prefill) {
+    parallel_ranges(count, kPrefillGrain, [&](std::int64_t begin, std::int64_t end) {
+      fill_items(values + begin * size_of(value->dtype()), end - begin, *value);
+    });
+  }
+}
+
+bool NestRunner::splits_a_reduction() const {
+  return std::ranges::count(nest.indices, nest.split_index) == 0;
+}
+
+/// When tasks meet in the same entries, each gets a result of its own, and so there are few.
+int NestRunner::count_tasks() const {
+  if (num_threads() == 1 || nest.split_index < 0 || nest.cycles < 2 * plan.target.task_cycles) {
+    return 1;
+  }
+  const double private_cycles =
+      splits_a_reduction() ? kPrivateValueCycles * plan.tensors[nest.tensor].entries() : 0;
+  const int per_thread = splits_a_reduction() && !nest.indices.empty() ? 1 : kTasksPerThread;
+  const double worthwhile = nest.cycles / (plan.target.task_cycles + private_cycles);
+  const int tasks = static_cast<int>(std::clamp<double>(worthwhile, 1, num_threads() * per_thread));
+  return tasks > num_threads() ? tasks - tasks % num_threads() : tasks;
+}
+
+Tensor NestRunner::make_result(const Call& call, int tensor) const {
+  const lang::TensorType& type = plan.types[tensor];
+  const Format& format = plan.tensors[tensor].format;
+
+  if (nest.assembly == plan::Assembly::SharedPattern) {
+    const Tensor& operand = *call.tensors[nest.cursors[nest.shared_cursor].access->id];
+    const std::shared_ptr<const Pattern> pattern =
+        adopt_pattern(operand, format, result_shape(plan, nest, call));
+    return {pattern, Buffer::allocate(pattern->levels.back().positions, size_of(type.dtype)),
+            type.fill};
+  }
+  return make_dense_result(plan, nest, tensor, call);
+}
+
+void NestRunner::run_in_place(const Call& call, Launch& launch, std::int64_t count) const {
+  prefill(launch.values[0], count);
+  if (launch.tasks() == 1 || !splits_a_reduction()) {
+    run_tasks(kernel(Pass::Fill), call, launch);
+    return;
+  }
+  const Op op = nest.scatter.value_or(nest.body->op);
+  const DType dtype = nest.stored_type();
+  std::vector<Buffer> partials;
+  for (int task = 1; task < launch.tasks(); ++task) {
+    launch.values.push_back(partials.emplace_back(Buffer::allocate(count, size_of(dtype))).data());
+    fill_items(launch.values.back(), count, identity_of(op, dtype));
+  }
+  launch.private_values = true;
+  run_tasks(kernel(Pass::Fill), call, launch);
+  combine_partials(op, dtype, launch.values, count);
+}
+
+void NestRunner::run(Call& call, std::span<const Tensor* const> outs,
+                     std::span<std::optional<Tensor>> results) const {
+  if (nest.cycles >= plan.target.task_cycles) {
+    check_interrupt();
+  }
+  Launch launch{sliced_ ? partition_slices(*sliced_, count_tasks())
+                        : partition(plan, nest, call, count_tasks())};
+  if (nest.assembly == plan::Assembly::Append) {
+    results[0] = assemble(*this, call, launch);
+    return;
+  }
+  std::int64_t count = 0;
+  for (std::size_t result = 0; result < results.size(); ++result) {
+    const int tensor = result == 0 ? nest.tensor : nest.companions[result - 1].tensor;
+    const bool is_given = !outs.empty() && outs[result] != nullptr;
+    const Tensor& made =
+        results[result].emplace(is_given ? *outs[result] : make_result(call, tensor));
+    launch.values.push_back(made.values().data());
+    count = made.nnz();
+  }
+  if (count == 0) {
+    return;
+  }
+  if (sliced_ && schedule.slicing) {
+    const Tensor*& operand = call.tensors[schedule.slicing->tensor];
+    const Tensor* original = std::exchange(operand, &*sliced_);
+    run_in_place(call, launch, count);
+    operand = original;
+  } else if (nest.scatters_wide) {
+    const Buffer totals = Buffer::allocate(count, size_of(nest.stored_type()));
+    std::byte* values = std::exchange(launch.values[0], totals.data());
+    run_in_place(call, launch, count);
+    round_totals(nest.body->dtype, totals.data(), values, count);
+  } else {
+    run_in_place(call, launch, count);
+  }
+}
+
+}  // namespace fibril::cpu

@@ -1,0 +1,298 @@
+#include "cpu/nest/schedule.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/arithmetic.hpp"
+#include "ir/functions.hpp"
+#include "plan/cost.hpp"
+#include "plan/cursors.hpp"
+#include "plan/one_value.hpp"
+
+namespace fibril::cpu {
+namespace {
+
+using lang::Kind;
+using plan::Expr;
+
+/// Enough independent totals to hide the latency of an addition.
+constexpr int kAccumulators = 4;
+/// The vectors per step of a loop with no loops inside: more only lengthen the code.
+constexpr int kInnermostVectors = 4;
+/// A tile whose extent is not known may have this many, since its tail goes vector by vector.
+constexpr int kOpenEndedVectors = 8;
+constexpr int kMostSliceLanes = 16;
+/// A matrix of this many entries streams from memory, and gains more from prefetches than they
+/// cost.
+constexpr double kEntriesToPrefetch = 1e6;
+/// The mean fiber length from which runs win more than their extra loop exit loses.
+constexpr double kFiberForRuns = 7;
+constexpr int kRunLanes = 4;
+constexpr double kTermsPerFlagGroup = 12;
+/// Long fibers of like length tend to come from meshes, whose hits and misses a processor predicts.
+constexpr double kPredictableFiber = 16;
+
+class Scheduler {
+ public:
+  Scheduler(const plan::Plan& plan, const plan::Nest& nest)
+      : plan_(plan), nest_(nest), sparsity_(plan.types, plan.extents, plan.exact_extents) {}
+
+  Schedule run() {
+    for (const int index : nest_.outer) {
+      add_tile(index, nest_.body);
+    }
+    std::vector<Expr> reductions;
+    const auto collect = [&](const Expr& node) {
+      if (node->kind == Kind::Reduce) {
+        reductions.push_back(node);
+      }
+    };
+    visit(nest_.body, collect);
+
+    const plan::IndexSet pinned = plan::pinned_indices(nest_.body);
+    for (const Expr& reduce : reductions) {
+      for (const int index : reduce->indices) {
+        add_tile(index, reduce->operands[0]);
+      }
+      if (!pinned.contains(reduce->indices[0])) {
+        schedule_innermost(*reduce);
+      }
+    }
+    if (reductions.size() == 1 && pinned.empty()) {
+      propose_slicing(*reductions[0]);
+    }
+    collapse_loops();
+    choose_flag_tiers();
+    choose_prefill();
+    return std::move(schedule_);
+  }
+
+ private:
+  /// How many totals that vary with `index` are open at once.
+  static int open_totals(const Expr& expr, int index) {
+    int inner = 0;
+    for (const Expr& operand : expr->operands) {
+      inner = std::max(inner, open_totals(operand, index));
+    }
+    return inner + (expr->kind == Kind::Reduce && expr->free.contains(index) ? 1 : 0);
+  }
+
+  /// Whether some value of the loop is put together lane by lane, which makes long code.
+  [[nodiscard]] bool works_by_lane(const Expr& body, int index) const {
+    bool found = false;
+    visit(body, [&](const Expr& node) {
+      const bool gathers =
+          node->kind == Kind::Access && !plan::reads_neighbours(plan_, *node, index);
+      const bool calls = node->kind == Kind::Call && ir::calls_library(node->op, node->dtype);
+      found = found || (node->free.contains(index) && (gathers || calls));
+    });
+    return found;
+  }
+
+  void add_tile(int index, const Expr& body) {
+    if (!nest_.loops.at(index).vectorized) {
+      return;
+    }
+    const std::int64_t extent = plan_.extents[index];
+    const bool is_known = plan_.indices[index].exact && index != nest_.split_index;
+    const bool has_inner_loops = body->reduces || (nest_.scatter && index != nest_.outer.back() &&
+                                                   std::ranges::count(nest_.outer, index) > 0);
+    Tile tile{plan::vector_lanes(plan_.target, body, index)};
+    while (is_known && tile.lanes > 2 && tile.lanes / 2 >= extent) {
+      tile.lanes /= 2;
+    }
+    const int parts = is_complex(body->dtype) ? 2 : 1;
+    int most = plan_.target.unit.registers / 2 / parts / std::max(1, open_totals(body, index));
+    most = std::min(most, has_inner_loops || is_known ? most : kInnermostVectors);
+    most = works_by_lane(body, index) ? 1 : std::max(most, 1);
+    const std::int64_t vectors = ceil_divide(extent, tile.lanes);
+    if (is_known) {
+      tile.extent = extent;
+      tile.vectors = static_cast<int>(ceil_divide(vectors, ceil_divide(vectors, most)));
+    } else {
+      const auto filled =
+          std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(vectors / 2, 1)));
+      tile.vectors =
+          static_cast<int>(std::min<std::uint64_t>(std::min(most, kOpenEndedVectors), filled));
+    }
+    // A short reduction overlaps with the next one instead.
+    const auto chains = std::max<std::int64_t>(is_known ? vectors / kAccumulators : vectors, 1);
+    tile.accumulators =
+        static_cast<int>(std::min<std::int64_t>({chains, tile.vectors, kAccumulators}));
+    schedule_.tiles[index] = tile;
+  }
+
+  [[nodiscard]] static bool walks_one_fiber(const plan::Loop& loop) {
+    return loop.moves.size() == 1 && !loop.dense_gate && loop.has_unit_slopes();
+  }
+
+  /// Whether computing `body` is a handful of instructions.
+  static bool is_cheap(const Expr& body) {
+    bool cheap = !body->reduces && !body->can_fail;
+    visit(body, [&](const Expr& node) {
+      const bool is_slow =
+          is_transcendental(node->op) || is_division(node->op) || node->op == Op::Power;
+      cheap = cheap && (node->kind != Kind::Call || !is_slow);
+    });
+    return cheap;
+  }
+
+  void schedule_innermost(const lang::Node& reduce) {
+    const int index = reduce.indices.back();
+    const plan::Loop& loop = nest_.loops.at(index);
+    if (!is_cheap(reduce.operands[0]) || !schedule_.tiles.empty() ||
+        !sparsity_.skips_fill(reduce) || loop.dense_gate) {
+      return;
+    }
+    const plan::Move& driver = loop.moves[0];
+    const plan::Storage& storage = plan_.tensors[nest_.cursors[driver.cursor].access->id];
+    const LevelStatistics& level = storage.levels[driver.level];
+    const auto is_long_and_regular = [&](double length) {
+      return level.fanout >= length && level.skew < 2;
+    };
+    const plan::Seek seek = loop.moves.back().seek;
+    if (loop.moves.size() == 2 &&
+        (seek == plan::Seek::Step ||
+         (seek == plan::Seek::Table && !is_long_and_regular(kPredictableFiber)))) {
+      schedule_.unguarded.insert(index);
+    }
+    const auto moves_here = [&](const plan::Cursor& cursor) {
+      return cursor.access->free.contains(index);
+    };
+    if (walks_one_fiber(loop) && driver.level + 1 == storage.format.depth() &&
+        std::ranges::count_if(nest_.cursors, moves_here) == 1 &&
+        is_long_and_regular(kFiberForRuns)) {
+      schedule_.runs[index] = kRunLanes;
+    }
+  }
+
+  /// Slices suit a constant matrix whose rows are each reduced to one number, with all else dense.
+  void propose_slicing(const lang::Node& reduce) {
+    if (nest_.assembly != plan::Assembly::Dense || nest_.scatter || nest_.outer.size() != 1 ||
+        nest_.cursors.size() != 1 || nest_.cursors[0].uses != 1 || reduce.indices.size() != 1 ||
+        nest_.body->can_fail || !schedule_.tiles.empty() || !sparsity_.skips_fill(reduce)) {
+      return;
+    }
+    const lang::Node& access = *nest_.cursors[0].access;
+    const plan::Storage& storage = plan_.tensors[access.id];
+    const int column = reduce.indices[0];
+    if (storage.constant && access.fits == std::vector{lang::Fit::Exact, lang::Fit::Exact} &&
+        !plan::is_compressed(storage, 0) &&
+        plan::subscript_at(plan_, access, 0)->id == nest_.outer[0] &&
+        plan::subscript_at(plan_, access, 1)->id == column &&
+        walks_one_fiber(nest_.loops.at(column))) {
+      const int lanes = plan::vector_lanes(plan_.target, reduce.operands[0], column);
+      schedule_.slicing = {access.id, column, std::min(lanes, kMostSliceLanes),
+                           storage.entries() > kEntriesToPrefetch};
+    }
+  }
+
+  /// Whether `expr` depends on `index` in any way but through the sparse levels of its accesses.
+  [[nodiscard]] bool needs_coordinate(const Expr& expr, int index) const {
+    if (expr->kind == Kind::Access && plan_.types[expr->id].sparse) {
+      return false;
+    }
+    return (expr->kind == Kind::Index && expr->id == index) ||
+           std::ranges::any_of(expr->operands, [&](const Expr& operand) {
+             return needs_coordinate(operand, index);
+           });
+  }
+
+  void collapse_loops() {
+    if (nest_.assembly != plan::Assembly::SharedPattern || nest_.cursors.size() != 1) {
+      return;
+    }
+    const lang::Node& access = *nest_.cursors[0].access;
+    const auto runs_over = [&](int level) {
+      return plan::subscript_at(plan_, access, level)->id == nest_.outer[level];
+    };
+    for (int level = 0; level + 1 < plan::sparse_depth(plan_.tensors[nest_.tensor].format);
+         ++level) {
+      if (!runs_over(level) || !runs_over(level + 1) ||
+          !plan::is_compressed(plan_.tensors[access.id], level + 1) ||
+          needs_coordinate(nest_.body, nest_.outer[level])) {
+        return;
+      }
+      schedule_.collapsed.insert(nest_.outer[level]);
+    }
+  }
+
+  /// A drain reads the whole top tier, 64 flags at a time, which must stay well below the terms.
+  void choose_flag_tiers() {
+    if (nest_.workspace != plan::Workspace::Dense) {
+      return;
+    }
+    const plan::Storage& result = plan_.tensors[nest_.tensor];
+    const double drains = std::max(nest_.loops.at(nest_.outer[nest_.direct_levels]).runs, 1.0);
+    const double terms = nest_.loops.at(nest_.outer.back()).iterations / drains;
+    const double most_groups = std::max(terms / kTermsPerFlagGroup, 1.0);
+    double groups = result.sizes[result.format.levels.back().mode] / 64;
+    while (groups > most_groups) {
+      groups /= 64;
+      ++schedule_.flag_tiers;
+    }
+  }
+
+  /// Whether an outer loop may pass over entries that the result stores.
+  bool skips_entries() {
+    const plan::Condition condition =
+        plan::condition_of(plan_, nest_.cursors, sparsity_.of(nest_.body).support);
+    const plan::IndexSet outer(nest_.outer);
+    for (int cursor = 0; cursor < std::ssize(nest_.cursors); ++cursor) {
+      const lang::Node& access = *nest_.cursors[cursor].access;
+      const plan::Storage& storage = plan_.tensors[access.id];
+      for (int level = 0; mentions(condition, cursor) && level < nest_.cursors[cursor].depth;
+           ++level) {
+        if (!plan::subscript_at(plan_, access, level)->free.is_subset_of(outer)) {
+          break;
+        }
+        if (plan::is_compressed(storage, level) ||
+            access.fits[storage.format.levels[level].mode] >= lang::Fit::Padded) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  /// Whether a loop over a dense level below the result's compressed ones moves any cursor.
+  [[nodiscard]] bool blocks_have_gaps() const {
+    const plan::IndexSet above{std::span(nest_.outer).first(nest_.direct_levels)};
+    const plan::IndexSet below = plan::IndexSet(nest_.outer) - above;
+    return std::ranges::any_of(nest_.cursors, [&](const plan::Cursor& cursor) {
+      for (int level = 0; level < cursor.depth; ++level) {
+        if (!(plan::subscript_at(plan_, *cursor.access, level)->free & below).empty()) {
+          return true;
+        }
+      }
+      return false;
+    });
+  }
+
+  void choose_prefill() {
+    const bool has_blocks = plan_.tensors[nest_.tensor].unit_mode >= 0;
+    const bool appends = nest_.assembly == plan::Assembly::Append;
+    if (appends && !has_blocks) {
+      return;
+    }
+    if (nest_.scatter) {
+      schedule_.prefill = identity_of(*nest_.scatter, nest_.stored_type());
+    } else if (appends ? blocks_have_gaps()
+                       : nest_.assembly == plan::Assembly::Dense && skips_entries()) {
+      schedule_.prefill = sparsity_.of(nest_.body).fill;
+    }
+  }
+
+  const plan::Plan& plan_;
+  const plan::Nest& nest_;
+  lang::SparsityAnalysis sparsity_;
+  Schedule schedule_;
+};
+
+}  // namespace
+
+Schedule make_schedule(const plan::Plan& plan, const plan::Nest& nest) {
+  return Scheduler(plan, nest).run();
+}
+
+}  // namespace fibril::cpu

@@ -1,0 +1,50 @@
+#pragma once
+
+// The CPU's choices for one nest of the logical plan: register tiles, branches and repacking.
+
+#include <map>
+#include <optional>
+
+#include "plan/plan.hpp"
+
+namespace fibril::cpu {
+
+/// One step of a vector loop handles `vectors` vectors of `lanes`, all held in registers.
+struct Tile {
+  int lanes = 1;
+  int vectors = 1;
+  int accumulators = 1;                ///< if the loop reduces: independent running totals
+  std::optional<std::int64_t> extent;  ///< if the kernel is made for one extent
+};
+
+/// A constant matrix that is read in slices of rows, with the index types and value type of
+/// its repacked copy.
+struct Slicing {
+  int tensor = 0;
+  int column_index = 0;
+  int lanes = 1;
+  bool prefetches = false;
+  DType columns = DType::Int32;
+  DType values = DType::Float64;
+};
+
+struct Schedule {
+  std::map<int, Tile> tiles;  ///< by index
+  /// By index: how many entries of a long fiber are reduced at once, as the lanes of a vector.
+  std::map<int, int> runs;
+  /// Outer loops whose coordinates nothing needs. They do not loop: the next one runs through all
+  /// the fibers below at once.
+  plan::IndexSet collapsed;
+  /// Loops whose body is cheaper to compute for nothing than to branch around.
+  plan::IndexSet unguarded;
+  std::optional<Slicing> slicing;
+  int flag_tiers =
+      1;  ///< of a dense workspace: each costs a store per term, and shortens the drain
+  /// The value that the result must hold beforehand, if the loops do not write all of it.
+  std::optional<Scalar> prefill;
+};
+
+/// The schedule's `slicing` is a proposal: it holds only if the matrix packs well.
+Schedule make_schedule(const plan::Plan& plan, const plan::Nest& nest);
+
+}  // namespace fibril::cpu

@@ -1,0 +1,17 @@
+#pragma once
+
+// The two loops over a sliced matrix. They are vector loops whose lanes are rows.
+
+#include "cpu/nest/coiterate.hpp"
+
+namespace fibril::cpu {
+
+/// The outer loop: calls `inside` for each slice of this task.
+void emit_slices(Emitter& emitter, const Slicing& slicing, const Scope& outside, Inside inside);
+
+/// The reduction's loop: calls `inside` for each step of the slice, with the padding masked.
+/// Returns the mask of the rows that have entries.
+Value emit_slice_steps(Emitter& emitter, const Slicing& slicing, const Scope& outside,
+                       Inside inside);
+
+}  // namespace fibril::cpu

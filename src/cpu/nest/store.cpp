@@ -1,0 +1,86 @@
+#include "cpu/nest/store.hpp"
+
+#include "levels/dense.hpp"
+
+#include "cpu/nest/coiterate.hpp"
+#include "cpu/nest/expression.hpp"
+#include "cpu/nest/slices.hpp"
+
+namespace fibril::cpu {
+namespace {
+
+Value result_address(Emitter& emitter, int result, DType dtype, const Value& position) {
+  return ir::offset(emitter.pointer({Argument::Kind::ResultValues, result}), position,
+                    size_of(dtype));
+}
+
+void store_value(Emitter& emitter, Scope& scope, int result, const Expr& value,
+                 const Value& position) {
+  const Term term = evaluate(emitter, value, scope);
+  report_fault(emitter, scope, term.fault);
+  const Lanes lanes = scope.lanes.value_or(Lanes());
+  if (lanes.listed.empty()) {
+    for (int vector = 0; vector < lanes.vectors; ++vector) {
+      store_number(result_address(emitter, result, value->dtype, position + vector * lanes.width),
+                   broadcast(term.part(vector), lanes.width), lanes.mask(vector));
+    }
+    return;
+  }
+  for (int lane = 0; lane < lanes.width; ++lane) {
+    const Value& row = lanes.listed.at(emitter.nest.indices[0])[lane];
+    store_number(result_address(emitter, result, value->dtype, row), extract(term.parts[0], lane));
+  }
+}
+
+}  // namespace
+
+Value dense_position(Emitter& emitter, const Scope& scope, int first, Value position) {
+  const Format& format = emitter.plan.tensors[emitter.nest.tensor].format;
+  for (const LevelFormat& level : std::span(format.levels).subspan(first)) {
+    const int index = emitter.nest.indices[level.mode];
+    position = levels::dense::locate(position, emitter.extent(index), scope.at.at(index));
+  }
+  return position;
+}
+
+void accumulate_at(Emitter& emitter, Scope& scope, Op op, FunctionRef<Value()> address) {
+  const DType dtype = emitter.nest.total_type();
+  const Addend addend(emitter, op, emitter.nest.body, scope);
+  report_fault(emitter, scope, addend.fault());
+  const Lanes lanes = scope.lanes.value_or(Lanes());
+  const Value first = address();
+  for (int vector = 0; vector < lanes.vectors; ++vector) {
+    const Value at = ir::offset(first, vector * lanes.width, size_of(dtype));
+    const Number old = ir::load_number(at, dtype, lanes.width, lanes.mask(vector), false);
+    store_number(at, addend.added_to(old, vector), lanes.mask(vector));
+  }
+}
+
+void store_results(Emitter& emitter, Scope& scope, const Value& position) {
+  const plan::Nest& nest = emitter.nest;
+  if (nest.scatter) {
+    accumulate_at(emitter, scope, *nest.scatter,
+                  [&] { return result_address(emitter, 0, nest.total_type(), position); });
+    return;
+  }
+  store_value(emitter, scope, 0, nest.body, position);
+  for (int companion = 0; companion < std::ssize(nest.companions); ++companion) {
+    store_value(emitter, scope, companion + 1, nest.companions[companion].value, position);
+  }
+}
+
+void emit_in_place(Emitter& emitter, Scope& start) {
+  const plan::Nest& nest = emitter.nest;
+  const int shared_levels = plan::sparse_depth(emitter.plan.tensors[nest.tensor].format);
+  const auto store = [&](Scope& scope) {
+    store_results(emitter, scope,
+                  dense_position(emitter, scope, shared_levels, scope.result_position));
+  };
+  if (const std::optional<Slicing>& slicing = emitter.schedule.slicing) {
+    emit_slices(emitter, *slicing, start, store);
+  } else {
+    emit_loops(emitter, nest.outer, nest.body, start, store);
+  }
+}
+
+}  // namespace fibril::cpu

@@ -1,0 +1,99 @@
+#include "cpu/product/panels.hpp"
+
+#include <algorithm>
+
+#include "base/pages.hpp"
+
+namespace fibril::cpu {
+namespace {
+
+/// From this size on, scratch memory is worth a huge page: its lines then spread evenly over the
+/// cache.
+constexpr std::size_t kBytesForHugePage = 96 * 1024;
+
+/// Between packed panels, so that those written together fall in different sets of the cache.
+constexpr std::int64_t kGapWords = 16;
+
+}  // namespace
+
+Arena::Arena(std::size_t bytes, std::span<std::byte> nearby) : memory_(nearby.data(), bytes) {
+  if (guard_pages_in_use() || bytes > nearby.size()) {
+    const bool is_small = bytes < kBytesForHugePage || guard_pages_in_use();
+    memory_ = Buffer::allocate(
+        static_cast<std::int64_t>(is_small ? bytes : std::max(bytes, 2 * kLargeBlockBytes)), 1);
+  }
+}
+
+PanelBlock::PanelBlock(const Columns& columns, std::int64_t panels, std::int64_t steps,
+                       std::size_t word_bytes, Arena& arena)
+    : columns_(columns),
+      table_(arena.take<std::int64_t>(panels * columns.tiling.width *
+                                      std::ssize(columns.axes[0].strides))),
+      panels_(arena.take<Panel>(panels)),
+      bundles_(arena.take<brgemm::Bundle>(
+          columns.packer ? panels * columns.tiling.width / columns.tiling.lanes : 0)),
+      packed_(arena.take<std::byte>(
+          columns.packer ? panels * (columns.tiling.width * steps + kGapWords) * word_bytes : 0)) {}
+
+void PanelBlock::select(std::int64_t begin, std::int64_t end, std::int64_t steps, Sweep& sweep) {
+  if (std::exchange(selected_, {begin, end, steps}) == std::array{begin, end, steps}) {
+    return;
+  }
+  const brgemm::Tiling& tiling = columns_.tiling;
+  const std::int64_t per_run = tiling.all_panels();
+  const std::int64_t count = columns_.first_column(end) - columns_.first_column(begin);
+  tabulate(columns_.axes, columns_.first_column(begin), count, table_);
+  sweep.columns = table_;
+  sweep.column_count = count;
+  sweep.panels = panels_;
+  sweep.all_panels = end - begin;
+  sweep.whole_panels = end - begin - (tiling.ragged > 0 ? end / per_run - begin / per_run : 0);
+
+  Panel* whole = panels_;
+  Panel* ragged = panels_ + sweep.whole_panels;
+  std::int64_t column = 0;
+  std::int64_t& word = words_ = 0;
+  bundle_count_ = 0;
+  for (std::int64_t panel = begin, in_run = begin % per_run; panel < end; ++panel) {
+    const bool is_whole = in_run < tiling.panels;
+    const brgemm::Tile tile{0, is_whole ? tiling.width : tiling.ragged, tiling.lanes};
+    *(is_whole ? whole : ragged)++ = {columns_.packer ? word : table_[column],
+                                      columns_.scatters ? 0 : table_[kResultField * count + column],
+                                      column};
+    for (int vector = 0; columns_.packer && vector < tile.vectors(); ++vector) {
+      const std::span<const std::int64_t> lines(table_ + column + vector * tile.lanes,
+                                                table_ + count);
+      bundles_[bundle_count_++] = columns_.packer->bundle(lines, tile.columns_in(vector),
+                                                          word + vector * tile.lanes, tile.width());
+    }
+    column += tile.columns;
+    word += steps * tile.width() + kGapWords;
+    in_run = in_run + 1 == per_run ? 0 : in_run + 1;
+  }
+  if (columns_.packer && columns_.packer->goes_across()) {
+    chain_bundles();
+  }
+}
+
+/// Leaves only the first of the bundles that follow each other in the source from run to run.
+void PanelBlock::chain_bundles() {
+  const auto per_run =
+      static_cast<std::size_t>(ceil_divide(run_length(columns_.tiling), columns_.tiling.lanes));
+  for (std::size_t next = bundle_count_; next-- > per_run;) {
+    brgemm::Bundle& before = bundles_[next - per_run];
+    if (bundles_[next].lines[0] == before.lines[0] + 1) {
+      before.repeats += std::exchange(bundles_[next].repeats, 0);
+      before.pitch = bundles_[next].target - before.target;
+    }
+  }
+  bundle_count_ = std::remove_if(bundles_, bundles_ + bundle_count_,
+                                 [](const brgemm::Bundle& bundle) { return bundle.repeats == 0; }) -
+                  bundles_;
+}
+
+void PanelBlock::pack_into(std::byte* target, const std::byte* source, std::int64_t depth,
+                           std::int64_t first_step) const {
+  columns_.packer->pack({bundles_, bundle_count_}, source, depth, target, first_step);
+}
+
+}  // namespace fibril::cpu

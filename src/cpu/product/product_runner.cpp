@@ -1,0 +1,144 @@
+#include "cpu/product/product_runner.hpp"
+
+#include "base/arithmetic.hpp"
+#include "base/key.hpp"
+#include "cpu/runtime/memory.hpp"
+#include "fibril/threads.hpp"
+#include "lang/specials.hpp"
+#include "tensor/convert.hpp"
+#include "tensor/dense.hpp"
+
+namespace fibril::cpu {
+namespace {
+
+constexpr std::size_t kLayouts = 32;
+constexpr std::size_t kKernels = 32;
+
+bool is_finite(const Tensor& tensor) {
+  const lang::Specials specials = lang::specials_of(tensor);
+  return !specials.nan && !specials.plus_infinity && !specials.minus_infinity;
+}
+
+}  // namespace
+
+ProductRunner::ProductRunner(const plan::Plan& whole, const plan::Nest& own, const Call& call,
+                             Repacked& repacked, std::atomic<double>& compile_seconds)
+    : plan(whole),
+      nest(own),
+      product(*own.product),
+      repacked_(repacked),
+      compile_seconds_(compile_seconds),
+      layouts_(kLayouts),
+      kernels_(kKernels) {
+  const plan::Storage& storage = plan.tensors[product.a->id];
+  if (storage.blocks && !storage.is_blocked()) {
+    const Tensor& matrix = *call.tensors[product.a->id];
+    blocks_ = repacked.get(storage.name + " in blocks", [&] {
+      return std::optional(convert(matrix, blocked_format(storage.blocks->sides)));
+    });
+    is_padded_ = blocks_ && blocks_->nnz() != matrix.nnz();
+  }
+  if (product.is_padded() && plan.tensors[product.b->id].constant) {
+    is_constant_finite_ = has_finite_b(call);
+  }
+}
+
+std::optional<Tensor> ProductRunner::packed_constant(std::string_view signature,
+                                                     FunctionRef<Tensor()> pack) const {
+  if (!plan::is_whole_constant(plan, product.b)) {
+    return std::nullopt;
+  }
+  return repacked_.get(plan.tensors[product.b->id].name + " in panels " + std::string(signature),
+                       [&] { return std::optional(pack()); });
+}
+
+/// A narrowing cast could make a finite value infinite.
+bool ProductRunner::has_finite_b(const Call& call) const {
+  const Tensor* b = call.tensors[product.b->id];
+  return is_constant_finite_ ? *is_constant_finite_
+                             : size_of(b->dtype()) <= size_of(product.sum->dtype) &&
+                                   (b->values().data() == nullptr || is_finite(*b));
+}
+
+brgemm::Method ProductRunner::method(std::optional<std::int64_t> depth) const {
+  const DType sum = is_float(product.sum->dtype) ? product.sum->dtype : DType::Int32;
+  const brgemm::Method best =
+      brgemm::choose_method(plan.target.unit, product.a->dtype, product.b->dtype, sum);
+  return depth.value_or(0) % best.group == 0 ? best
+                                             : brgemm::Method{best.unit, best.a, best.b, best.sum};
+}
+
+std::shared_ptr<const CompiledKernel> ProductRunner::kernel(const SweepForm& form) const {
+  const brgemm::Tiling& tiling = form.tiling;
+  Key key;
+  key << form.method.group << tiling.strips.height << (tiling.strips.tall < tiling.strips.count)
+      << tiling.lanes << tiling.width << (tiling.panels > 0) << tiling.ragged << form.a << form.b
+      << form.scatters << form.ramp << form.has_partials << form.partial << form.is_long
+      << form.has_a_list << form.prefetches << form.prefetches_blocks << form.bounds << form.b_list
+      << form.depth << form.has_windows << form.has_masks << form.method.a << form.method.b;
+  return kernels_.get(key.bytes(), [&] {
+    return std::make_shared<const CompiledKernel>(compile(lower_sweep(plan, nest, form)));
+  });
+}
+
+/// A zero that pads a block would turn an infinity into NaN. The matrix as it was given is exact:
+/// its blocks are single entries.
+const Tensor* ProductRunner::operand_a(const Call& call) const {
+  const bool is_exact = !is_padded_ || has_finite_b(call);
+  return blocks_ && is_exact ? &*blocks_ : call.tensors[product.a->id];
+}
+
+std::shared_ptr<const ProductLayout> ProductRunner::layout_for(const Call& call,
+                                                               const Tensor* a) const {
+  // The zeros outside `a` turn an infinity into NaN.
+  const bool skips = product.is_padded() && has_finite_b(call);
+  Key key;
+  key << skips << num_threads() << call.extents << call.tensors[product.b->id]->pattern()->strides;
+  if (a != nullptr && a->is_dense()) {
+    key << a->pattern()->strides << a->shape();
+  } else if (a != nullptr) {
+    key << a->format().depth() << a->pattern()->levels[1].bounds.dtype
+        << a->pattern()->levels[1].coordinates.dtype;
+  }
+  return layouts_.get(key.bytes(), [&] {
+    const Stopwatch stopwatch(compile_seconds_);
+    if (product.mask) {
+      return lay_out_sampled(*this, call);
+    }
+    Shape shape = result_shape(plan, nest, call);
+    require_room_for_dense(plan, nest, nest.tensor, shape);
+    std::shared_ptr<ProductLayout> layout;
+    switch (product.kind) {
+      case plan::Product::Kind::Dense: layout = lay_out_dense(*this, call, *a); break;
+      case plan::Product::Kind::Windowed: layout = lay_out_windowed(*this, call, skips); break;
+      default: layout = lay_out_blocked(*this, call, a);
+    }
+    layout->result_pattern = dense_pattern(std::move(shape), plan.tensors[nest.tensor].format);
+    return layout;
+  });
+}
+
+SweepForm ProductRunner::form_for(const Call& call) const {
+  return layout_for(call, operand_a(call))->form;
+}
+
+Tensor ProductRunner::run(const Call& call, const Tensor* out) const {
+  const Tensor* a = operand_a(call);
+  const std::shared_ptr<const ProductLayout> layout = layout_for(call, a);
+  const lang::TensorType& type = plan.types[nest.tensor];
+  const auto make = [&]() -> Tensor {
+    if (product.mask) {
+      const Tensor mask = call.tensors[product.mask->id]->with_own_pattern();
+      return {mask.pattern(), Buffer::allocate(mask.nnz(), size_of(type.dtype)), type.fill};
+    }
+    return {
+        layout->result_pattern,
+        Buffer::allocate(saturating_product(layout->result_pattern->shape), size_of(type.dtype)),
+        Scalar(0).cast(type.dtype)};
+  };
+  Tensor result = out != nullptr ? *out : make();
+  layout->run(call, *a, result.values().data());
+  return result;
+}
+
+}  // namespace fibril::cpu

@@ -1,0 +1,187 @@
+#include "cpu/product/windows.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <numeric>
+
+#include "base/arithmetic.hpp"
+
+namespace fibril::cpu {
+namespace {
+
+using std::int64_t;
+using TapSet = std::vector<std::uint64_t>;
+
+/// Rows are reordered within runs of this many, so that a strip reads what its neighbours read.
+constexpr int64_t kReorderedRows = 1024;
+/// What a strip pays for each tap whatever its height, and for its epilogue, in taps of one row.
+constexpr double kStripShare = 0.25;
+constexpr double kEpilogue = 0.1;
+
+/// Rows whose windows hang over the edges alike.
+struct WindowKind {
+  TapSet taps;
+  /// 0 for rows that have every tap, and else one number for each side of each edge.
+  int side = 0;
+};
+
+class Lister {
+ public:
+  Lister(const Edges& edges, int height, bool skips)
+      : edges_(edges),
+        height_(height),
+        skips_(skips),
+        rows_(volume_of(edges.rows)),
+        taps_(volume_of(edges.taps)),
+        shifts_(table_of(edges.taps)) {
+    for (auto first = shifts_.begin(); first != shifts_.end(); first += taps_) {
+      reaches_.push_back(std::ranges::minmax(std::span(first, taps_)));
+    }
+  }
+
+  Windows run() {
+    classify();
+    order_.resize(rows_);
+    std::iota(order_.begin(), order_.end(), 0);
+    for (int64_t first = 0; kinds_.size() > 1 && first < rows_; first += kReorderedRows) {
+      std::ranges::stable_sort(
+          std::span(order_).subspan(first, std::min(kReorderedRows, rows_ - first)), {},
+          [&](int64_t row) { return kinds_[kind_of_[row]].side; });
+    }
+    const std::vector<std::uint8_t> counts = cut();
+    for (int64_t first = 0; first < rows_; first += counts[first]) {
+      add_strip(std::span(order_).subspan(first, counts[first]));
+    }
+    return std::move(windows_);
+  }
+
+ private:
+  /// The least value of the row's part of a subscript that leaves it the same taps.
+  [[nodiscard]] int64_t representative(std::size_t edge, int64_t value) const {
+    const auto [low, high] = reaches_[edge];
+    const int64_t size = edges_.sizes[edge];
+    if (value + high < 0 || value + low >= size) {
+      return -high - 1;
+    }
+    return value + low >= 0 && value + high < size ? -low : value;
+  }
+
+  /// A corner joins the side that follows it around the ring, so all four sides are equally long.
+  [[nodiscard]] int side_of(std::span<const int64_t> values) const {
+    int side = 0;
+    for (int edge = 0; edge < std::ssize(values); ++edge) {
+      const bool is_low = values[edge] + reaches_[edge].min < 0;
+      if (is_low || values[edge] + reaches_[edge].max >= edges_.sizes[edge]) {
+        const int own = 2 * edge + (is_low ? 1 : 2);
+        side = side > 0 && side % 2 == own % 2 ? side : own;
+      }
+    }
+    return side;
+  }
+
+  [[nodiscard]] WindowKind make_kind(std::span<const int64_t> values) const {
+    WindowKind kind{TapSet(ceil_divide(taps_, 64)), side_of(values)};
+    for (int64_t tap = 0; tap < taps_; ++tap) {
+      bool is_inside = true;
+      for (int64_t edge = 0; edge < std::ssize(values); ++edge) {
+        const int64_t coordinate = values[edge] + shifts_[edge * taps_ + tap];
+        is_inside = is_inside && coordinate >= 0 && coordinate < edges_.sizes[edge];
+      }
+      kind.taps[tap / 64] |= (is_inside ? std::uint64_t{1} : 0) << (tap % 64);
+    }
+    return kind;
+  }
+
+  void classify() {
+    const std::vector<int64_t> table = table_of(edges_.rows);
+    std::map<std::vector<int64_t>, int> known;
+    std::vector<int64_t> values(edges_.sizes.size());
+    kind_of_.reserve(rows_);
+    for (int64_t row = 0; row < rows_; ++row) {
+      for (std::size_t edge = 0; edge < values.size(); ++edge) {
+        values[edge] = representative(edge, edges_.origins[edge] + table[edge * rows_ + row]);
+      }
+      const auto [place, is_new] = known.try_emplace(values, std::ssize(kinds_));
+      if (is_new) {
+        kinds_.push_back(make_kind(values));
+      }
+      kind_of_.push_back(place->second);
+    }
+  }
+
+  /// For each place in the order, the rows of the first strip of the cheapest cut from there on.
+  [[nodiscard]] std::vector<std::uint8_t> cut() const {
+    std::vector<std::uint8_t> counts(rows_);
+    std::vector<double> costs(rows_ + 1);
+    TapSet all(kinds_[0].taps.size());
+    for (int64_t first = rows_; first-- > 0;) {
+      std::ranges::fill(all, 0);
+      for (int count = 1; count <= std::min<int64_t>(height_, rows_ - first); ++count) {
+        const TapSet& own = kinds_[kind_of_[order_[first + count - 1]]].taps;
+        int taps = 0;
+        for (std::size_t word = 0; word < all.size(); ++word) {
+          taps += std::popcount(all[word] |= own[word]);
+        }
+        const double cost = (std::max(count, height_ - 1) + kStripShare) *
+                                (static_cast<double>(skips_ ? taps : taps_) + kEpilogue) +
+                            costs[first + count];
+        if (count == 1 || cost <= costs[first]) {
+          costs[first] = cost;
+          counts[first] = static_cast<std::uint8_t>(count);
+        }
+      }
+    }
+    return counts;
+  }
+
+  void add_strip(std::span<const int64_t> rows) {
+    const int64_t first_row = std::ssize(windows_.rows);
+    std::vector<int> kinds(std::max<int64_t>(std::ssize(rows), height_ - 1));
+    for (std::size_t row = 0; row < kinds.size(); ++row) {
+      kinds[row] = kind_of_[windows_.rows.emplace_back(rows[std::min(row, rows.size() - 1)])];
+    }
+    const auto [batch, is_new] = batches_.try_emplace(kinds);
+    if (is_new) {
+      batch->second = add_batch(kinds);
+    }
+    windows_.strips.emplace_back(batch->second).row = first_row;
+  }
+
+  Window add_batch(std::span<const int> kinds) {
+    const int64_t begin = std::ssize(windows_.taps);
+    for (int64_t tap = 0; tap < taps_; ++tap) {
+      std::uint64_t mask = 0;
+      for (std::size_t row = 0; row < kinds.size(); ++row) {
+        mask |= (kinds_[kinds[row]].taps[tap / 64] >> (tap % 64) & 1) << row;
+      }
+      if (mask != 0 || !skips_) {
+        windows_.taps.push_back(tap);
+        windows_.masks.push_back(static_cast<int64_t>(mask));
+        windows_.needs_masks = windows_.needs_masks || std::popcount(mask) < std::ssize(kinds);
+      }
+    }
+    return {begin, std::ssize(windows_.taps), 0, std::ssize(kinds)};
+  }
+
+  const Edges& edges_;
+  int height_;
+  bool skips_;
+  int64_t rows_;
+  int64_t taps_;
+  std::vector<int64_t> shifts_;  // each tap's part of each subscript
+  std::vector<std::ranges::minmax_result<int64_t>> reaches_;
+  std::vector<WindowKind> kinds_;
+  std::vector<int> kind_of_;
+  std::vector<int64_t> order_;
+  std::map<std::vector<int>, Window> batches_;  // by the kinds of a strip's rows
+  Windows windows_;
+};
+
+}  // namespace
+
+Windows list_windows(const Edges& edges, int height, bool skips) {
+  return Lister(edges, height, skips).run();
+}
+
+}  // namespace fibril::cpu

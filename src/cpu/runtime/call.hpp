@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+
+#include "lang/check.hpp"
+
+namespace fibril::cpu {
+
+/// One run of a plan.
+struct Call {
+  const lang::Program& program;
+  const std::vector<std::int64_t>& extents;  ///< exact, by the program's index
+  std::vector<const Tensor*> tensors;        ///< by the plan's number; null until made
+};
+
+/// Adds the time for which it lives to a total.
+class Stopwatch {
+ public:
+  explicit Stopwatch(std::atomic<double>& seconds) : seconds_(seconds) {}
+  Stopwatch(const Stopwatch&) = delete;
+  Stopwatch& operator=(const Stopwatch&) = delete;
+  ~Stopwatch() { seconds_ += std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::atomic<double>& seconds_;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace fibril::cpu

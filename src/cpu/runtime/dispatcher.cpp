@@ -1,0 +1,142 @@
+#include "cpu/runtime/dispatcher.hpp"
+
+#include <algorithm>
+
+#include "base/cpu.hpp"
+#include "base/interrupt.hpp"
+#include "base/system.hpp"
+#include "cpu/runtime/out.hpp"
+#include "cpu/stencil/pipeline_runner.hpp"
+#include "tensor/dense.hpp"
+
+namespace fibril::cpu {
+namespace {
+
+/// Beyond these, the least recently used are forgotten. To make one again costs a check or a
+/// plan, and its code is still in the cache.
+constexpr std::size_t kBindings = 128;
+constexpr std::size_t kVariants = 64;
+
+std::vector<const Tensor*> tensors_of(std::span<const Operand> operands) {
+  std::vector<const Tensor*> tensors(operands.size());
+  std::ranges::transform(operands, tensors.begin(), &Operand::tensor);
+  return tensors;
+}
+
+/// Whether kernels may write straight to `out`.
+bool is_free(const Tensor& out, DType dtype, std::span<const Operand> operands,
+             std::span<const Tensor* const> outs) {
+  const auto overlaps = [&](const Tensor* other) {
+    return other != nullptr && may_overlap(out, *other);
+  };
+  return out.is_dense() && out.dtype() == dtype &&
+         std::ranges::none_of(operands, overlaps, &Operand::tensor) &&
+         std::ranges::count_if(outs, overlaps) <= 1;
+}
+
+}  // namespace
+
+plan::Target host_target() {
+  return {.unit = vector_unit(),
+          .cache_bytes = level2_cache_bytes(),
+          .memory_bytes = static_cast<double>(memory_limit())};
+}
+
+Tensor as_operand(const Tensor& tensor) {
+  if (tensor.pattern()->compressed) {
+    return {tensor.pattern()->compressed, tensor.values(), tensor.fill()};
+  }
+  return tensor;
+}
+
+Dispatcher::Dispatcher(lang::Program program, lang::CheckOptions checks, plan::Request request,
+                       const plan::Target& target)
+    : program_(std::move(program)),
+      checks_(std::move(checks)),
+      request_(std::move(request)),
+      target_(target),
+      bindings_(kBindings),
+      variants_(kVariants) {}
+
+Call Dispatcher::make_call(const lang::Checked& checked, std::span<const Operand> operands,
+                           std::size_t tensors) const {
+  Call call{program_, checked.extents, std::vector<const Tensor*>(tensors)};
+  for (std::size_t input = 0; input < operands.size(); ++input) {
+    call.tensors[program_.inputs[input]] = operands[input].tensor;
+  }
+  return call;
+}
+
+std::shared_ptr<const Variant> Dispatcher::find_variant(const lang::Checked& checked,
+                                                        std::span<const Operand> operands) {
+  plan::Plan facts =
+      planning_facts(program_, checked, operands, target_, request_.outputs.size() > 1);
+  return variants_.get(variant_key(facts, checked).bytes(), [&] {
+    return std::make_shared<const Variant>(
+        plan::make_plan(program_, checked, request_, std::move(facts)),
+        make_call(checked, operands, program_.tensors.size()), repacked_, compile_seconds_);
+  });
+}
+
+std::shared_ptr<const Dispatcher::Binding> Dispatcher::bind(std::span<const Operand> operands) {
+  const Key signature = signature_of(operands);
+  std::shared_ptr<const Binding> known = bindings_.find(signature.bytes());
+  if (known && (known->checked.assumptions.empty() ||
+                assumptions_hold(program_, known->checked, tensors_of(operands)))) {
+    return known;
+  }
+  const Stopwatch stopwatch(compile_seconds_);
+  auto binding = std::make_shared<Binding>(lang::check(program_, tensors_of(operands), checks_));
+  const lang::Checked& checked = binding->checked;
+  if (std::optional<stencil::Pipeline> pipeline =
+          stencil::plan_pipeline(program_, checked, tensors_of(operands), request_, target_)) {
+    binding->pipeline = std::make_shared<const PipelineRunner>(
+        std::move(*pipeline), checked, request_.outputs, target_, compile_seconds_);
+  } else {
+    binding->variant = find_variant(checked, operands);
+  }
+  bindings_.put(signature.bytes(), binding);
+  return binding;
+}
+
+std::string Dispatcher::explain(std::span<const Operand> operands, Stage stage) {
+  const std::shared_ptr<const Binding> binding = bind(operands);
+  if (binding->pipeline) {
+    return binding->pipeline->explain(program_, stage);
+  }
+  return binding->variant->explain(
+      make_call(binding->checked, operands, binding->variant->plan().tensors.size()), stage);
+}
+
+std::vector<Tensor> Dispatcher::run(std::span<const Operand> operands,
+                                    std::span<const Tensor* const> outs) {
+  const std::shared_ptr<const Binding> binding = bind(operands);
+  const lang::Checked& checked = binding->checked;
+  std::vector<const Tensor*> direct(outs.size());
+  for (std::size_t output = 0; output < outs.size(); ++output) {
+    const int tensor = request_.outputs[output];
+    if (const Tensor* out = outs[output]) {
+      const DType dtype = checked.tensors[tensor].dtype;
+      // Whether one integer type holds another's values is checked on the values.
+      check_out(*out, program_.tensors[tensor].name, checked.shapes[tensor],
+                is_integer(dtype) && is_integer(out->dtype()) ? out->dtype() : dtype);
+      direct[output] = is_free(*out, dtype, operands, outs) ? out : nullptr;
+    }
+  }
+  const Variant* variant = binding->variant.get();
+  Call call =
+      make_call(checked, operands,
+                variant != nullptr ? variant->plan().tensors.size() : program_.tensors.size());
+  std::vector<Tensor> results =
+      variant != nullptr ? variant->run(call, direct) : binding->pipeline->run(call, direct);
+  for (std::size_t output = 0; output < outs.size(); ++output) {
+    if (outs[output] != nullptr) {
+      const InterruptScope shield(nullptr);  // it may be an operand, which half a copy would ruin
+      copy_to_out(results[output], *outs[output], program_.tensors[request_.outputs[output]].name);
+      results[output] = *outs[output];
+    }
+  }
+  return results;
+}
+
+}  // namespace fibril::cpu

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "base/lru_cache.hpp"
+#include "cpu/runtime/facts.hpp"
+#include "cpu/runtime/variant.hpp"
+#include "plan/planner.hpp"
+
+namespace fibril::cpu {
+
+class PipelineRunner;
+
+/// This processor, with the default limits.
+plan::Target host_target();
+
+/// `tensor` as kernels take it: COO in compressed levels.
+Tensor as_operand(const Tensor& tensor);
+
+/// One program with its options: finds or makes the variant that suits each call, and runs it.
+class Dispatcher {
+ public:
+  Dispatcher(lang::Program program, lang::CheckOptions checks, plan::Request request,
+             const plan::Target& target);
+
+  [[nodiscard]] const lang::Program& program() const { return program_; }
+  [[nodiscard]] double compile_seconds() const { return compile_seconds_; }
+
+  /// Operands follow the program's inputs, and come from `as_operand`. One marked constant must be
+  /// the same in every call. `outs` is empty, or has a tensor or null for each output.
+  std::vector<Tensor> run(std::span<const Operand> operands,
+                          std::span<const Tensor* const> outs = {});
+
+  /// Checks and plans, without running.
+  void prepare(std::span<const Operand> operands) { bind(operands); }
+
+  std::string explain(std::span<const Operand> operands, Stage stage);
+
+ private:
+  /// What all calls with one signature share.
+  struct Binding {
+    lang::Checked checked;
+    std::shared_ptr<const Variant> variant;
+    std::shared_ptr<const PipelineRunner> pipeline;  ///< in place of a variant
+  };
+
+  std::shared_ptr<const Binding> bind(std::span<const Operand> operands);
+  std::shared_ptr<const Variant> find_variant(const lang::Checked& checked,
+                                              std::span<const Operand> operands);
+  [[nodiscard]] Call make_call(const lang::Checked& checked, std::span<const Operand> operands,
+                               std::size_t tensors) const;
+
+  lang::Program program_;
+  lang::CheckOptions checks_;
+  plan::Request request_;
+  plan::Target target_;
+  std::atomic<double> compile_seconds_{0};
+  Repacked repacked_;
+  LruCache<const Binding> bindings_;
+  LruCache<const Variant> variants_;
+};
+
+}  // namespace fibril::cpu

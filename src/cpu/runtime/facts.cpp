@@ -1,0 +1,141 @@
+#include "cpu/runtime/facts.hpp"
+
+#include "tensor/arrays.hpp"
+
+#include <algorithm>
+
+namespace fibril::cpu {
+namespace {
+
+/// Kernels are made for the exact value of an extent up to this, so that it is one register tile.
+constexpr std::int64_t kSmallExtent = 256;
+
+/// The first operand with the same index arrays.
+int first_with_pattern(std::span<const Operand> operands, int input) {
+  const Tensor& own = *operands[input].tensor;
+  for (int earlier = 0; earlier < input && !own.is_dense(); ++earlier) {
+    if (operands[earlier].tensor->pattern() == own.pattern()) {
+      return earlier;
+    }
+  }
+  return input;
+}
+
+/// BSR, as the CSR in which loops would read it.
+void describe_blocked(const Pattern& pattern, plan::Storage& storage) {
+  const BlockSides sides = sides_of(pattern.format);
+  const DType index = index_dtype_for(std::max(pattern.shape[1], pattern.levels.back().positions));
+  storage.format = Format::parse("csr", 2);
+  storage.bounds = storage.coordinates = {index, index};
+  storage.unit_mode = -1;
+  storage.blocks = {sides, true,
+                    pattern.shape[0] % sides[0] == 0 && pattern.shape[1] % sides[1] == 0};
+}
+
+plan::Storage storage_of(const Operand& operand) {
+  const Pattern& pattern = *operand.tensor->pattern();
+  plan::Storage storage{
+      .format = pattern.format, .levels = statistics_of(pattern), .constant = operand.is_constant};
+  for (const Level& level : pattern.levels) {
+    storage.bounds.push_back(level.bounds.dtype);
+    storage.coordinates.push_back(level.coordinates.dtype);
+  }
+  for (const std::int64_t size : pattern.shape) {
+    storage.sizes.push_back(static_cast<double>(bucket_of(size)));
+  }
+  if (operand.tensor->is_dense()) {
+    storage.unit_mode = unit_stride_mode(pattern);
+  } else if (pattern.format.levels.back().kind == LevelKind::Dense) {
+    storage.unit_mode = pattern.format.levels.back().mode;
+  }
+  if (pattern.format.is_blocked()) {
+    describe_blocked(pattern, storage);
+  } else if (const std::optional<FoundBlocks> found =
+                 operand.is_constant ? find_blocks(pattern) : std::nullopt) {
+    storage.blocks = {.sides = found->sides, .pad_empty_lines = found->pad_empty_lines};
+  }
+  return storage;
+}
+
+void add_format(Key& key, const Format& format) {
+  for (const LevelFormat& level : format.levels) {
+    key << level.kind << static_cast<std::uint8_t>(level.mode);
+  }
+  if (format.depth() == 4) {
+    key << format.levels[0].scale << format.levels[1].scale;
+  }
+}
+
+}  // namespace
+
+Key signature_of(std::span<const Operand> operands) {
+  Key key;
+  for (int input = 0; input < std::ssize(operands); ++input) {
+    const Tensor& tensor = *operands[input].tensor;
+    key << operands[input].is_constant << first_with_pattern(operands, input);
+    if (operands[input].is_constant) {
+      continue;
+    }
+    key << tensor.is_weak() << tensor.fill() << tensor.shape()
+        << unit_stride_mode(*tensor.pattern());
+    add_format(key, tensor.format());
+    for (const Level& level : tensor.pattern()->levels) {
+      key << level.positions << level.bounds.dtype << level.coordinates.dtype << skew_of(level);
+    }
+  }
+  return key;
+}
+
+plan::Plan planning_facts(const lang::Program& program, const lang::Checked& checked,
+                          std::span<const Operand> operands, const plan::Target& target,
+                          bool compares_extents) {
+  plan::Plan facts{
+      .target = target, .types = checked.tensors, .exact_extents = checked.needs_exact_extents};
+  facts.tensors.resize(program.tensors.size());
+  double entries = 0;
+  for (int input = 0; input < std::ssize(operands); ++input) {
+    plan::Storage& storage = facts.tensors[program.inputs[input]] = storage_of(operands[input]);
+    storage.name = program.tensors[program.inputs[input]].name;
+    storage.pattern = program.inputs[first_with_pattern(operands, input)];
+    entries += storage.entries();
+  }
+  // Small problems share kernels whatever their sizes, since compiling would cost them the most.
+  const bool specializes = entries >= static_cast<double>(target.entries_to_specialize);
+  for (int index = 0; index < std::ssize(program.indices); ++index) {
+    const std::int64_t extent = checked.extents[index];
+    const bool is_exact = specializes && extent <= kSmallExtent;
+    const auto twin = std::ranges::find(checked.extents, extent) - checked.extents.begin();
+    facts.indices.push_back(
+        {program.indices[index].name, compares_extents ? static_cast<int>(twin) : index, is_exact});
+    facts.extents.push_back(is_exact || facts.exact_extents ? extent : bucket_of(extent));
+  }
+  return facts;
+}
+
+Key variant_key(const plan::Plan& facts, const lang::Checked& checked) {
+  Key key;
+  key << facts.extents << facts.exact_extents;
+  for (const plan::Index& index : facts.indices) {
+    key << index.origin << index.exact;
+  }
+  for (const lang::TensorType& type : facts.types) {
+    key << type.weak << type.sparse << type.fill << type.value.has_value() << type.value.value_or(0)
+        << type.specials.nan << type.specials.plus_infinity << type.specials.minus_infinity
+        << type.specials.negative;
+  }
+  for (const plan::Storage& storage : facts.tensors) {
+    key << storage.sizes << storage.bounds << storage.coordinates << storage.pattern
+        << storage.unit_mode << storage.constant;
+    add_format(key, storage.stored_format());
+    key << (storage.blocks && storage.blocks->divide_shape);
+    for (const LevelStatistics& level : storage.levels) {
+      key << level.fanout << level.skew;
+    }
+  }
+  for (const lang::Statement& statement : checked.statements) {
+    visit(statement.body, [&](const lang::Expr& node) { key << node->dtype << node->fits; });
+  }
+  return key;
+}
+
+}  // namespace fibril::cpu

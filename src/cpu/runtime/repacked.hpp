@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/fork_guard.hpp"
+#include "base/function_ref.hpp"
+#include "fibril/interrupt.hpp"
+#include "fibril/tensor.hpp"
+
+namespace fibril::cpu {
+
+/// The repacked copies of a kernel's constant operands, which its variants share.
+class Repacked {
+ public:
+  /// The copy under `name`, made by `make` the first time. `make` may decline.
+  const std::optional<Tensor>& get(const std::string& name,
+                                   FunctionRef<std::optional<Tensor>()> make) {
+    const InterruptScope shield(nullptr);  // no signal handler may run under the lock
+    const ForkGuard guard;
+    const std::lock_guard lock(mutex_);
+    const auto found = copies_.find(name);
+    return found != copies_.end() ? found->second : copies_.emplace(name, make()).first->second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::optional<Tensor>> copies_;
+};
+
+}  // namespace fibril::cpu

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "base/lru_cache.hpp"
+#include "cpu/runtime/launch.hpp"
+#include "cpu/scan/scan_nest.hpp"
+
+namespace fibril::cpu {
+
+/// A nest of a plan that is a scan.
+class ScanRunner {
+ public:
+  ScanRunner(const plan::Plan& plan, const plan::Nest& nest, std::atomic<double>& compile_seconds);
+
+  /// `out` is null, or has the result's layout and overlaps no operand.
+  [[nodiscard]] Tensor run(const Call& call, const Tensor* out) const;
+
+  [[nodiscard]] scan::Form form_for(const Call& call) const {
+    return scan_form(plan_, nest_, extent_of(call, axes_.channel));
+  }
+
+ private:
+  [[nodiscard]] std::int64_t extent_of(const Call& call, int index) const {
+    return index < 0 ? 1 : call.extents[plan_.indices[index].origin];
+  }
+  [[nodiscard]] std::shared_ptr<const CompiledKernel> kernel(const scan::Form& form,
+                                                             scan::Pass pass) const;
+
+  const plan::Plan& plan_;
+  const plan::Nest& nest_;
+  ScanAxes axes_;
+  std::atomic<double>& compile_seconds_;
+  mutable LruCache<const CompiledKernel> kernels_;
+};
+
+}  // namespace fibril::cpu
