@@ -34,10 +34,8 @@ Value Sums::total(int row, int vector, DType dtype) const {
                                          : convert(at(row, vector).get(), dtype);
 }
 
-void Sums::make_room(const Value& products) const {
-  if (carry_) {
-    carry_->make_room(products);
-  }
+bool Sums::has_blocks(const Value& depth) const {
+  return carry_ && !(depth <= products_per_block(method_.sum)).is_true();
 }
 
 LineRange Sums::columns(int vector) const {
@@ -47,8 +45,26 @@ LineRange Sums::columns(int vector) const {
 
 void Sums::add_batch(const Value& begin, const Value& end, const Value& depth,
                      FunctionRef<Pair(const Value&)> pair_at) const {
+  const auto add_pairs = [&](const Value& first, const Value& last) {
+    builder_.for_range(
+        first, last, 1, [&](const Value& number) { add_pair(pair_at(number), depth); },
+        "the batch");
+  };
+  if (!carry_ || has_blocks(depth)) {
+    add_pairs(begin, end);
+    return;
+  }
+  // Room is made for many short pairs at once, which keeps the carry out of their loop.
+  const std::int64_t pairs =
+      products_per_block(method_.sum) / std::max<std::int64_t>(depth.constant.as_integer(), 1);
   builder_.for_range(
-      begin, end, 1, [&](const Value& number) { add_pair(pair_at(number), depth); }, "the batch");
+      begin, end, pairs,
+      [&](const Value& first) {
+        const Value last = min(first + pairs, end);
+        carry_->make_room((last - first) * depth);
+        add_pairs(first, last);
+      },
+      "blocks of the batch");
 }
 
 void Sums::add_pair(const Pair& pair, const Value& depth) const {
@@ -65,14 +81,10 @@ void Sums::add_pair(const Pair& pair, const Value& depth) const {
     add_whole_steps(pair, first, kUnroll);
   };
   const std::int64_t block = products_per_block(method_.sum);
-  const bool has_blocks = carry_ && !(depth <= block).is_true();
-  if (!has_blocks) {
-    make_room(depth);
-  }
-  if (has_blocks) {
+  if (carry_ && has_blocks(depth)) {
     const std::int64_t block_steps = block / method_.group;
     const auto add_block = [&](const Value& first) {
-      make_room(min(depth - first * method_.group, block));
+      carry_->make_room(min(depth - first * method_.group, block));
       builder_.for_range(first, min(first + block_steps, unrolled), kUnroll, add_unrolled, "k");
     };
     // The last block may have only the rest of k.

@@ -50,7 +50,8 @@ class Sums {
 
  private:
   void add_pair(const Pair& pair, const Value& depth) const;
-  void make_room(const Value& products) const;
+  /// Whether one pair may be too deep for one block.
+  [[nodiscard]] bool has_blocks(const Value& depth) const;
   void add_whole_steps(const Pair& pair, const Value& first, int count) const;
   void add_step(const Pair& pair, const Value& step, int items,
                 FunctionRef<Value(int)> read_b) const;
