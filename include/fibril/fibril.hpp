@@ -13,6 +13,7 @@
 #include "fibril/nn.hpp"
 #include "fibril/report.hpp"
 #include "fibril/scan.hpp"
+#include "fibril/selection.hpp"
 #include "fibril/simulation.hpp"
 #include "fibril/tensor.hpp"
 #include "fibril/threads.hpp"

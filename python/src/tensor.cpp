@@ -8,8 +8,8 @@
 #include <algorithm>
 
 #include "fibril/picture.hpp"
+#include "fibril/selection.hpp"
 #include "options.hpp"
-#include "selection.hpp"
 
 namespace fibril::python {
 namespace {
@@ -183,13 +183,13 @@ Handle viewed_as(const Handle& self, const std::string& name) {
 
 Handle selected(const Handle& self, const std::vector<std::array<std::int64_t, 3>>& triples,
                 const std::vector<int>& modes, const std::string& format, std::int64_t limit) {
-  std::vector<Range> ranges;
+  std::vector<ModeRange> ranges;
   ranges.reserve(triples.size());
   for (const auto& [start, step, count] : triples) {
     ranges.push_back({start, step, count});
   }
   return derive(self, [&](const Tensor& own) {
-    return Tensor::from_entries(select(own, ranges, modes, limit),
+    return Tensor::from_entries(select_entries(own, ranges, modes, limit),
                                 Format::parse(format, static_cast<int>(modes.size())), own.fill());
   });
 }

@@ -1,9 +1,11 @@
-#include "selection.hpp"
+#include "fibril/selection.hpp"
 
 #include <algorithm>
 #include <ranges>
 
-namespace fibril::python {
+#include "base/fail.hpp"
+
+namespace fibril {
 namespace {
 
 /// Hands a vector's memory to a buffer.
@@ -16,7 +18,7 @@ Buffer to_buffer(std::vector<Item> items) {
 /// Walks a fibertree in storage order, and keeps the entries that lie in the ranges.
 class Selector {
  public:
-  Selector(const Tensor& tensor, std::span<const Range> ranges, std::span<const int> modes,
+  Selector(const Tensor& tensor, std::span<const ModeRange> ranges, std::span<const int> modes,
            std::int64_t limit)
       : tensor_(tensor),
         pattern_(tensor.pattern()->compressed ? *tensor.pattern()->compressed : *tensor.pattern()),
@@ -27,7 +29,7 @@ class Selector {
         coordinates_(modes.size()) {}
 
   Entries run() && {
-    if (std::ranges::count(ranges_, 0, &Range::count) == 0) {
+    if (std::ranges::count(ranges_, 0, &ModeRange::count) == 0) {
       visit(0, 0);
     }
     Entries entries{{}, count_, {}, tensor_.dtype(), to_buffer(std::move(values_))};
@@ -61,7 +63,7 @@ class Selector {
   void visit(int depth, std::int64_t parent) {
     const LevelFormat& format = pattern_.format.levels[depth];
     const Level& level = pattern_.levels[depth];
-    const Range& range = ranges_[format.mode];
+    const ModeRange& range = ranges_[format.mode];
     const std::int64_t last = range.start + (range.count - 1) * range.step;
     const std::int64_t base = here_[format.mode];  // within a block, the block's corner
     const std::int64_t low = std::max<std::int64_t>(std::min(range.start, last) - base, 0);
@@ -97,7 +99,7 @@ class Selector {
 
   const Tensor& tensor_;
   const Pattern& pattern_;
-  std::span<const Range> ranges_;
+  std::span<const ModeRange> ranges_;
   std::span<const int> modes_;
   std::int64_t limit_;
   Shape here_;
@@ -108,12 +110,28 @@ class Selector {
 
 }  // namespace
 
-Entries select(const Tensor& sparse, std::span<const Range> ranges, std::span<const int> modes,
-               std::int64_t limit) {
+Entries select_entries(const Tensor& sparse, std::span<const ModeRange> ranges,
+                       std::span<const int> modes, std::int64_t limit) {
+  const auto is_inside = [](const ModeRange& range, std::int64_t extent) {
+    const __int128 last = range.start + static_cast<__int128>(range.count - 1) * range.step;
+    return range.count == 0 || (range.count > 0 && range.step != 0 && range.start >= 0 &&
+                                range.start < extent && last >= 0 && last < extent);
+  };
+  const auto is_mode = [&](int mode) { return mode >= -1 && mode < sparse.rank(); };
+  if (sparse.is_dense() || !std::ranges::equal(ranges, sparse.shape(), is_inside) ||
+      !std::ranges::all_of(modes, is_mode)) {
+    fail(ErrorKind::Value, "a selection needs a sparse tensor, and a range inside each mode of {}",
+         describe_shape(sparse.shape()));
+  }
   return Selector(sparse, ranges, modes, limit).run();
 }
 
 Tensor rename_modes(const Tensor& sparse, std::span<const int> modes) {
+  if (sparse.is_dense() || sparse.pattern()->compressed || sparse.format().is_blocked() ||
+      !std::ranges::is_permutation(modes, std::views::iota(0, sparse.rank()))) {
+    fail(ErrorKind::Value,
+         "renaming needs each mode once, and a sparse format other than COO or BSR");
+  }
   auto pattern = std::make_shared<Pattern>(*sparse.pattern());
   for (std::size_t mode = 0; mode < modes.size(); ++mode) {
     pattern->shape[mode] = sparse.shape()[modes[mode]];
@@ -124,4 +142,4 @@ Tensor rename_modes(const Tensor& sparse, std::span<const int> modes) {
   return {pattern, sparse.values(), sparse.fill()};
 }
 
-}  // namespace fibril::python
+}  // namespace fibril

@@ -4,10 +4,10 @@
 
 #include "fibril/tensor.hpp"
 
-namespace fibril::python {
+namespace fibril {
 
 /// The coordinates `start + n * step` of one mode, for n below `count`. They lie inside the mode.
-struct Range {
+struct ModeRange {
   std::int64_t start = 0;
   std::int64_t step = 1;
   std::int64_t count = 0;
@@ -16,11 +16,11 @@ struct Range {
 /// The first `limit` stored entries that lie in the ranges, numbered along them. Only fibers that
 /// cross the ranges are visited. `modes` gives the source of each mode of the result, or -1 for a
 /// new one of size 1.
-Entries select(const Tensor& sparse, std::span<const Range> ranges, std::span<const int> modes,
-               std::int64_t limit);
+FIBRIL_API Entries select_entries(const Tensor& sparse, std::span<const ModeRange> ranges,
+                                  std::span<const int> modes, std::int64_t limit);
 
 /// The same storage, in which mode `modes[n]` is called n. It is not for COO or BSR, whose modes
 /// have one order.
-Tensor rename_modes(const Tensor& sparse, std::span<const int> modes);
+FIBRIL_API Tensor rename_modes(const Tensor& sparse, std::span<const int> modes);
 
-}  // namespace fibril::python
+}  // namespace fibril
