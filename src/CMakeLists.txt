@@ -8,6 +8,7 @@ endfunction()
 
 fibril_layer(base fmt::fmt Threads::Threads)
 target_include_directories(fibril_base PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(fibril_base SYSTEM PRIVATE ${FIBRIL_UTFCPP})
 fibril_layer(tensor fibril_base)
 target_compile_options(fibril_tensor PRIVATE ${FIBRIL_O3})
 fibril_layer(io fibril_tensor fibril_packing)

@@ -5,6 +5,9 @@
 
 namespace fibril {
 
+/// The bytes of the UTF-8 character that starts `text`, or 0 if it is malformed.
+std::size_t character_length(std::string_view text);
+
 /// `describe(item)` for each of `items`, with `separator` between them.
 template <class Items, class Describe>
 std::string join(const Items& items, std::string_view separator, const Describe& describe) {

@@ -40,8 +40,8 @@ Labels read_labels(std::string_view term, std::int64_t hidden) {
       while (hidden-- > 0) {
         labels.push_back(fmt::format("_{}", hidden));
       }
-    } else if (lead >= 0xc0) {  // opt_einsum goes on to other alphabets after 52 labels
-      length = std::countl_one(lead);
+    } else if (character_length(term.substr(at)) > 1) {
+      length = character_length(term.substr(at));  // opt_einsum has other alphabets after 52 labels
       labels.push_back("u" + join(term.substr(at, length), "", [](char byte) {
                          return fmt::format("{:x}", static_cast<unsigned char>(byte));
                        }));

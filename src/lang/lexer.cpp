@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
+
+#include "base/text.hpp"
 
 namespace fibril::lang {
 namespace {
@@ -26,16 +27,6 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kHints{{
 
 bool is_digit(char letter) {
   return letter >= '0' && letter <= '9';
-}
-
-/// The bytes of the UTF-8 character that starts `rest`, or 0 if it is not one.
-std::size_t character_length(std::string_view rest) {
-  const auto lead = static_cast<unsigned char>(rest[0]);
-  const auto length = static_cast<std::size_t>(std::countl_one(lead));
-  const auto continues = [](unsigned char byte) { return std::countl_one(byte) == 1; };
-  const bool whole = length >= 2 && length <= 4 && length <= rest.size() &&
-                     std::ranges::all_of(rest.substr(1, length - 1), continues);
-  return whole ? length : static_cast<std::size_t>(length == 0);
 }
 
 /// The bytes of the letter that starts `rest`, or 0. Beyond ASCII, everything is a letter but

@@ -11,28 +11,6 @@ namespace {
 
 constexpr std::string_view kReplacement = "\uFFFD";
 
-/// The bytes in the UTF-8 character that `text` starts with, or 0 if it is malformed.
-std::size_t character_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) {
-    return 1;
-  }
-  const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) {
-    return 0;
-  }
-  std::uint32_t code = lead & (0x7fU >> length);
-  for (const unsigned char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) {
-      return 0;
-    }
-    code = (code << 6) | (byte & 0x3f);
-  }
-  const bool is_overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  const bool is_surrogate = code >= 0xd800 && code < 0xe000;
-  return is_overlong || is_surrogate || code > 0x10ffff ? 0 : length;
-}
-
 std::vector<std::string_view> characters_of(std::string_view text) {
   std::vector<std::string_view> characters;
   while (!text.empty()) {
