@@ -1,5 +1,6 @@
 """Gradients, as programs of the language."""
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,6 +9,8 @@ from fibril._errors import InvalidValue
 from fibril._guards import is_instance
 
 Operands = dict[str, _core.Tensor]
+
+KERNELS_KEPT = 256
 
 _OPTIONS = ("extents", "outputs")
 _OTHER_OPTIONS = ("format", "dtype", "order", "fuse", "constant", "out")
@@ -42,6 +45,14 @@ def _describe(tensor: _core.Tensor) -> str:
     return f"{storage} {tensor._dtype_name} of shape {tensor.shape}"
 
 
+@functools.lru_cache(KERNELS_KEPT)
+def _kernel(program: str, outputs: tuple[str, ...], extents: tuple[Any, ...] = ()) -> _core.Kernel:
+    """Derivations for other sizes mostly have the same text, and so share their plans."""
+    return _core.compile(
+        program, outputs=outputs, **({"extents": dict(extents)} if extents else {})
+    )
+
+
 class Gradient:
     """The reverse-mode derivative of a program. Make one with `gradient`, and print or call it."""
 
@@ -67,8 +78,8 @@ class Gradient:
         self._kinds = {name: _describe(tensor) for name, tensor in operands.items()}
         self._extents = {"extents": options["extents"]} if "extents" in options else {}
         kept = tuple(dict.fromkeys((derived["result"], *derived["saved"])))
-        self._forward = _core.compile(program, outputs=kept, **self._extents)
-        self._backward = _core.compile(derived["backward"], outputs=tuple(self.gradients.values()))
+        self._forward = _kernel(program, kept, tuple((options.get("extents") or {}).items()))
+        self._backward = _kernel(derived["backward"], tuple(self.gradients.values()))
         self._kept = kept
         self._needed = self._backward.inputs
 

@@ -14,6 +14,8 @@ struct VectorUnit {
   bool dots_int16 = false;
   bool dots_bytes = false;
   bool dots_bfloat = false;
+
+  auto operator<=>(const VectorUnit&) const = default;
 };
 
 std::span<const VectorUnit> vector_units();

@@ -2,11 +2,10 @@
 
 #include <cstddef>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
-#include <string_view>
-#include <unordered_map>
 #include <utility>
 
 #include "base/fork_guard.hpp"
@@ -14,16 +13,19 @@
 namespace fibril {
 
 /// A thread-safe map that forgets its least recently used values. Those still held stay alive.
-template <class Value>
+/// Code is best keyed by the struct from which it is made, with a defaulted `<=>`, so that no field
+/// can be left out.
+template <class Value, class Key = std::string>
 class LruCache {
  public:
   explicit LruCache(std::size_t capacity) : capacity_(capacity) {}
 
   /// Null if there is none.
-  std::shared_ptr<Value> find(std::string_view key) {
+  template <class Name>
+  std::shared_ptr<Value> find(const Name& key) {
     const ForkGuard guard;
     const std::lock_guard lock(mutex_);
-    if (!items_.empty() && items_.front().first == key) {
+    if (!items_.empty() && *items_.front().first == key) {
       return items_.front().second;
     }
     const auto found = index_.find(key);
@@ -34,18 +36,21 @@ class LruCache {
     return found->second->second;
   }
 
-  void put(std::string_view key, std::shared_ptr<Value> value) {
+  template <class Name>
+  void put(const Name& key, std::shared_ptr<Value> value) {
     Items evicted;  // destroyed after the lock is released
+    Items added{{nullptr, std::move(value)}};
     const ForkGuard guard;
     const std::lock_guard lock(mutex_);
-    const auto found = index_.find(key);
-    if (found != index_.end()) {
-      evict(found->second, evicted);
+    const auto [place, is_new] = index_.emplace(Key(key), added.begin());
+    if (!is_new) {
+      evicted.splice(evicted.end(), items_, std::exchange(place->second, added.begin()));
     } else if (items_.size() == capacity_) {
-      evict(std::prev(items_.end()), evicted);
+      index_.erase(index_.find(*items_.back().first));
+      evicted.splice(evicted.end(), items_, std::prev(items_.end()));
     }
-    items_.emplace_front(key, std::move(value));
-    index_.emplace(items_.front().first, items_.begin());
+    added.front().first = &place->first;
+    items_.splice(items_.begin(), added);
   }
 
   void clear() {
@@ -56,8 +61,8 @@ class LruCache {
   }
 
   /// The value under `key`, made by `make` if there is none. `make` runs without the lock.
-  template <class Make>
-  std::shared_ptr<Value> get(std::string_view key, const Make& make) {
+  template <class Name, class Make>
+  std::shared_ptr<Value> get(const Name& key, const Make& make) {
     std::shared_ptr<Value> value = find(key);
     if (!value) {
       value = make();
@@ -67,17 +72,12 @@ class LruCache {
   }
 
  private:
-  using Items = std::list<std::pair<std::string, std::shared_ptr<Value>>>;
-
-  void evict(typename Items::iterator item, Items& evicted) {
-    index_.erase(item->first);
-    evicted.splice(evicted.end(), items_, item);
-  }
+  using Items = std::list<std::pair<const Key*, std::shared_ptr<Value>>>;
 
   std::size_t capacity_;
   std::mutex mutex_;
   Items items_;  // most recently used first
-  std::unordered_map<std::string_view, typename Items::iterator> index_;
+  std::map<Key, typename Items::iterator, std::less<>> index_;
 };
 
 }  // namespace fibril

@@ -182,6 +182,7 @@ Pool& pool() {
 }
 
 std::atomic<int> requested_threads{0};
+thread_local bool is_alone = false;
 
 int default_threads() {
   const std::optional<std::string> text = environment("FIBRIL_NUM_THREADS");
@@ -199,7 +200,16 @@ int default_threads() {
 
 }  // namespace
 
+OneThread::OneThread() : was_alone_(std::exchange(is_alone, true)) {}
+
+OneThread::~OneThread() {
+  is_alone = was_alone_;
+}
+
 int num_threads() {
+  if (is_alone) {
+    return 1;
+  }
   if (requested_threads.load(std::memory_order_relaxed) == 0) {
     int unset = 0;
     requested_threads.compare_exchange_strong(unset, default_threads());

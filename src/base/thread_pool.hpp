@@ -13,6 +13,18 @@ namespace fibril {
 /// A nested call, or one made while the pool serves another caller, stays on the calling thread.
 void parallel_for(std::int64_t tasks, int workers, FunctionRef<void(std::int64_t, int)> body);
 
+/// While it lives, `num_threads` is 1 on this thread.
+class OneThread {
+ public:
+  OneThread();
+  OneThread(const OneThread&) = delete;
+  OneThread& operator=(const OneThread&) = delete;
+  ~OneThread();
+
+ private:
+  bool was_alone_;
+};
+
 /// Splits [0, count) evenly and runs `body(begin, end)` on each part. No part is under `grain`.
 void parallel_ranges(std::int64_t count, std::int64_t grain,
                      FunctionRef<void(std::int64_t, std::int64_t)> body);

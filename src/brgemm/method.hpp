@@ -22,6 +22,8 @@ struct Method {
 
   [[nodiscard]] DType word() const { return group == 1 ? sum : DType::Int32; }
   [[nodiscard]] int lanes() const { return unit.bytes / static_cast<int>(size_of(sum)); }
+
+  auto operator<=>(const Method&) const = default;
 };
 
 /// The type in which products of `a` and `b` are summed: for floats, and for 8-bit integers.
@@ -57,6 +59,8 @@ struct Strips {
   std::int64_t count = 0;
   std::int64_t tall = 0;
   int height = 0;  ///< of the tall ones
+
+  auto operator<=>(const Strips&) const = default;
 };
 
 /// Columns in whole panels of one width, and a ragged one for the rest.
@@ -69,6 +73,8 @@ struct Tiling {
   double step_cycles = 0;  ///< estimated, for one step of all tiles
 
   [[nodiscard]] std::int64_t all_panels() const { return panels + (ragged > 0 ? 1 : 0); }
+
+  auto operator<=>(const Tiling&) const = default;
 };
 
 /// The quickest tiles for `rows` x `columns`, both above 0. Transposing B as it is read takes

@@ -71,6 +71,17 @@ int Glossary::add(const std::string& wish, Shape shape) {
   return static_cast<int>(names.size()) - 1;
 }
 
+std::string Glossary::spell(std::int64_t extent) const {
+  constexpr std::int64_t kShort = 16;
+  for (const int input : program.inputs) {
+    if (const auto axis = std::ranges::find(shapes[input], extent);
+        extent > kShort && axis != shapes[input].end()) {
+      return fmt::format("size({},{})", names[input], axis - shapes[input].begin());
+    }
+  }
+  return std::to_string(extent);
+}
+
 Expr guarded(Expr value, std::span<const Guard> guards) {
   for (const Guard& guard : std::views::reverse(guards)) {
     value = guard.holds ? where(guard.condition, value, whole(0))
@@ -80,9 +91,9 @@ Expr guarded(Expr value, std::span<const Guard> guards) {
 }
 
 int Draft::add_index(const std::string& wish, std::int64_t extent) {
-  if (wishes_.size() == kMaxIndices) {
+  if (wishes_.size() == kMaxStatementIndices) {
     fail(ErrorKind::Value, "the gradient {} needs over {} indices; split the program",
-         glossary_->names[tensor_], kMaxIndices);
+         glossary_->names[tensor_], kMaxStatementIndices);
   }
   wishes_.push_back(wish);
   extents_.push_back(extent);
@@ -273,22 +284,23 @@ std::set<int> Draft::implied_indices() const {
 }
 
 std::string Draft::text() const {
-  // A reduction's binding of i is printed as index kMaxIndices + i, so that it may state an extent.
+  // A reduction's binding of i is printed as index kMaxStatementIndices + i, so that it may state
+  // an extent.
   std::vector<std::string> taken = glossary_->names;
   std::map<int, std::string> spellings;
   const std::set<int> implied = implied_indices();
   const auto bind = [&](int index) {
     spellings[index] = taken.emplace_back(free_name(wishes_[index], taken));
     return implied.contains(index) ? taken.back()
-                                   : fmt::format("{}:{}", taken.back(), extents_[index]);
+                                   : taken.back() + ":" + glossary_->spell(extents_[index]);
   };
   const std::string left = left_.empty() ? "" : "(" + join(left_, ",", bind) + ")";
   std::set<int> in_subscripts;
   const auto mark = [&](const auto& self, const Expr& expr, bool in_subscript) -> Expr {
     Node node = *expr;
     for (int& index : node.indices) {
-      spellings[index + kMaxIndices] = bind(index);
-      index += kMaxIndices;
+      spellings[index + kMaxStatementIndices] = bind(index);
+      index += kMaxStatementIndices;
     }
     if (in_subscript && node.kind == Kind::Access && node.operands.empty()) {
       in_subscripts.insert(node.id);

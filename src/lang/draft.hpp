@@ -14,6 +14,9 @@ class Glossary {
   /// A new tensor, named as near to `wish` as is free.
   int add(const std::string& wish, Shape shape);
 
+  /// A long extent is written as an input's size, so that one text serves many lengths.
+  [[nodiscard]] std::string spell(std::int64_t extent) const;
+
   const Program& program;
   std::span<const std::int64_t> extents;  ///< by index of the program
   std::vector<std::string> names;

@@ -83,11 +83,9 @@ class ExtentSolver {
  public:
   ExtentSolver(const Program& program, int statement, Checked& checked)
       : program_(program), checked_(checked), extents_(checked.extents) {
-    for (int index = 0; index < std::ssize(program.indices); ++index) {
-      if (program.indices[index].statement == statement) {
-        indices_.push_back(index);
-        extents_[index] = kUnknown;
-      }
+    for (const Index& index :
+         std::ranges::equal_range(program.indices, statement, {}, &Index::statement)) {
+      extents_[indices_.emplace_back(&index - program.indices.data())] = kUnknown;
     }
     visit(program.statements[statement].body, [&](const Expr& node) { collect_reads(*node); });
   }

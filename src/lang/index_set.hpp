@@ -1,17 +1,17 @@
 #pragma once
 
-#include <array>
-#include <bit>
-#include <cstdint>
+#include <algorithm>
+#include <iterator>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace fibril::lang {
 
-/// A set of index numbers.
+/// A set of index numbers. Its cost follows its own size, and not the program's.
 class IndexSet {
  public:
-  static constexpr int kCapacity = 1024;
+  static constexpr int kCapacity = 1 << 16;
 
   IndexSet() = default;
   explicit IndexSet(std::span<const int> indices) {
@@ -20,44 +20,43 @@ class IndexSet {
     }
   }
 
-  void insert(int index) { words_[index / 64] |= bit(index); }
-  void erase(int index) { words_[index / 64] &= ~bit(index); }
-  [[nodiscard]] bool contains(int index) const { return (words_[index / 64] & bit(index)) != 0; }
-  [[nodiscard]] bool empty() const { return *this == IndexSet(); }
-  [[nodiscard]] bool is_subset_of(const IndexSet& other) const { return (*this - other).empty(); }
-
-  /// In rising order.
-  [[nodiscard]] std::vector<int> items() const {
-    std::vector<int> indices;
-    for (int word = 0; word < kWords; ++word) {
-      for (std::uint64_t rest = words_[word]; rest != 0; rest &= rest - 1) {
-        indices.push_back(64 * word + std::countr_zero(rest));
-      }
+  void insert(int index) {
+    const auto place = std::ranges::lower_bound(sorted_, index);
+    if (place == sorted_.end() || *place != index) {
+      sorted_.insert(place, static_cast<char16_t>(index));
     }
-    return indices;
+  }
+  void erase(int index) { std::erase(sorted_, index); }
+  [[nodiscard]] bool contains(int index) const {
+    return std::ranges::binary_search(sorted_, index);
+  }
+  [[nodiscard]] bool empty() const { return sorted_.empty(); }
+  [[nodiscard]] bool is_subset_of(const IndexSet& other) const {
+    return std::ranges::includes(other.sorted_, sorted_);
   }
 
+  /// In rising order.
+  [[nodiscard]] std::vector<int> items() const { return {sorted_.begin(), sorted_.end()}; }
+
   IndexSet& operator|=(const IndexSet& other) {
-    for (int word = 0; word < kWords; ++word) {
-      words_[word] |= other.words_[word];
+    for (const int index : other.sorted_) {
+      insert(index);
     }
     return *this;
   }
   friend IndexSet operator-(IndexSet a, const IndexSet& b) {
-    for (int word = 0; word < kWords; ++word) {
-      a.words_[word] &= ~b.words_[word];
-    }
+    std::erase_if(a.sorted_, [&](int index) { return b.contains(index); });
     return a;
   }
   friend IndexSet operator|(IndexSet a, const IndexSet& b) { return a |= b; }
-  friend IndexSet operator&(const IndexSet& a, const IndexSet& b) { return a - (a - b); }
+  friend IndexSet operator&(IndexSet a, const IndexSet& b) {
+    std::erase_if(a.sorted_, [&](int index) { return !b.contains(index); });
+    return a;
+  }
   bool operator==(const IndexSet&) const = default;
 
  private:
-  static constexpr int kWords = kCapacity / 64;
-  static std::uint64_t bit(int index) { return std::uint64_t{1} << (index % 64); }
-
-  std::array<std::uint64_t, kWords> words_{};
+  std::u16string sorted_;  // a string, since it holds up to 7 without an allocation
 };
 
 }  // namespace fibril::lang

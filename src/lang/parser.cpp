@@ -11,7 +11,7 @@ namespace fibril::lang {
 namespace {
 
 constexpr std::size_t kMaxProgramBytes = 1 << 20;
-/// The time to compile grows with these, and not with the bytes.
+/// Of one statement. The time to compile it grows faster than these.
 constexpr int kMaxTerms = 1 << 14;
 
 using Form = Syntax::Form;
@@ -67,7 +67,7 @@ class Parser {
   void count_term() {
     if (++terms_ > kMaxTerms) {
       refuse_at(text_, {peek().place},
-                fmt::format("a program may have {} names, numbers and operators", kMaxTerms));
+                fmt::format("a statement may have {} names, numbers and operators", kMaxTerms));
     }
   }
 
@@ -79,6 +79,7 @@ class Parser {
   }
 
   Assignment parse_statement() {
+    terms_ = 0;
     if (peek().kind != TokenKind::Name) {
       refuse_token("a result such as y(i)");
     }

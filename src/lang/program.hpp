@@ -11,6 +11,7 @@ namespace fibril::lang {
 
 /// Leaves the planner half of the index numbers for the copies that it makes.
 inline constexpr int kMaxIndices = IndexSet::kCapacity / 2;
+inline constexpr int kMaxStatementIndices = 512;
 
 /// An index of one statement. `size(T, axis)` is the extent of an index made for it.
 struct Index {

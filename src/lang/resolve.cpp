@@ -19,7 +19,7 @@ namespace {
 
 using Form = Syntax::Form;
 
-constexpr std::size_t kMaxTensors = 1024;
+constexpr std::size_t kMaxTensors = 32768;
 constexpr std::array kReductions{Op::Add, Op::Multiply, Op::Min, Op::Max, Op::Or, Op::And};
 constexpr std::array<std::string_view, 4> kSpecialForms{"index", "size", "relu", "clamp"};
 constexpr std::array kScans{Op::Add, Op::Multiply, Op::Min, Op::Max};
@@ -67,7 +67,7 @@ Expr weak_literal(const Scalar& value, Place place) {
 class Resolver {
  public:
   Resolver(std::string_view text, std::span<const std::string_view> operands)
-      : operands_(operands) {
+      : operands_(operands.begin(), operands.end()) {
     program_.text = text;
   }
 
@@ -94,6 +94,7 @@ class Resolver {
     bound_.clear();
     defining_ = &left;
     recurring_ = -1;
+    first_index_ = program_.indices.size();
     if (const int known = find_tensor(left.name); known >= 0) {
       refuse_at(program_.text, {program_.tensors[known].place, left.place},
                 fmt::format("{} is already {}; give this result a new name", left.name,
@@ -139,13 +140,12 @@ class Resolver {
   }
 
   [[nodiscard]] int find_tensor(std::string_view name) const {
-    const auto found = std::ranges::find(program_.tensors, name, &Symbol::name);
-    return found == program_.tensors.end() ? -1
-                                           : static_cast<int>(found - program_.tensors.begin());
+    const auto found = tensors_.find(name);
+    return found == tensors_.end() ? -1 : found->second;
   }
 
   [[nodiscard]] bool is_tensor(std::string_view name) const {
-    return find_tensor(name) >= 0 || std::ranges::count(operands_, name) > 0;
+    return find_tensor(name) >= 0 || operands_.contains(name);
   }
 
   int add_tensor(const Syntax& name, int statement) {
@@ -153,7 +153,7 @@ class Resolver {
       refuse(name, "a program may have {} tensors", kMaxTensors);
     }
     program_.tensors.push_back({std::string(name.name), name.place, statement});
-    return static_cast<int>(program_.tensors.size()) - 1;
+    return tensors_[name.name] = static_cast<int>(program_.tensors.size()) - 1;
   }
 
   [[noreturn]] void refuse_self_reference(const Syntax& name) const {
@@ -198,6 +198,9 @@ class Resolver {
   int add_index(const Syntax& at, Index index) {
     if (program_.indices.size() == kMaxIndices) {
       refuse(at, "a program may have {} indices, counted statement by statement", kMaxIndices);
+    }
+    if (program_.indices.size() - first_index_ == kMaxStatementIndices) {
+      refuse(at, "a statement may have {} indices", kMaxStatementIndices);
     }
     index.place = at.place;
     index.statement = static_cast<int>(program_.statements.size());
@@ -413,7 +416,9 @@ class Resolver {
                                         .sized_axis = number}));
   }
 
-  std::span<const std::string_view> operands_;
+  std::set<std::string_view> operands_;
+  std::map<std::string_view, int> tensors_;
+  std::size_t first_index_ = 0;  // of the statement
   Program program_;
   const Syntax* defining_ = nullptr;
   int recurring_ = -1;  // the index along which the statement reads itself

@@ -29,30 +29,47 @@ std::string roughly(double count) {
 
 class Explainer {
  public:
-  explicit Explainer(const Plan& plan) : plan_(plan) {}
-
-  std::vector<std::string> run() {
-    std::vector<std::string> steps;
-    for (const Step& step : plan_.steps) {
-      text_ = fmt::format("step {}: ", steps.size() + 1);
-      std::visit([&](const auto& known) { explain(known); }, step);
-      steps.push_back(text_);
+  explicit Explainer(const Plan& plan) : plan_(plan) {
+    for (const Step& step : plan.steps) {
+      if (const auto* conversion = std::get_if<Conversion>(&step)) {
+        copies_[conversion->tensor] = conversion;
+      }
     }
-    return steps;
+  }
+
+  std::map<const Step*, std::string> run() {
+    add(plan_.steps, "");
+    return std::move(texts_);
   }
 
  private:
-  [[nodiscard]] std::string tensor_name(int tensor) {
-    for (const Step& step : plan_.steps) {
-      const auto* conversion = std::get_if<Conversion>(&step);
-      if (conversion != nullptr && conversion->tensor == tensor) {
-        return tensor_name(conversion->source) + (conversion->drops_fill ? "" : "'");
+  void add(const std::vector<Step>& steps, const std::string& prefix) {
+    for (std::size_t at = 0; at < steps.size(); ++at) {
+      const std::string number = fmt::format("{}{}", prefix, at + 1);
+      text_ = fmt::format("step {}: ", number);
+      std::visit([&](const auto& known) { explain(known); }, steps[at]);
+      texts_[&steps[at]] = text_;
+      if (const auto* region = std::get_if<Region>(&steps[at])) {
+        add(region->steps, number + ".");
       }
+    }
+  }
+
+  [[nodiscard]] std::string tensor_name(int tensor) {
+    if (const auto copy = copies_.find(tensor); copy != copies_.end()) {
+      return tensor_name(copy->second->source) + (copy->second->drops_fill ? "" : "'");
+    }
+    if (const auto whole = wholes_.find(tensor); whole != wholes_.end()) {
+      return tensor_name(whole->second);
     }
     const std::string& name = plan_.tensors[tensor].name;
     return name.empty()
                ? fmt::format("temp{}", unnamed_.emplace(tensor, unnamed_.size() + 1).first->second)
                : name;
+  }
+
+  [[nodiscard]] std::string tensor_names(const std::vector<int>& tensors) {
+    return join(tensors, ", ", [&](int tensor) { return tensor_name(tensor); });
   }
 
   [[nodiscard]] std::string index_name(int index) const { return plan_.indices[index].name; }
@@ -87,6 +104,37 @@ class Explainer {
                          conversion.drops_fill ? "" : " as " + tensor_name(conversion.tensor));
     text_ += is_constant ? "  done once, since it is constant\n"
                          : fmt::format("  estimate: {} cycles\n", roughly(conversion.cycles));
+  }
+
+  void explain(const Stencil& stencil) {
+    text_ += fmt::format("a pipeline that fuses {}\n", tensor_names(stencil.stages));
+  }
+
+  void explain(const Region& region) {
+    for (const auto* parts : {&region.operands, &region.results}) {
+      for (const Region::Part& part : *parts) {
+        wholes_[part.tile] = part.whole;
+      }
+    }
+    std::vector<int> scratch;
+    double bytes = 0;
+    for (const Step& step : region.steps) {
+      for (const int tensor : results_of(step)) {
+        if (!wholes_.contains(tensor)) {
+          scratch.push_back(tensor);
+          bytes += bytes_of(plan_, tensor);
+        }
+      }
+    }
+    text_ +=
+        fmt::format("a region of {} steps, in tiles of {} that are split over threads\n",
+                    region.steps.size(), join(region.axes, " by ", [&](const Region::Axis& axis) {
+                      return fmt::format("{} {}", axis.length, index_name(axis.index));
+                    }));
+    if (!scratch.empty()) {
+      text_ += fmt::format("  keeps in scratch: {}; about {} bytes for each thread\n",
+                           tensor_names(scratch), roughly(bytes));
+    }
   }
 
   void explain(const Nest& nest) {
@@ -207,12 +255,15 @@ class Explainer {
 
   const Plan& plan_;
   std::string text_;
+  std::map<const Step*, std::string> texts_;
+  std::map<int, const Conversion*> copies_;
+  std::map<int, int> wholes_;  // by a tile's tensor
   std::map<int, std::size_t> unnamed_;
 };
 
 }  // namespace
 
-std::vector<std::string> explain(const Plan& plan) {
+std::map<const Step*, std::string> explain(const Plan& plan) {
   return Explainer(plan).run();
 }
 

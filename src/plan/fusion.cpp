@@ -20,6 +20,10 @@ constexpr double kGrowthToRecompute = 4;
 /// Fusion stops where a formula would pass this many nodes or this height.
 constexpr int kMostNodes = 2000;
 constexpr int kMostHeight = 256;
+/// Likewise for its loops, among which the search for an order is costly.
+constexpr std::size_t kMostLoops = 16;
+/// Index numbers that are left for the later rewrites.
+constexpr std::size_t kSpareLoops = 8192;
 
 struct Readers {
   int count = 0;
@@ -31,14 +35,18 @@ struct Readers {
 
 class Fuser {
  public:
-  Fuser(Draft& draft, const std::vector<Statement>& statements, Sharing sharing)
-      : draft_(draft), sharing_(sharing) {
-    for (const int output : draft.request.outputs) {
-      readers_[output];
+  Fuser(Draft& draft, const std::vector<Statement>& statements, const std::set<int>& kept,
+        Sharing sharing)
+      : draft_(draft), kept_(kept), sharing_(sharing) {
+    for (const int tensor : kept) {
+      readers_[tensor];
+    }
+    for (const Storage& storage : draft_.plan.tensors) {
+      input_entries_ += storage.name.empty() ? 0 : storage.entries();
     }
     for (const Statement& statement : std::views::reverse(statements)) {
       if (readers_.contains(statement.tensor) || statement.body->can_fail) {
-        needed_.insert(needed_.begin(), &statement);
+        needed_.push_back(&statement);
         visit_reads(statement.body,
                     [&](const lang::Node& node, bool feeds_sum) { note_read(node, feeds_sum); });
       }
@@ -47,16 +55,18 @@ class Fuser {
 
   Fusion run() {
     Fusion fusion;
-    for (const Statement* source : needed_) {
+    for (const Statement* source : std::views::reverse(needed_)) {
       Statement statement{source->tensor, source->indices, expand(source->body, {})};
       const Expr& body = statement.body;
       const bool is_shared = readers_[statement.tensor].observers > 1;
       const bool may_differ = is_shared && has_free_reduction(body);
-      if (!should_inline(statement) || (may_differ && sharing_ != Sharing::Pin)) {
+      const bool recomputes = readers_[statement.tensor].count > 1;
+      if (!should_inline(statement) || (may_differ && sharing_ == Sharing::Plain) ||
+          (recomputes && sharing_ == Sharing::Store)) {
         fusion.stored.push_back(std::move(statement));
         continue;
       }
-      fusion.pins_reductions |= may_differ;
+      fusion.recomputes |= recomputes;
       if (may_differ || (is_shared && is_inexact(body->dtype) && sharing_ != Sharing::Plain)) {
         statement.body = lang::make_call(Op::Pin, body->dtype, {body}, body->place);
       }
@@ -89,12 +99,13 @@ class Fuser {
     }
   }
 
-  [[nodiscard]] double input_entries() const {
-    double count = 0;
-    for (const Storage& storage : draft_.plan.tensors) {
-      count += storage.name.empty() ? 0 : storage.entries();
-    }
-    return count;
+  /// Each reader gets its own copies of the loops, and index numbers are limited.
+  bool has_room_for_loops(const Expr& body, int readers) {
+    std::size_t loops = 0;
+    visit(body, [&](const Expr& node) { loops += node->indices.size(); });
+    promised_loops_ += loops <= kMostLoops ? loops * readers : 0;
+    return loops == 0 || (loops <= kMostLoops &&
+                          promised_loops_ <= IndexSet::kCapacity - lang::kMaxIndices - kSpareLoops);
   }
 
   bool should_inline(const Statement& statement) {
@@ -102,9 +113,10 @@ class Fuser {
     const Readers readers = readers_[statement.tensor];
     const Expr& body = statement.body;
     // A statement's errors are reported whether or not its readers would meet them.
-    if (request.fuse == false || std::ranges::count(request.outputs, statement.tensor) > 0 ||
-        body->can_fail || readers.any_lookup || statement.indices.empty() ||
-        count_nodes(body) * readers.count > kMostNodes || body->height > kMostHeight) {
+    if (request.fuse == false || kept_.contains(statement.tensor) || body->can_fail ||
+        readers.any_lookup || statement.indices.empty() ||
+        count_nodes(body) * readers.count > kMostNodes || body->height > kMostHeight ||
+        !has_room_for_loops(body, readers.count)) {
       return false;
     }
     if (body->scans) {  // which run along an index, and not along any subscript
@@ -115,7 +127,7 @@ class Fuser {
     }
     const double entries = draft_.volume(statement.indices) * draft_.density(body);
     return readers.all_exact &&
-           (readers.count == 1 || entries > kGrowthToRecompute * input_entries());
+           (readers.count == 1 || entries > kGrowthToRecompute * input_entries_);
   }
 
   /// A copy of `expr` with its indices replaced and the inlined statements written out.
@@ -157,17 +169,21 @@ class Fuser {
   }
 
   Draft& draft_;
+  const std::set<int>& kept_;
   Sharing sharing_;
+  double input_entries_ = 0;
+  std::size_t promised_loops_ = 0;
   std::map<int, Readers> readers_;
-  std::vector<const Statement*> needed_;
+  std::vector<const Statement*> needed_;  // last first
   std::map<int, Statement> inlined_;
-  IndexSet bound_;  // the indices that some reduction has taken
+  std::set<int> bound_;  // the indices that some reduction has taken
 };
 
 }  // namespace
 
-Fusion fuse_statements(Draft& draft, const std::vector<Statement>& statements, Sharing sharing) {
-  return Fuser(draft, statements, sharing).run();
+Fusion fuse_statements(Draft& draft, const std::vector<Statement>& statements,
+                       const std::set<int>& kept, Sharing sharing) {
+  return Fuser(draft, statements, kept, sharing).run();
 }
 
 }  // namespace fibril::plan

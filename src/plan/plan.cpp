@@ -1,6 +1,7 @@
 #include "plan/plan.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "base/long_sums.hpp"
@@ -36,6 +37,10 @@ DType Nest::stored_type() const {
   return workspace == Workspace::None ? total_type() : body->dtype;
 }
 
+double bytes_of(const Plan& plan, int tensor) {
+  return plan.tensors[tensor].entries() * static_cast<double>(size_of(plan.types[tensor].dtype));
+}
+
 double most_values(const Plan& plan, std::span<const int> indices) {
   double count = 1;
   for (const int index : indices) {
@@ -50,11 +55,7 @@ bool is_whole_constant(const Plan& plan, const Expr& access) {
          std::ranges::all_of(access->fits, [](lang::Fit fit) { return fit == lang::Fit::Exact; });
 }
 
-std::vector<int> results_of(const Step& step) {
-  if (const auto* conversion = std::get_if<Conversion>(&step)) {
-    return {conversion->tensor};
-  }
-  const Nest& nest = std::get<Nest>(step);
+std::vector<int> results_of(const Nest& nest) {
   std::vector<int> results{nest.tensor};
   for (const Store& companion : nest.companions) {
     results.push_back(companion.tensor);
@@ -62,22 +63,64 @@ std::vector<int> results_of(const Step& step) {
   return results;
 }
 
+std::vector<int> results_of(const Step& step) {
+  if (const auto* conversion = std::get_if<Conversion>(&step)) {
+    return {conversion->tensor};
+  }
+  if (const auto* stencil = std::get_if<Stencil>(&step)) {
+    return stencil->results;
+  }
+  if (const auto* region = std::get_if<Region>(&step)) {
+    std::vector<int> results(region->results.size());
+    std::ranges::transform(region->results, results.begin(), &Region::Part::whole);
+    return results;
+  }
+  return results_of(std::get<Nest>(step));
+}
+
+void visit_values(const Nest& nest, FunctionRef<void(const Expr&)> see) {
+  visit(nest.body, see);
+  for (const Store& companion : nest.companions) {
+    visit(companion.value, see);
+  }
+}
+
+std::vector<int> operands_of(const Nest& nest) {
+  std::set<int> tensors;
+  visit_values(nest, [&](const Expr& node) {
+    if (node->kind == lang::Kind::Access) {
+      tensors.insert(node->id);
+    }
+  });
+  return {tensors.begin(), tensors.end()};
+}
+
 std::vector<int> operands_of(const Step& step) {
   if (const auto* conversion = std::get_if<Conversion>(&step)) {
     return {conversion->source};
   }
-  std::set<int> tensors;
-  const auto collect = [&](const Expr& node) {
-    if (node->kind == lang::Kind::Access) {
-      tensors.insert(node->id);
-    }
-  };
-  const Nest& nest = std::get<Nest>(step);
-  visit(nest.body, collect);
-  for (const Store& companion : nest.companions) {
-    visit(companion.value, collect);
+  if (const auto* nest = std::get_if<Nest>(&step)) {
+    return operands_of(*nest);
   }
-  return {tensors.begin(), tensors.end()};
+  std::vector<int> operands;
+  if (const auto* stencil = std::get_if<Stencil>(&step)) {
+    std::ranges::copy(std::views::values(stencil->operands), std::back_inserter(operands));
+    return operands;
+  }
+  const auto& region = std::get<Region>(step);
+  std::ranges::transform(region.operands, std::back_inserter(operands), &Region::Part::whole);
+  for (const Step& member : region.steps) {
+    std::ranges::copy(operands_of(member), std::back_inserter(operands));
+  }
+  return operands;
+}
+
+bool can_fail(const Step& step) {
+  if (const auto* region = std::get_if<Region>(&step)) {
+    return std::ranges::any_of(region->steps, can_fail);
+  }
+  const auto* nest = std::get_if<Nest>(&step);
+  return nest != nullptr && nest->body->can_fail;
 }
 
 }  // namespace fibril::plan

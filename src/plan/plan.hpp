@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/function_ref.hpp"
 #include "lang/check.hpp"
 #include "plan/target.hpp"
 #include "tensor/blocks.hpp"
@@ -40,6 +41,9 @@ struct Storage {
   int unit_mode = -1;         ///< the mode along which values are neighbours, if any
   bool constant = false;
   std::optional<Blocks> blocks;
+  // Of a tensor that a step computes:
+  std::vector<int> indices;   ///< by mode: one that has its extent
+  double useful_entries = 0;  ///< the estimated entries that are not its fill
 
   [[nodiscard]] double entries() const;
   [[nodiscard]] bool is_blocked() const { return blocks && blocks->are_stored; }
@@ -191,7 +195,42 @@ struct Conversion {
   double cycles = 0;
 };
 
-using Step = std::variant<Nest, Conversion>;
+/// Dense statements that read each other through windows, computed in one sweep down a grid. The
+/// target finds them, and lays the sweep out.
+struct Stencil {
+  std::size_t number = 0;       ///< among the plan's stencils
+  std::vector<int> members;     ///< the statements' tensors that it stands for, in order
+  std::vector<int> stages;      ///< those that it computes, with any constants
+  std::vector<int> results;     ///< dense, in row-major order
+  std::map<int, int> operands;  ///< for each tensor that the statements read, where it is stored
+};
+
+struct Region;
+
+using Step = std::variant<Nest, Conversion, Stencil, Region>;
+
+/// Steps that run together on one tile of their shared indices after another, so that what they
+/// hand each other stays in the cache and is never stored whole.
+struct Region {
+  struct Axis {
+    int whole = 0;   ///< an index with the axis's extent
+    int index = 0;   ///< the one that runs over a tile
+    int origin = 0;  ///< a scalar tensor that holds the tile's first coordinate
+    std::int64_t length = 0;
+  };
+
+  /// A tensor, and the one that stands for its part in a tile.
+  struct Part {
+    int whole = 0;
+    int tile = 0;
+    std::vector<int> modes;  ///< by axis: the mode that is cut there, or -1
+  };
+
+  std::vector<Step> steps;
+  std::vector<Axis> axes;
+  std::vector<Part> operands;
+  std::vector<Part> results;
+};
 
 /// Tensors and indices keep the program's numbers, and the planner's own follow them.
 struct Plan {
@@ -205,17 +244,28 @@ struct Plan {
   std::vector<int> outputs;
 };
 
+/// An estimate of the bytes of a tensor's values.
+double bytes_of(const Plan& plan, int tensor);
+
 /// An upper bound on the values that `indices` take together, at any extents that the plan serves.
 double most_values(const Plan& plan, std::span<const int> indices);
 
 /// Whether `access` reads all of a dense constant, so that a packed copy serves every call.
 bool is_whole_constant(const Plan& plan, const Expr& access);
 
-/// The tensor that a step makes, and those that it reads.
+/// The tensors that a step makes, and those that it reads.
 std::vector<int> results_of(const Step& step);
+std::vector<int> results_of(const Nest& nest);
 std::vector<int> operands_of(const Step& step);
+std::vector<int> operands_of(const Nest& nest);
 
-/// Each step in words, with its estimates.
-std::vector<std::string> explain(const Plan& plan);
+/// Calls `see` on every node of the values that `nest` stores.
+void visit_values(const Nest& nest, FunctionRef<void(const Expr&)> see);
+
+/// Whether some entry may have no value, which ends the run.
+bool can_fail(const Step& step);
+
+/// Each step in words, with its estimates. Those within regions are among them.
+std::map<const Step*, std::string> explain(const Plan& plan);
 
 }  // namespace fibril::plan

@@ -1,10 +1,12 @@
 #include "plan/planner.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "plan/fusion.hpp"
 #include "plan/passes.hpp"
+#include "plan/regions.hpp"
 #include "plan/scans.hpp"
 
 namespace fibril::plan {
@@ -35,84 +37,177 @@ Expr redirect(const Expr& expr, const std::map<int, int>& stored_in) {
   return make(std::move(node));
 }
 
-/// Adds the steps for one statement.
-Route plan_statement(Draft& draft, const lang::Statement& statement, const Goal& goal,
-                     const std::string& name) {
-  Plan& plan = draft.plan;
-  Route route = route_with_scans(draft, goal);
-  plan.steps.insert(plan.steps.end(), route.steps.begin(), route.steps.end());
-  plan.tensors[route.tensor].name = name;
-  // The language fixes what a read outside the result gives, however it is stored.
-  const lang::TensorType& declared = plan.types[statement.tensor];
-  lang::TensorType& type = plan.types[route.tensor];
-  type.fill = type.sparse ? type.fill : declared.fill;
-  type.value = declared.value;
-  return route;
-}
-
-/// Two nests may read one transposed copy, which is then made once.
-void drop_repeated_copies(Plan& plan) {
-  std::set<int> made;
-  std::erase_if(plan.steps,
-                [&](const Step& step) { return !made.insert(results_of(step)[0]).second; });
-}
-
 struct Outcome {
   Plan plan;
   double cycles = 0;
-  bool pins_reductions = false;
+  bool recomputes = false;
 };
 
-Outcome plan_with(Sharing sharing, const lang::Program& program, const lang::Checked& checked,
-                  const Request& request, Plan start) {
-  Draft draft(std::move(start), request);
-  sketch_results(draft, checked);
-  const Fusion fusion = fuse_statements(draft, checked.statements, sharing);
-  const int last = std::ranges::max(request.outputs);
-  std::map<int, int> stored_in;
-  double cycles = 0;
-  for (const lang::Statement& statement : fusion.stored) {
-    const Goal goal{redirect(statement.body, stored_in), statement.indices,
-                    statement.tensor == last ? request.format : std::nullopt,
-                    std::ranges::count(request.outputs, statement.tensor) > 0};
-    const Route route =
-        plan_statement(draft, statement, goal, program.tensors[statement.tensor].name);
-    cycles += route.cycles;
-    int tensor = route.tensor;
-    if (goal.format && draft.plan.tensors[tensor].stored_format() != *goal.format) {
-      Conversion conversion = draft.conversion(tensor, *goal.format);
-      conversion.drops_fill = true;
-      draft.plan.steps.emplace_back(conversion);
-      tensor = conversion.tensor;
+/// One plan, for one way to share statements among their readers.
+class Planner {
+ public:
+  Planner(const lang::Program& program, const lang::Checked& checked, const Request& request,
+          Plan start, std::span<const Stencil> stencils)
+      : program_(program),
+        checked_(checked),
+        request_(request),
+        stencils_(stencils),
+        draft_(std::move(start), request),
+        plan_(draft_.plan),
+        kept_(request.outputs.begin(), request.outputs.end()) {}
+
+  Outcome run(Sharing sharing) {
+    sketch_results(draft_, checked_);
+    const Fusion fusion = fuse_statements(draft_, outside_stencils(), kept_, sharing);
+    const double room = plan_.target.memory_bytes;
+    // A region may yet hold in tiles what has no room whole.
+    plan_.target.memory_bytes = sharing == Sharing::Store ? Target().memory_bytes : room;
+    for (const lang::Statement& statement : fusion.stored) {
+      add_stencils_before(statement.tensor);
+      add_statement(statement);
     }
-    stored_in[statement.tensor] = tensor;
+    add_stencils_before(static_cast<int>(program_.tensors.size()));
+    plan_.target.memory_bytes = room;
+    finish();
+    const double cycles = sharing == Sharing::Store && !has_room() ? HUGE_VAL : cycles_;
+    return {std::move(plan_), cycles, fusion.recomputes};
   }
-  for (const int output : request.outputs) {
-    draft.plan.outputs.push_back(stored_in.at(output));
+
+ private:
+  std::vector<lang::Statement> outside_stencils() {
+    std::set<int> members;
+    for (const Stencil& stencil : stencils_) {
+      members.insert(stencil.members.begin(), stencil.members.end());
+      for (const auto& [tensor, stored] : stencil.operands) {
+        kept_.insert(tensor);
+      }
+      for (const int tensor : stencil.results) {
+        Storage& storage = plan_.tensors[tensor];
+        const std::vector<int>& indices =
+            checked_.statements[program_.tensors[tensor].statement].indices;
+        storage = estimate_storage(row_major(tensor), storage.sizes, draft_.volume(indices));
+        storage.pattern = stored_in_[tensor] = tensor;
+        storage.indices = indices;
+        storage.useful_entries = storage.entries();
+      }
+    }
+    std::vector<lang::Statement> statements;
+    std::ranges::copy_if(checked_.statements, std::back_inserter(statements),
+                         [&](const lang::Statement& own) { return !members.contains(own.tensor); });
+    return statements;
   }
-  drop_repeated_copies(draft.plan);
-  if (request.outputs.size() > 1 && request.fuse != false) {
-    share_passes(draft.plan);
+
+  [[nodiscard]] Format row_major(int tensor) const {
+    return Format::uniform(LevelKind::Dense, static_cast<int>(checked_.shapes[tensor].size()));
   }
-  return {std::move(draft.plan), cycles, fusion.pins_reductions};
-}
+
+  int add_conversion(int tensor, const Format& format, bool drops_fill) {
+    if (plan_.tensors[tensor].stored_format() == format) {
+      return tensor;
+    }
+    Conversion conversion = draft_.conversion(tensor, format);
+    conversion.drops_fill = drops_fill;
+    plan_.steps.emplace_back(conversion);
+    return conversion.tensor;
+  }
+
+  void add_stencils_before(int tensor) {
+    for (; !stencils_.empty() && stencils_[0].members[0] < tensor;
+         stencils_ = stencils_.subspan(1)) {
+      Stencil stencil = stencils_[0];
+      for (auto& [operand, stored] : stencil.operands) {
+        if (stored_in_.contains(operand)) {
+          stored = add_conversion(stored_in_[operand], row_major(operand), false);
+        }
+      }
+      for (const int stage : stencil.stages) {
+        plan_.tensors[stage].name = program_.tensors[stage].name;
+      }
+      plan_.steps.emplace_back(std::move(stencil));
+    }
+  }
+
+  void add_statement(const lang::Statement& statement) {
+    const bool is_last = statement.tensor == std::ranges::max(request_.outputs);
+    const Goal goal{redirect(statement.body, stored_in_), statement.indices,
+                    is_last ? request_.format : std::nullopt, kept_.contains(statement.tensor)};
+    const Route route = route_with_scans(draft_, goal);
+    plan_.steps.insert(plan_.steps.end(), route.steps.begin(), route.steps.end());
+    plan_.tensors[route.tensor].name = program_.tensors[statement.tensor].name;
+    // The language fixes what a read outside the result gives, however it is stored.
+    const lang::TensorType& declared = plan_.types[statement.tensor];
+    lang::TensorType& type = plan_.types[route.tensor];
+    type.fill = type.sparse ? type.fill : declared.fill;
+    type.value = declared.value;
+    cycles_ += route.cycles;
+    stored_in_[statement.tensor] =
+        goal.format ? add_conversion(route.tensor, *goal.format, true) : route.tensor;
+  }
+
+  void finish() {
+    for (const int output : request_.outputs) {
+      plan_.outputs.push_back(stored_in_.at(output));
+    }
+    // Two nests may read one transposed copy, which is then made once.
+    std::set<int> made;
+    std::erase_if(plan_.steps,
+                  [&](const Step& step) { return !made.insert(results_of(step)[0]).second; });
+    for (const Step& step : plan_.steps) {
+      if (const auto* nest = std::get_if<Nest>(&step)) {
+        plan_.tensors[nest->tensor].indices = nest->indices;
+        plan_.tensors[nest->tensor].useful_entries = nest->useful_entries;
+      } else if (const auto* copy = std::get_if<Conversion>(&step)) {
+        plan_.tensors[copy->tensor].indices = plan_.tensors[copy->source].indices;
+      }
+    }
+    if (request_.fuse == false) {
+      return;
+    }
+    if (request_.outputs.size() > 1) {
+      share_passes(plan_);
+    }
+    if (!plan_.exact_extents) {  // code that knows the extents cannot run on a tile
+      form_regions(plan_);
+    }
+  }
+
+  [[nodiscard]] bool has_room() const {
+    return std::ranges::all_of(plan_.steps, [&](const Step& step) {
+      return std::ranges::all_of(results_of(step), [&](int tensor) {
+        return bytes_of(plan_, tensor) <= plan_.target.memory_bytes;
+      });
+    });
+  }
+
+  const lang::Program& program_;
+  const lang::Checked& checked_;
+  const Request& request_;
+  std::span<const Stencil> stencils_;  // those not yet added
+  Draft draft_;
+  Plan& plan_;
+  std::set<int> kept_;  // the statements that something outside the nests reads
+  std::map<int, int> stored_in_;
+  double cycles_ = 0;
+};
 
 }  // namespace
 
 Statements choose_statements(const lang::Checked& checked, const Request& request, Plan start) {
   Draft draft(std::move(start), request);
   sketch_results(draft, checked);
-  Fusion fusion = fuse_statements(draft, checked.statements, Sharing::Plain);
+  const std::set<int> kept(request.outputs.begin(), request.outputs.end());
+  Fusion fusion = fuse_statements(draft, checked.statements, kept, Sharing::Plain);
   return {std::move(draft.plan), std::move(fusion.stored)};
 }
 
 Plan make_plan(const lang::Program& program, const lang::Checked& checked, const Request& request,
-               Plan start) {
-  Outcome pinned = plan_with(Sharing::Pin, program, checked, request, start);
-  if (!pinned.pins_reductions || request.fuse == true) {
+               Plan start, std::span<const Stencil> stencils) {
+  Outcome pinned = Planner(program, checked, request, start, stencils).run(Sharing::Pin);
+  if (!pinned.recomputes || request.fuse == true) {
     return std::move(pinned.plan);
   }
-  Outcome stored = plan_with(Sharing::Store, program, checked, request, std::move(start));
+  Outcome stored =
+      Planner(program, checked, request, std::move(start), stencils).run(Sharing::Store);
   return std::move((stored.cycles < pinned.cycles ? stored : pinned).plan);
 }
 

@@ -13,8 +13,9 @@ struct Request {
 };
 
 /// Completes `start`, which has a target, the inputs' storage and the program's extents.
+/// `stencils` are the parts that the target takes whole, in order.
 Plan make_plan(const lang::Program& program, const lang::Checked& checked, const Request& request,
-               Plan start);
+               Plan start, std::span<const Stencil> stencils = {});
 
 /// The first stage of planning alone, for targets that factor nothing: what is left to store after
 /// fusion.

@@ -12,6 +12,12 @@ struct Target {
   VectorUnit unit;
   /// Of one core's second-level cache. The blocks of a product are sized from it.
   std::int64_t cache_bytes = 512 * 1024;
+  /// What one tile of a region may hold.
+  std::int64_t tile_bytes = 256 * 1024;
+  /// A region's tile is no shorter along vectors, or along the rows of a product.
+  std::int64_t least_tile = 64;
+  /// What a byte that every tile reads again costs, against one that goes through memory.
+  double repeated_read_weight = 1;
   /// The longest dimension for which each thread may keep an array: a workspace or a table.
   std::int64_t longest_array = std::int64_t{1} << 24;
   /// Estimated cycles that a task must have to be worth handing to a thread.

@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 
-#include "base/key.hpp"
 #include "base/lru_cache.hpp"
 #include "fibril/tensor.hpp"
 #include "ir/polls.hpp"
@@ -123,6 +122,8 @@ struct Design {
   bool streams = false;
   bool prefetches = false;
   bool polls = false;
+
+  auto operator<=>(const Design&) const = default;
 };
 
 ir::Function make_function(const Design& design, Pass pass) {
@@ -185,14 +186,10 @@ ir::Function make_function(const Design& design, Pass pass) {
 }
 
 std::shared_ptr<const jit::Code> code_for(const Design& design, Pass pass) {
-  static auto* cache = new LruCache<const jit::Code>(kCachedKernels);  // may be used during exit
-  const Form& form = design.form;
-  Key key;
-  key << pass << form.algebra.rule << form.algebra.op << form.algebra.dtype << form.exclusive
-      << form.lanes << form.tile << form.ragged << design.dtypes << design.spacings
-      << design.has_initial << design.conjugates_links << design.streams << design.prefetches
-      << design.polls;
-  return cache->get(key.bytes(), [&] { return jit::compile(make_function(design, pass)); });
+  // It may be used during exit.
+  static auto* cache = new LruCache<const jit::Code, std::pair<Design, Pass>>(kCachedKernels);
+  return cache->get(std::pair(design, pass),
+                    [&] { return jit::compile(make_function(design, pass)); });
 }
 
 /// Alignment chooses only how the result is stored, never its values.

@@ -55,6 +55,8 @@ struct Algebra {
 
   /// With a subnormal link made zero. Some processors are slow to multiply by one.
   [[nodiscard]] Element flushed(const Element& element) const;
+
+  auto operator<=>(const Algebra&) const = default;
 };
 
 /// The lanes `picks` of `a` and `b` laid end to end.

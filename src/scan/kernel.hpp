@@ -23,6 +23,8 @@ struct Form {
   Form(const Algebra& own, const VectorUnit& unit, std::int64_t channels);
 
   [[nodiscard]] bool is_along_time() const { return tile + ragged == 0; }
+
+  auto operator<=>(const Form&) const = default;
 };
 
 /// When threads share one line, each scans a chunk from nothing into scratch memory, adds its

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <ranges>
 
 #include "base/thread_pool.hpp"
 #include "tensor/arrays.hpp"
@@ -153,6 +154,18 @@ bool is_contiguous(const Pattern& pattern) {
       return false;
     }
     stride = saturating_multiply(stride, pattern.shape[mode]);
+  }
+  return true;
+}
+
+bool has_layout(const Pattern& pattern, const Format& format) {
+  std::int64_t stride = 1;
+  for (const LevelFormat& level : std::views::reverse(format.levels)) {
+    const std::int64_t extent = pattern.shape[level.mode];
+    if (level.kind != LevelKind::Dense || (extent > 1 && pattern.strides[level.mode] != stride)) {
+      return false;
+    }
+    stride *= extent;
   }
   return true;
 }

@@ -13,6 +13,9 @@ std::shared_ptr<const Pattern> dense_pattern(Shape shape, Format format);
 /// Whether a dense tensor's items follow each other without gaps in the order of its format.
 bool is_contiguous(const Pattern& pattern);
 
+/// Whether a dense tensor's items lie as those of a contiguous one in the dense `format` would.
+bool has_layout(const Pattern& pattern, const Format& format);
+
 /// Copies between dense tensors of one shape and type, with any strides. They must not overlap.
 void copy_dense(const Tensor& source, const Tensor& target);
 

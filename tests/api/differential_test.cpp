@@ -47,6 +47,9 @@ plan::Target target_of(const RandomCase& source) {
     target.step_cycles = 4;
     target.product_cycles = 0;
     target.gain_to_rewrite = 0.1;
+    target.tile_bytes = 8 << source.vector_unit;
+    target.least_tile = 2;
+    target.repeated_read_weight = 0;
     target.entries_to_specialize = source.vector_unit % 2 == 0 ? 0 : 200;
   }
   target.longest_array = source.avoids_arrays ? 0 : target.longest_array;
@@ -300,6 +303,7 @@ TEST(Differential, CompiledCodeMatchesTheInterpreter) {
   std::uint64_t mostly_zero = 0;
   std::uint64_t simulated = 0;
   std::uint64_t on_chip = 0;
+  std::uint64_t tiled = 0;
   int rounded = 0;
   int lost_in_rounding = 0;
   std::uint64_t number = first;
@@ -310,6 +314,7 @@ TEST(Differential, CompiledCodeMatchesTheInterpreter) {
     valid += outcome.is_valid ? 1 : 0;
     simulated += outcome.was_simulated ? 1 : 0;
     on_chip += outcome.ran_on_chip ? 1 : 0;
+    tiled += outcome.plan.find("a region") != std::string::npos ? 1 : 0;
     rounded += outcome.rounded;
     lost_in_rounding += outcome.lost_in_rounding;
     mostly_zero += outcome.is_valid && outcome.is_mostly_zero ? 1 : 0;
@@ -324,9 +329,10 @@ TEST(Differential, CompiledCodeMatchesTheInterpreter) {
   }
   std::signal(SIGSEGV, usual_handler);
   fmt::print(
-      "{} cases ran, of numbers {} to {}; {} had mostly zero results, {} were simulated too, and "
+      "{} cases ran, of numbers {} to {}; {} had regions, {} had mostly zero results, {} were "
+      "simulated too, and "
       "{} ran on the chip, where {} of {} float results were within the tolerance of 0\n",
-      valid, first, number - 1, mostly_zero, simulated, on_chip, lost_in_rounding, rounded);
+      valid, first, number - 1, tiled, mostly_zero, simulated, on_chip, lost_in_rounding, rounded);
   if (wanted >= 100) {
     EXPECT_GT(simulated, valid / 10);
     EXPECT_GT(on_chip, simulated / 4);

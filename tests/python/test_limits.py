@@ -38,7 +38,8 @@ PAST_LIMITS = {
     "nested over 256": "'t = ' + '(' * 10**6",
     "256 deep": "'t = ' + '-' * 10**6 + '1'",
     "split it into statements": "'t = 1' + '+1' * 500_000",
-    "1024 tensors": "'t = ' + tree('x{0}', 1024), **named(1024, 1.0)",
+    "32768 tensors": "';'.join(f'x{n} = 1' for n in range(32769))",
+    "32768 indices": "';'.join(f'y{n} = x(i,j)' for n in range(16385)), x=np.eye(2)",
     "512 indices": "'t = ' + tree('x(i{0})', 513), x=x",
     "64 modes": "f'Y({indices(65)}) = ' + tree('x(i{0})', 65), x=[1.0]",
 }
@@ -50,7 +51,7 @@ WITHIN_LIMITS = {
     "tensors": ("'y(i) = ' + tree('x{0}(i)', 1023), **named(1023, x)", 1023 * 5000),
     "rank": ("f'Y({indices(64)}) = x({indices(64)}) + 1', x=np.ones([2] * 9 + [1] * 55)", 1024),
     "statements": (
-        "';'.join(f'x{n + 1}(i) = x{n}(i) * x{n}(i)' for n in range(511)), x0=x",
+        "';'.join(f'x{n + 1}(i) = x{n}(i) * x{n}(i)' for n in range(5000)), x0=x",
         5000,
     ),
 }

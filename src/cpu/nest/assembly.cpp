@@ -23,7 +23,7 @@ class Assembler {
         storage_(runner.plan.tensors[runner.nest.tensor]),
         type_(runner.plan.types[runner.nest.tensor]),
         item_bytes_(size_of(runner.nest.stored_type())),
-        pattern_{result_shape(runner.plan, runner.nest, call), storage_.format},
+        pattern_{result_shape(runner.plan, runner.nest.tensor, call), storage_.format},
         depth_(storage_.format.depth()) {
     for (const LevelFormat& level : storage_.format.levels) {
       pattern_.levels.push_back({pattern_.shape[level.mode]});
@@ -59,7 +59,7 @@ class Assembler {
 
  private:
   [[noreturn]] void refuse(bool is_exact) const {
-    refuse_sparse(runner_.plan, runner_.nest, pattern_.shape,
+    refuse_sparse(runner_.plan, runner_.nest.tensor, pattern_.shape,
                   static_cast<double>(positions(depth_ - 1)), bytes(), is_exact);
   }
 

@@ -86,11 +86,11 @@ Tensor NestRunner::make_result(const Call& call, int tensor) const {
   if (nest.assembly == plan::Assembly::SharedPattern) {
     const Tensor& operand = *call.tensors[nest.cursors[nest.shared_cursor].access->id];
     const std::shared_ptr<const Pattern> pattern =
-        adopt_pattern(operand, format, result_shape(plan, nest, call));
+        adopt_pattern(operand, format, result_shape(plan, tensor, call));
     return {pattern, Buffer::allocate(pattern->levels.back().positions, size_of(type.dtype)),
             type.fill};
   }
-  return make_dense_result(plan, nest, tensor, call);
+  return dense_result(plan, tensor, call, nullptr);
 }
 
 void NestRunner::run_in_place(const Call& call, Launch& launch, std::int64_t count) const {
@@ -125,9 +125,8 @@ void NestRunner::run(Call& call, std::span<const Tensor* const> outs,
   std::int64_t count = 0;
   for (std::size_t result = 0; result < results.size(); ++result) {
     const int tensor = result == 0 ? nest.tensor : nest.companions[result - 1].tensor;
-    const bool is_given = !outs.empty() && outs[result] != nullptr;
-    const Tensor& made =
-        results[result].emplace(is_given ? *outs[result] : make_result(call, tensor));
+    const Tensor& made = results[result].emplace(
+        outs[result] != nullptr ? *outs[result] : make_result(call, tensor));
     launch.values.push_back(made.values().data());
     count = made.nnz();
   }

@@ -9,9 +9,6 @@
 namespace fibril::cpu {
 namespace {
 
-using kOperandField;
-using kResultField;
-
 /// Estimated cycles to move one item on its own, and to do so from a line that no neighbour shares.
 constexpr double kLoneItem = 1.2;
 constexpr double kLoneLine = 6;

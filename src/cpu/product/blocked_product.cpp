@@ -12,7 +12,6 @@
 namespace fibril::cpu {
 namespace {
 
-using Source;
 using std::int64_t;
 
 /// A task reads at least this many bytes of each row of `b`, since shorter pieces waste the

@@ -6,9 +6,6 @@
 namespace fibril::cpu {
 namespace {
 
-using kOperandField;
-using Source;
-
 /// The bytes of one row of a strip. Longer ones store partial sums less often, and read `a` more
 /// often.
 constexpr std::int64_t kStripRowBytes = 4096;

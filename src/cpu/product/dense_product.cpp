@@ -11,7 +11,6 @@
 namespace fibril::cpu {
 namespace {
 
-using Source;
 using std::int64_t;
 
 constexpr std::size_t kStackBytes = 8192;

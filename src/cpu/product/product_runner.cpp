@@ -1,5 +1,7 @@
 #include "cpu/product/product_runner.hpp"
 
+#include <fmt/core.h>
+
 #include "base/arithmetic.hpp"
 #include "base/key.hpp"
 #include "cpu/runtime/memory.hpp"
@@ -12,7 +14,7 @@ namespace fibril::cpu {
 namespace {
 
 constexpr std::size_t kLayouts = 32;
-constexpr std::size_t kKernels = 32;
+constexpr std::size_t kKernels = 128;
 
 bool is_finite(const Tensor& tensor) {
   const lang::Specials specials = lang::specials_of(tensor);
@@ -21,19 +23,18 @@ bool is_finite(const Tensor& tensor) {
 
 }  // namespace
 
-ProductRunner::ProductRunner(const plan::Plan& whole, const plan::Nest& own, const Call& call,
-                             Repacked& repacked, std::atomic<double>& compile_seconds)
-    : plan(whole),
+ProductRunner::ProductRunner(const Setting& setting, const plan::Nest& own, const Call& call)
+    : plan(setting.plan),
       nest(own),
       product(*own.product),
-      repacked_(repacked),
-      compile_seconds_(compile_seconds),
+      repacked_(setting.repacked),
+      compile_seconds_(setting.compile_seconds),
       layouts_(kLayouts),
       kernels_(kKernels) {
   const plan::Storage& storage = plan.tensors[product.a->id];
   if (storage.blocks && !storage.is_blocked()) {
     const Tensor& matrix = *call.tensors[product.a->id];
-    blocks_ = repacked.get(storage.name + " in blocks", [&] {
+    blocks_ = repacked_.get(storage.name + " in blocks", [&] {
       return std::optional(convert(matrix, blocked_format(storage.blocks->sides)));
     });
     is_padded_ = blocks_ && blocks_->nnz() != matrix.nnz();
@@ -68,15 +69,14 @@ brgemm::Method ProductRunner::method(std::optional<std::int64_t> depth) const {
                                              : brgemm::Method{best.unit, best.a, best.b, best.sum};
 }
 
-std::shared_ptr<const CompiledKernel> ProductRunner::kernel(const SweepForm& form) const {
-  const brgemm::Tiling& tiling = form.tiling;
-  Key key;
-  key << form.method.group << tiling.strips.height << (tiling.strips.tall < tiling.strips.count)
-      << tiling.lanes << tiling.width << (tiling.panels > 0) << tiling.ragged << form.a << form.b
-      << form.scatters << form.ramp << form.has_partials << form.partial << form.is_long
-      << form.has_a_list << form.prefetches << form.prefetches_blocks << form.bounds << form.b_list
-      << form.depth << form.has_windows << form.has_masks << form.method.a << form.method.b;
-  return kernels_.get(key.bytes(), [&] {
+std::shared_ptr<const CompiledKernel> ProductRunner::kernel(SweepForm form) const {
+  // Code depends on which kinds of tile there are, and not on how many.
+  brgemm::Tiling& tiling = form.tiling;
+  tiling.strips.count = tiling.strips.tall < tiling.strips.count ? 2 : 1;
+  tiling.strips.tall = 1;
+  tiling.panels = std::min<std::int64_t>(tiling.panels, 1);
+  tiling.step_cycles = 0;
+  return kernels_.get(form, [&] {
     return std::make_shared<const CompiledKernel>(compile(lower_sweep(plan, nest, form)));
   });
 }
@@ -105,8 +105,8 @@ std::shared_ptr<const ProductLayout> ProductRunner::layout_for(const Call& call,
     if (product.mask) {
       return lay_out_sampled(*this, call);
     }
-    Shape shape = result_shape(plan, nest, call);
-    require_room_for_dense(plan, nest, nest.tensor, shape);
+    Shape shape = result_shape(plan, nest.tensor, call);
+    require_room_for_dense(plan, nest.tensor, shape);
     std::shared_ptr<ProductLayout> layout;
     switch (product.kind) {
       case plan::Product::Kind::Dense: layout = lay_out_dense(*this, call, *a); break;
@@ -118,11 +118,23 @@ std::shared_ptr<const ProductLayout> ProductRunner::layout_for(const Call& call,
   });
 }
 
-SweepForm ProductRunner::form_for(const Call& call) const {
-  return layout_for(call, operand_a(call))->form;
+std::string ProductRunner::explain(Call& call, Stage stage) const {
+  const SweepForm form = layout_for(call, operand_a(call))->form;
+  if (stage != Stage::Plan) {
+    return explain_code(lower_sweep(plan, nest, form).function, stage);
+  }
+  const brgemm::Tiling& tiling = form.tiling;
+  const auto how = [](Source source) {
+    return source == Source::Packed ? "packed" : "read in place";
+  };
+  return fmt::format(
+      "  on this processor: tiles of {} x {}; the first operand is {}, and the second {}{}\n",
+      tiling.strips.height, tiling.panels > 0 ? tiling.width : tiling.ragged,
+      form.has_masks ? "read through windows" : how(form.a), how(form.b),
+      form.scatters ? "; stored item by item" : "");
 }
 
-Tensor ProductRunner::run(const Call& call, const Tensor* out) const {
+void ProductRunner::run(Call& call, Outs outs, Results results) const {
   const Tensor* a = operand_a(call);
   const std::shared_ptr<const ProductLayout> layout = layout_for(call, a);
   const lang::TensorType& type = plan.types[nest.tensor];
@@ -136,9 +148,8 @@ Tensor ProductRunner::run(const Call& call, const Tensor* out) const {
         Buffer::allocate(saturating_product(layout->result_pattern->shape), size_of(type.dtype)),
         Scalar(0).cast(type.dtype)};
   };
-  Tensor result = out != nullptr ? *out : make();
+  const Tensor& result = results[0].emplace(outs[0] != nullptr ? *outs[0] : make());
   layout->run(call, *a, result.values().data());
-  return result;
 }
 
 }  // namespace fibril::cpu

@@ -4,7 +4,7 @@
 #include "base/lru_cache.hpp"
 #include "cpu/product/sweep.hpp"
 #include "cpu/runtime/launch.hpp"
-#include "cpu/runtime/repacked.hpp"
+#include "cpu/runtime/step_runner.hpp"
 
 namespace fibril::cpu {
 
@@ -41,20 +41,15 @@ class BoundSweep {
 };
 
 /// A nest of a plan that is a product.
-class ProductRunner {
+class ProductRunner final : public StepRunner {
  public:
   /// Repacks a constant that has blocks.
-  ProductRunner(const plan::Plan& whole, const plan::Nest& own, const Call& call,
-                Repacked& repacked, std::atomic<double>& compile_seconds);
+  ProductRunner(const Setting& setting, const plan::Nest& own, const Call& call);
 
-  /// `out` is null, or has the result's layout and overlaps no operand.
-  [[nodiscard]] Tensor run(const Call& call, const Tensor* out) const;
+  void run(Call& call, Outs outs, Results results) const override;
+  [[nodiscard]] std::string explain(Call& call, Stage stage) const override;
 
-  /// The form of the code that `call` runs. Its dense operands need no values, and others may be
-  /// missing.
-  [[nodiscard]] SweepForm form_for(const Call& call) const;
-
-  [[nodiscard]] std::shared_ptr<const CompiledKernel> kernel(const SweepForm& form) const;
+  [[nodiscard]] std::shared_ptr<const CompiledKernel> kernel(SweepForm form) const;
 
   /// The way to multiply `a` by `b` where k comes in runs of `depth`, which no zeros can pad.
   [[nodiscard]] brgemm::Method method(std::optional<std::int64_t> depth = std::nullopt) const;
@@ -79,7 +74,7 @@ class ProductRunner {
   Repacked& repacked_;
   std::atomic<double>& compile_seconds_;
   mutable LruCache<const ProductLayout> layouts_;
-  mutable LruCache<const CompiledKernel> kernels_;
+  mutable LruCache<const CompiledKernel, SweepForm> kernels_;
 };
 
 std::shared_ptr<ProductLayout> lay_out_dense(const ProductRunner& runner, const Call& call,

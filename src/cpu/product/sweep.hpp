@@ -108,6 +108,8 @@ struct SweepForm {
   [[nodiscard]] int strip_width() const {
     return static_cast<int>(std::bit_ceil(static_cast<unsigned>(tiling.strips.height)));
   }
+
+  auto operator<=>(const SweepForm&) const = default;
 };
 
 Kernel lower_sweep(const plan::Plan& plan, const plan::Nest& nest, const SweepForm& form);

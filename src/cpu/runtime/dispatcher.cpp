@@ -6,7 +6,8 @@
 #include "base/interrupt.hpp"
 #include "base/system.hpp"
 #include "cpu/runtime/out.hpp"
-#include "cpu/stencil/pipeline_runner.hpp"
+#include "cpu/runtime/sequence.hpp"
+#include "cpu/stencil/groups.hpp"
 #include "tensor/dense.hpp"
 
 namespace fibril::cpu {
@@ -14,8 +15,8 @@ namespace {
 
 /// Beyond these, the least recently used are forgotten. To make one again costs a check or a
 /// plan, and its code is still in the cache.
-constexpr std::size_t kBindings = 128;
-constexpr std::size_t kVariants = 64;
+constexpr std::size_t kBindings = 1024;
+constexpr std::size_t kVariants = 256;
 
 std::vector<const Tensor*> tensors_of(std::span<const Operand> operands) {
   std::vector<const Tensor*> tensors(operands.size());
@@ -36,9 +37,23 @@ bool is_free(const Tensor& out, DType dtype, std::span<const Operand> operands,
 
 }  // namespace
 
+/// A plan with its runners.
+struct Dispatcher::Variant {
+  Variant(Dispatcher& owner, plan::Plan whole, std::vector<stencil::Pipeline> own, Call call)
+      : plan(std::move(whole)),
+        pipelines(std::move(own)),
+        steps({plan, &pipelines, owner.repacked_, owner.compile_seconds_}, plan.steps, plan.outputs,
+              call) {}
+
+  plan::Plan plan;
+  std::vector<stencil::Pipeline> pipelines;
+  Sequence steps;
+};
+
 plan::Target host_target() {
   return {.unit = vector_unit(),
           .cache_bytes = level2_cache_bytes(),
+          .tile_bytes = level2_cache_bytes() / 2,
           .memory_bytes = static_cast<double>(memory_limit())};
 }
 
@@ -67,15 +82,20 @@ Call Dispatcher::make_call(const lang::Checked& checked, std::span<const Operand
   return call;
 }
 
-std::shared_ptr<const Variant> Dispatcher::find_variant(const lang::Checked& checked,
-                                                        std::span<const Operand> operands) {
+std::shared_ptr<const Dispatcher::Variant> Dispatcher::find_variant(
+    const lang::Checked& checked, std::span<const Operand> operands) {
+  stencil::Groups groups =
+      stencil::find_groups(program_, checked, tensors_of(operands), request_, target_);
   plan::Plan facts =
       planning_facts(program_, checked, operands, target_, request_.outputs.size() > 1);
-  return variants_.get(variant_key(facts, checked).bytes(), [&] {
-    return std::make_shared<const Variant>(
-        plan::make_plan(program_, checked, request_, std::move(facts)),
-        make_call(checked, operands, program_.tensors.size()), repacked_, compile_seconds_);
-  });
+  const auto make = [&] {
+    plan::Plan plan = plan::make_plan(program_, checked, request_, std::move(facts), groups.steps);
+    Call call = make_call(checked, operands, plan.tensors.size());
+    return std::make_shared<const Variant>(*this, std::move(plan), std::move(groups.pipelines),
+                                           std::move(call));
+  };
+  // A pipeline is laid out for its exact sizes.
+  return groups.steps.empty() ? variants_.get(variant_key(facts, checked).bytes(), make) : make();
 }
 
 std::shared_ptr<const Dispatcher::Binding> Dispatcher::bind(std::span<const Operand> operands) {
@@ -87,25 +107,21 @@ std::shared_ptr<const Dispatcher::Binding> Dispatcher::bind(std::span<const Oper
   }
   const Stopwatch stopwatch(compile_seconds_);
   auto binding = std::make_shared<Binding>(lang::check(program_, tensors_of(operands), checks_));
-  const lang::Checked& checked = binding->checked;
-  if (std::optional<stencil::Pipeline> pipeline =
-          stencil::plan_pipeline(program_, checked, tensors_of(operands), request_, target_)) {
-    binding->pipeline = std::make_shared<const PipelineRunner>(
-        std::move(*pipeline), checked, request_.outputs, target_, compile_seconds_);
-  } else {
-    binding->variant = find_variant(checked, operands);
-  }
+  binding->variant = find_variant(binding->checked, operands);
   bindings_.put(signature.bytes(), binding);
   return binding;
 }
 
 std::string Dispatcher::explain(std::span<const Operand> operands, Stage stage) {
   const std::shared_ptr<const Binding> binding = bind(operands);
-  if (binding->pipeline) {
-    return binding->pipeline->explain(program_, stage);
-  }
-  return binding->variant->explain(
-      make_call(binding->checked, operands, binding->variant->plan().tensors.size()), stage);
+  const Variant& variant = *binding->variant;
+  const bool is_rounded =
+      stage == Stage::Plan && variant.pipelines.size() < variant.plan.steps.size();
+  return variant.steps.explain(make_call(binding->checked, operands, variant.plan.tensors.size()),
+                               stage) +
+         (is_rounded
+              ? "Sizes are rounded, since one plan serves all operands of about these sizes.\n"
+              : "");
 }
 
 std::vector<Tensor> Dispatcher::run(std::span<const Operand> operands,
@@ -123,12 +139,8 @@ std::vector<Tensor> Dispatcher::run(std::span<const Operand> operands,
       direct[output] = is_free(*out, dtype, operands, outs) ? out : nullptr;
     }
   }
-  const Variant* variant = binding->variant.get();
-  Call call =
-      make_call(checked, operands,
-                variant != nullptr ? variant->plan().tensors.size() : program_.tensors.size());
-  std::vector<Tensor> results =
-      variant != nullptr ? variant->run(call, direct) : binding->pipeline->run(call, direct);
+  Call call = make_call(checked, operands, binding->variant->plan.tensors.size());
+  std::vector<Tensor> results = binding->variant->steps.run(call, direct);
   for (std::size_t output = 0; output < outs.size(); ++output) {
     if (outs[output] != nullptr) {
       const InterruptScope shield(nullptr);  // it may be an operand, which half a copy would ruin

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "base/lru_cache.hpp"
+#include "cpu/runtime/call.hpp"
 #include "cpu/runtime/facts.hpp"
-#include "cpu/runtime/variant.hpp"
+#include "cpu/runtime/repacked.hpp"
+#include "fibril/kernel.hpp"
 #include "plan/planner.hpp"
 
 namespace fibril::cpu {
-
-class PipelineRunner;
 
 /// This processor, with the default limits.
 plan::Target host_target();
@@ -35,11 +35,12 @@ class Dispatcher {
   std::string explain(std::span<const Operand> operands, Stage stage);
 
  private:
+  struct Variant;
+
   /// What all calls with one signature share.
   struct Binding {
     lang::Checked checked;
     std::shared_ptr<const Variant> variant;
-    std::shared_ptr<const PipelineRunner> pipeline;  ///< in place of a variant
   };
 
   std::shared_ptr<const Binding> bind(std::span<const Operand> operands);

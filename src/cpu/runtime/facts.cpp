@@ -7,8 +7,36 @@
 namespace fibril::cpu {
 namespace {
 
-/// Kernels are made for the exact value of an extent up to this, so that it is one register tile.
-constexpr std::int64_t kSmallExtent = 256;
+/// Kernels are made for the exact value of a width up to this, so that it is one register tile.
+constexpr std::int64_t kSmallWidth = 256;
+/// Likewise for any other extent, such as a filter's.
+constexpr std::int64_t kSmallExtent = 16;
+
+/// The indices along which vectors may run, and those that a constant fixes. The others count rows,
+/// samples or steps, and tend to differ from call to call.
+std::vector<bool> find_widths(const lang::Checked& checked, const plan::Plan& facts) {
+  std::vector<bool> widths(checked.extents.size());
+  for (const lang::Statement& statement : checked.statements) {
+    visit(statement.body, [&](const lang::Expr& node) {
+      for (int mode = 0; node->kind == lang::Kind::Access && mode < std::ssize(node->operands);
+           ++mode) {
+        const plan::Storage& storage = facts.tensors[node->id];
+        const bool is_last =
+            storage.name.empty() && mode > 0 && mode + 1 == std::ssize(node->operands);
+        if (is_last || storage.constant ||
+            (mode == storage.unit_mode && storage.sizes.size() > 1)) {
+          for (const int index : node->operands[mode]->free.items()) {
+            widths[index] = true;
+          }
+        }
+      }
+    });
+    if (statement.indices.size() > 1) {
+      widths[statement.indices.back()] = true;
+    }
+  }
+  return widths;
+}
 
 /// The first operand with the same index arrays.
 int first_with_pattern(std::span<const Operand> operands, int input) {
@@ -101,12 +129,14 @@ plan::Plan planning_facts(const lang::Program& program, const lang::Checked& che
   }
   // Small problems share kernels whatever their sizes, since compiling would cost them the most.
   const bool specializes = entries >= static_cast<double>(target.entries_to_specialize);
+  const std::vector<bool> widths = find_widths(checked, facts);
+  std::map<std::int64_t, int> first_with_extent;
   for (int index = 0; index < std::ssize(program.indices); ++index) {
     const std::int64_t extent = checked.extents[index];
-    const bool is_exact = specializes && extent <= kSmallExtent;
-    const auto twin = std::ranges::find(checked.extents, extent) - checked.extents.begin();
+    const bool is_exact = specializes && extent <= (widths[index] ? kSmallWidth : kSmallExtent);
+    const int twin = first_with_extent.emplace(extent, index).first->second;
     facts.indices.push_back(
-        {program.indices[index].name, compares_extents ? static_cast<int>(twin) : index, is_exact});
+        {program.indices[index].name, compares_extents ? twin : index, is_exact});
     facts.extents.push_back(is_exact || facts.exact_extents ? extent : bucket_of(extent));
   }
   return facts;

@@ -11,9 +11,6 @@
 namespace fibril::cpu {
 namespace {
 
-using Argument;
-using Slot;
-
 std::int64_t address(const void* pointer) {
   return std::bit_cast<std::int64_t>(pointer);
 }

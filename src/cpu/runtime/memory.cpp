@@ -22,11 +22,12 @@ const char* compressed_name(std::size_t rank) {
 }
 
 /// The format with every level compressed, if the estimate says that it would fit.
-std::string advise(const plan::Plan& plan, const plan::Nest& nest, std::size_t rank) {
-  const double bytes = nest.useful_entries *
-                       static_cast<double>(size_of(nest.body->dtype) + rank * sizeof(std::int64_t));
+std::string advise(const plan::Plan& plan, int tensor, std::size_t rank) {
+  const double bytes =
+      plan.tensors[tensor].useful_entries *
+      static_cast<double>(size_of(plan.types[tensor].dtype) + rank * sizeof(std::int64_t));
   if (bytes > static_cast<double>(memory_limit()) ||
-      !plan.tensors[nest.tensor].format.has(LevelKind::Dense)) {
+      !plan.tensors[tensor].format.has(LevelKind::Dense)) {
     return "no format would fit, so mask it or compute it in parts";
   }
   return fmt::format("format '{}' would fit, at an estimated {}", compressed_name(rank),
@@ -35,27 +36,28 @@ std::string advise(const plan::Plan& plan, const plan::Nest& nest, std::size_t r
 
 }  // namespace
 
-Shape result_shape(const plan::Plan& plan, const plan::Nest& nest, const Call& call) {
+Shape result_shape(const plan::Plan& plan, int tensor, const Call& call) {
   Shape shape;
-  shape.reserve(nest.indices.size());
-  for (const int index : nest.indices) {
+  shape.reserve(plan.tensors[tensor].indices.size());
+  for (const int index : plan.tensors[tensor].indices) {
     shape.push_back(call.extents[plan.indices[index].origin]);
   }
   return shape;
 }
 
-Tensor make_dense_result(const plan::Plan& plan, const plan::Nest& nest, int tensor,
-                         const Call& call) {
-  Shape shape = result_shape(plan, nest, call);
-  require_room_for_dense(plan, nest, tensor, shape);
+Tensor dense_result(const plan::Plan& plan, int tensor, const Call& call, const Tensor* out) {
+  if (out != nullptr) {
+    return *out;
+  }
+  Shape shape = result_shape(plan, tensor, call);
+  require_room_for_dense(plan, tensor, shape);
   const DType dtype = plan.types[tensor].dtype;
   Buffer values = Buffer::allocate(saturating_product(shape), size_of(dtype));
   return {dense_pattern(std::move(shape), plan.tensors[tensor].format), std::move(values),
           Scalar(0).cast(dtype)};
 }
 
-void require_room_for_dense(const plan::Plan& plan, const plan::Nest& nest, int tensor,
-                            const Shape& shape) {
+void require_room_for_dense(const plan::Plan& plan, int tensor, const Shape& shape) {
   auto bytes = static_cast<double>(size_of(plan.types[tensor].dtype));
   for (const std::int64_t extent : shape) {
     bytes *= static_cast<double>(extent);
@@ -63,7 +65,7 @@ void require_room_for_dense(const plan::Plan& plan, const plan::Nest& nest, int 
   if (bytes > kLargeBlockBytes && bytes > static_cast<double>(memory_limit())) {
     fail(ErrorKind::Memory, "{} ({}, dense, {}) needs {}, and this process can hold {}; {}",
          name_of_result(plan, tensor), describe_shape(shape), name_of(plan.types[tensor].dtype),
-         describe_bytes(bytes), room(), advise(plan, nest, shape.size()));
+         describe_bytes(bytes), room(), advise(plan, tensor, shape.size()));
   }
 }
 
@@ -76,15 +78,14 @@ void refuse_conversion(const plan::Plan& plan, const plan::Conversion& conversio
        compressed_name(source.shape().size()));
 }
 
-void refuse_sparse(const plan::Plan& plan, const plan::Nest& nest, const Shape& shape,
-                   double entries, double bytes, bool is_exact) {
+void refuse_sparse(const plan::Plan& plan, int tensor, const Shape& shape, double entries,
+                   double bytes, bool is_exact) {
   const char* over = is_exact ? "" : "over ";
   fail(ErrorKind::Memory,
        "{} ({}, format {}, {}{:.0f} entries) needs {}{}, and this process can hold {}; {}",
-       name_of_result(plan, nest.tensor), describe_shape(shape),
-       plan.tensors[nest.tensor].format.to_string(), over, entries, over, describe_bytes(bytes),
-       room(),
-       is_exact ? advise(plan, nest, shape.size())
+       name_of_result(plan, tensor), describe_shape(shape), plan.tensors[tensor].format.to_string(),
+       over, entries, over, describe_bytes(bytes), room(),
+       is_exact ? advise(plan, tensor, shape.size())
                 : "no format would fit, so mask it or compute it in parts");
 }
 

@@ -9,8 +9,13 @@
 #include "base/function_ref.hpp"
 #include "fibril/interrupt.hpp"
 #include "fibril/tensor.hpp"
+#include "plan/plan.hpp"
 
 namespace fibril::cpu {
+
+inline std::string repacked_name(const plan::Storage& storage) {
+  return storage.name + " as " + storage.format.to_string();
+}
 
 /// The repacked copies of a kernel's constant operands, which its variants share.
 class Repacked {

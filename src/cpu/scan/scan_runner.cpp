@@ -1,9 +1,10 @@
 #include "cpu/scan/scan_runner.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 
 #include "base/arithmetic.hpp"
-#include "base/key.hpp"
 #include "cpu/runtime/memory.hpp"
 #include "scan/driver.hpp"
 
@@ -15,33 +16,38 @@ constexpr std::int64_t kChunksInCache = 8;
 
 }  // namespace
 
-ScanRunner::ScanRunner(const plan::Plan& plan, const plan::Nest& nest,
-                       std::atomic<double>& compile_seconds)
-    : plan_(plan),
+ScanRunner::ScanRunner(const Setting& setting, const plan::Nest& nest)
+    : plan_(setting.plan),
       nest_(nest),
-      axes_(plan, nest),
-      compile_seconds_(compile_seconds),
+      axes_(plan_, nest),
+      compile_seconds_(setting.compile_seconds),
       kernels_(kScanKernels) {}
 
 std::shared_ptr<const CompiledKernel> ScanRunner::kernel(const scan::Form& form,
                                                          scan::Pass pass) const {
-  Key key;
-  key << pass << form.lanes << form.tile << form.ragged;
-  return kernels_.get(key.bytes(), [&] {
+  return kernels_.get(std::pair(form, pass), [&] {
     const Stopwatch stopwatch(compile_seconds_);
     return std::make_shared<const CompiledKernel>(compile(lower_scan(plan_, nest_, form, pass)));
   });
 }
 
-Tensor ScanRunner::run(const Call& call, const Tensor* out) const {
-  Tensor result = out != nullptr ? *out : make_dense_result(plan_, nest_, nest_.tensor, call);
+std::string ScanRunner::explain(Call& call, Stage stage) const {
+  const scan::Form form = form_for(call);
+  return stage == Stage::Plan
+             ? fmt::format("  on this processor: vectors of {} run {}\n", form.lanes,
+                           form.is_along_time() ? "along the scan" : "across it")
+             : explain_code(lower_scan(plan_, nest_, form, scan::Pass::Direct).function, stage);
+}
+
+void ScanRunner::run(Call& call, Outs outs, Results results) const {
+  const Tensor& result = results[0].emplace(dense_result(plan_, nest_.tensor, call, outs[0]));
   scan::Extents extents{1, extent_of(call, axes_.line), extent_of(call, axes_.time),
                         extent_of(call, axes_.channel), axes_.lines_are_inner};
   for (const int index : axes_.outer) {
     extents.outer = saturating_multiply(extents.outer, extent_of(call, index));
   }
   if (result.nnz() == 0) {
-    return result;
+    return;
   }
   const scan::Form form = form_for(call);
   std::array<std::shared_ptr<const CompiledKernel>, 4> kernels;
@@ -63,7 +69,6 @@ Tensor ScanRunner::run(const Call& call, const Tensor* out) const {
       static_cast<std::int64_t>(plan_.target.task_cycles),
       std::min(plan_.target.cache_bytes / kChunksInCache, scan::Limits().chunk_bytes)};
   scan::drive(form, extents, limits, entry_of, locate);
-  return result;
 }
 
 }  // namespace fibril::cpu

@@ -12,8 +12,9 @@ inline constexpr std::int64_t kMostChannels = 4;
 struct Source {
   const lang::Program& program;
   const lang::Checked& checked;
-  std::vector<const Tensor*> operands;  ///< by tensor; null for a statement's
+  std::vector<const Tensor*> operands;  ///< by tensor; null for those that the pipeline computes
   Constants constants;
+  std::vector<const lang::Statement*> members;  ///< the statements that the pipeline stands for
 };
 
 /// The planes that come from outside a pipeline's graph. Each may throw `Unsuitable`.

@@ -3,35 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/arithmetic.hpp"
-#include "base/text.hpp"
 #include "cpu/stencil/buffers.hpp"
 #include "cpu/stencil/unroll.hpp"
 
 namespace fibril::cpu::stencil {
 namespace {
 
-/// The tensors that are read with a shift, a stride or padding.
-std::set<int> windowed_tensors(const lang::Checked& checked) {
-  std::set<int> tensors;
-  for (const lang::Statement& statement : checked.statements) {
-    visit(statement.body, [&](const Expr& node) {
-      for (std::size_t mode = 0; mode < node->fits.size(); ++mode) {
-        const lang::Fit fit = node->fits[mode];
-        if ((fit == lang::Fit::Inside || fit == lang::Fit::Padded) &&
-            !node->operands[mode]->free.empty()) {
-          tensors.insert(node->id);
-        }
-      }
-    });
-  }
-  return tensors;
-}
-
 /// Whether a long sum has a bank of filters for a factor, which is work for batch-reduce GEMM.
-bool has_filter_bank(const lang::Program& program, const lang::Checked& checked) {
+bool has_filter_bank(const Source& source) {
+  const lang::Checked& checked = source.checked;
   bool found = false;
   const auto see = [&](const Expr& sum) {
     std::int64_t terms = 1;
@@ -43,13 +25,13 @@ bool has_filter_bank(const lang::Program& program, const lang::Checked& checked)
     }
     for (Expr factor : flatten(sum->operands[0], Op::Multiply)) {
       factor = is_call(factor, Op::Cast) ? factor->operands[0] : factor;
-      found = found ||
-              (factor->kind == lang::Kind::Access && program.tensors[factor->id].statement < 0 &&
-               !(factor->free & sum->free).empty() && !sum->free.is_subset_of(factor->free));
+      found =
+          found || (factor->kind == lang::Kind::Access && source.operands[factor->id] != nullptr &&
+                    !(factor->free & sum->free).empty() && !sum->free.is_subset_of(factor->free));
     }
   };
-  for (const lang::Statement& statement : checked.statements) {
-    visit(statement.body, see);
+  for (const lang::Statement* member : source.members) {
+    visit(member->body, see);
   }
   return found;
 }
@@ -65,25 +47,27 @@ bool suits_a_grid(const Shape& shape, DType dtype, const Target& target) {
          static_cast<double>(entries) * static_cast<double>(size_of(dtype)) <= target.memory_bytes;
 }
 
-bool is_candidate(const lang::Checked& checked, const Request& request, const Target& target) {
+bool is_candidate(const lang::Checked& checked, const std::vector<int>& results,
+                  const Request& request, const Target& target) {
   const auto is_empty = [](const Shape& shape) { return std::ranges::count(shape, 0) > 0; };
   const auto long_count = [&](int tensor) { return long_modes(checked.shapes[tensor]).size(); };
   const auto suits = [&](int tensor) {
-    return suits_a_grid(checked.shapes[tensor], checked.tensors[tensor].dtype, target) &&
-           long_count(tensor) == long_count(request.outputs[0]) &&
-           !checked.tensors[tensor].sparse && std::ranges::count(request.outputs, tensor) == 1;
+    const Shape& shape = checked.shapes[tensor];
+    const bool has_format = request.format && tensor == std::ranges::max(request.outputs);
+    return suits_a_grid(shape, checked.tensors[tensor].dtype, target) &&
+           long_count(tensor) == long_count(results[0]) && !checked.tensors[tensor].sparse &&
+           std::ranges::count(results, tensor) == 1 &&
+           (!has_format ||
+            *request.format == Format::uniform(LevelKind::Dense, static_cast<int>(shape.size())));
   };
-  const auto rank = static_cast<int>(checked.shapes[std::ranges::max(request.outputs)].size());
-  return request.fuse != false && request.order.empty() &&
-         (!request.format || *request.format == Format::uniform(LevelKind::Dense, rank)) &&
-         std::ranges::all_of(request.outputs, suits) &&
-         std::ranges::none_of(checked.shapes, is_empty) && !windowed_tensors(checked).empty();
+  return !results.empty() && std::ranges::all_of(results, suits) &&
+         std::ranges::none_of(checked.shapes, is_empty);
 }
 
 /// Nests would store a stage that is read through a window. With no such stage they are as good,
 /// unless whole registers of the input are shuffled or computed on in narrow lanes.
-bool gains(const Pipeline& pipeline, const Source& source, const Target& target) {
-  const std::set<int> windowed = windowed_tensors(source.checked);
+bool gains(const Pipeline& pipeline, const Source& source, const std::set<int>& windowed,
+           const Target& target) {
   const auto is_windowed = [&](int tensor) { return windowed.contains(tensor); };
   const auto has_gaps = [&](const Stream& stream) {
     return unit_stride_mode(*source.operands[stream.tensor]->pattern()) < 0;
@@ -122,23 +106,36 @@ std::string explain_pass(const Pipeline& pipeline, const lang::Program& program,
 
 }  // namespace
 
-std::optional<Pipeline> plan_pipeline(const lang::Program& program, const lang::Checked& checked,
-                                      std::span<const Tensor* const> operands,
+std::set<int> windowed_tensors(const lang::Statement& statement) {
+  std::set<int> tensors;
+  visit(statement.body, [&](const Expr& node) {
+    for (std::size_t mode = 0; mode < node->fits.size(); ++mode) {
+      const lang::Fit fit = node->fits[mode];
+      if ((fit == lang::Fit::Inside || fit == lang::Fit::Padded) &&
+          !node->operands[mode]->free.empty()) {
+        tensors.insert(node->id);
+      }
+    }
+  });
+  return tensors;
+}
+
+std::optional<Pipeline> plan_pipeline(Source& source, const std::vector<int>& results,
                                       const Request& request, const Target& target) {
-  if (!std::ranges::all_of(operands, &Tensor::is_dense) ||
-      !is_candidate(checked, request, target) || has_filter_bank(program, checked)) {
-    return std::nullopt;
+  std::set<int> windowed;
+  for (const lang::Statement* member : source.members) {
+    windowed.merge(windowed_tensors(*member));
   }
-  Source source{program, checked, std::vector<const Tensor*>(program.tensors.size()),
-                Constants(program, checked)};
-  for (std::size_t input = 0; input < operands.size(); ++input) {
-    source.operands[program.inputs[input]] = operands[input];
+  if (windowed.empty() || !is_candidate(source.checked, results, request, target) ||
+      has_filter_bank(source)) {
+    return std::nullopt;
   }
   for (Offset cell{1, 1};;) {
     try {
-      Pipeline pipeline = unroll(source, request.outputs, cell);
+      Pipeline pipeline = unroll(source, results, cell);
       place_buffers(pipeline, target);
-      return gains(pipeline, source, target) ? std::optional(std::move(pipeline)) : std::nullopt;
+      return gains(pipeline, source, windowed, target) ? std::optional(std::move(pipeline))
+                                                       : std::nullopt;
     } catch (const CellTooSmall& need) {
       (need.axis == Axis::Row ? cell.row : cell.column) *= need.factor;
     } catch (const Unsuitable&) {
@@ -149,9 +146,7 @@ std::optional<Pipeline> plan_pipeline(const lang::Program& program, const lang::
 
 std::string explain(const Pipeline& pipeline, const lang::Program& program) {
   const auto name = [&](int tensor) { return program.tensors[tensor].name; };
-  std::string text =
-      fmt::format("step 1: a pipeline that fuses {}\n", join(pipeline.stages, ", ", name));
-  text += fmt::format(
+  std::string text = fmt::format(
       "  a grid of {} x {} cells, in tiles up to {} wide that are split over threads\n",
       pipeline.grid.row, pipeline.grid.column, std::min(pipeline.strip, pipeline.grid.column));
   for (const Table& table : pipeline.tables) {

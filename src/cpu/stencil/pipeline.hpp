@@ -4,6 +4,7 @@
 // a strip of one row, and passes hand planes on through buffers of a few lines.
 
 #include <optional>
+#include <set>
 
 #include "cpu/stencil/graph.hpp"
 #include "lang/check.hpp"
@@ -101,10 +102,14 @@ struct Pipeline {
 /// than it needs.
 inline constexpr int kMostLanes = 64;
 
-/// The whole program as a pipeline, if it is a dense stencil that cannot fail and is large enough
-/// to gain. `operands` follow the program's inputs.
-std::optional<Pipeline> plan_pipeline(const lang::Program& program, const lang::Checked& checked,
-                                      std::span<const Tensor* const> operands,
+struct Source;
+
+/// The tensors that `statement` reads with a shift, a stride or padding.
+std::set<int> windowed_tensors(const lang::Statement& statement);
+
+/// The members of `source` as a pipeline, if they are a dense stencil that cannot fail and is large
+/// enough to gain.
+std::optional<Pipeline> plan_pipeline(Source& source, const std::vector<int>& results,
                                       const Request& request, const Target& target);
 
 std::string explain(const Pipeline& pipeline, const lang::Program& program);

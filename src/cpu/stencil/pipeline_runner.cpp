@@ -8,7 +8,7 @@
 #include "base/arithmetic.hpp"
 #include "base/thread_pool.hpp"
 #include "cpu/nest/partition.hpp"
-#include "cpu/runtime/explain.hpp"
+#include "cpu/runtime/memory.hpp"
 #include "cpu/stencil/lanes.hpp"
 #include "cpu/stencil/pass.hpp"
 #include "cpu/stencil/pipeline_tiles.hpp"
@@ -34,50 +34,39 @@ Buffer copy_table(const Tensor& table) {
 
 }  // namespace
 
-PipelineRunner::PipelineRunner(Pipeline pipeline, const lang::Checked& checked,
-                               std::vector<int> outputs, const plan::Target& target,
-                               std::atomic<double>& compile_seconds)
-    : pipeline_(std::move(pipeline)),
-      checked_(checked),
-      outputs_(std::move(outputs)),
-      target_(target),
-      compile_seconds_(compile_seconds) {}
+PipelineRunner::PipelineRunner(const Setting& setting, const plan::Stencil& step)
+    : plan_(setting.plan),
+      step_(step),
+      pipeline_((*setting.pipelines)[step.number]),
+      compile_seconds_(setting.compile_seconds) {}
 
 std::shared_ptr<const PipelineRunner::Kernels> PipelineRunner::kernels() const {
-  return kernels_.get("", [&] {
+  return kernels_.get(std::string(), [&] {
     const Stopwatch stopwatch(compile_seconds_);
     auto made = std::make_shared<Kernels>();
     for (int pass = 0; pass < std::ssize(pipeline_.passes); ++pass) {
-      made->push_back(jit::compile(lower_pass(pipeline_, pass, target_.unit)));
+      made->push_back(jit::compile(lower_pass(pipeline_, pass, plan_.target.unit)));
     }
     return made;
   });
 }
 
-Tensor PipelineRunner::make_result(int tensor, const Tensor* out) const {
-  const Shape& shape = checked_.shapes[tensor];
-  const Format format = Format::uniform(LevelKind::Dense, static_cast<int>(shape.size()));
-  if (out != nullptr && out->format() == format && is_contiguous(*out->pattern())) {
-    return *out;
-  }
-  return Tensor::uninitialized(checked_.tensors[tensor].dtype, shape);
-}
-
 int PipelineRunner::count_threads() const {
   double cycles = 0;
-  for (const Pass& pass : pipeline_.passes) {
+  for (const stencil::Pass& pass : pipeline_.passes) {
     cycles += static_cast<double>(pipeline_.grid.row * pipeline_.grid.column) * pass.operations /
               pass.lanes;
   }
-  return static_cast<int>(std::clamp<double>(cycles / target_.task_cycles, 1, num_threads()));
+  return static_cast<int>(std::clamp<double>(cycles / plan_.target.task_cycles, 1, num_threads()));
 }
 
-std::vector<Tensor> PipelineRunner::run(Call& call, std::span<const Tensor* const> outs) const {
-  std::vector<Tensor> results;
-  results.reserve(outputs_.size());
-  for (std::size_t at = 0; at < outputs_.size(); ++at) {
-    call.tensors[outputs_[at]] =
-        &results.emplace_back(make_result(outputs_[at], outs.empty() ? nullptr : outs[at]));
+void PipelineRunner::run(Call& call, Outs outs, Results results) const {
+  for (const auto& [statement, stored] : step_.operands) {
+    call.tensors[statement] = call.tensors[stored];
+  }
+  for (std::size_t at = 0; at < results.size(); ++at) {
+    const int tensor = step_.results[at];
+    call.tensors[tensor] = &results[at].emplace(dense_result(plan_, tensor, call, outs[at]));
   }
   const std::shared_ptr<const Kernels> code = kernels();
   PipelineRun shared{pipeline_, call, *code};
@@ -86,7 +75,7 @@ std::vector<Tensor> PipelineRunner::run(Call& call, std::span<const Tensor* cons
     tables.push_back(copy_table(table.values ? *table.values : *call.tensors[table.tensor]));
     shared.tables.push_back(tables.back().data());
   }
-  for (const Pass& pass : pipeline_.passes) {
+  for (const stencil::Pass& pass : pipeline_.passes) {
     shared.extra = {std::max(shared.extra.row, pass.extra.row),
                     std::max(shared.extra.column, pass.extra.column)};
   }
@@ -106,19 +95,17 @@ std::vector<Tensor> PipelineRunner::run(Call& call, std::span<const Tensor* cons
         .run({share_start(rows, band, bands), left},
              {share_start(rows, band + 1, bands), std::min(left + pipeline_.strip, columns)});
   });
-  return results;
 }
 
-std::string PipelineRunner::explain(const lang::Program& program, Stage stage) const {
+std::string PipelineRunner::explain(Call& call, Stage stage) const {
   if (stage == Stage::Plan) {
-    return stencil::explain(pipeline_, program);
+    return stencil::explain(pipeline_, call.program);
   }
   std::string text;
   const auto passes = static_cast<int>(pipeline_.passes.size());
   for (int pass = passes; pass-- > 0;) {
-    const ir::Function function = lower_pass(pipeline_, pass, target_.unit);
-    text += fmt::format("{} step 1: pass {} of a pipeline\n", stage == Stage::Assembly ? '#' : ';',
-                        passes - pass);
+    const ir::Function function = lower_pass(pipeline_, pass, plan_.target.unit);
+    text += comment(stage, fmt::format("pass {} of a pipeline", passes - pass));
     text += explain_code(function, stage);
   }
   return text;

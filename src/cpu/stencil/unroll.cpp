@@ -15,7 +15,6 @@ using Subscripts = std::vector<Subscript>;
 
 /// These bound the code, the time to make it, and the depth of recursion.
 constexpr std::int64_t kLongestCell = 8;
-constexpr std::int64_t kMostTerms = 128;
 constexpr int kMostSteps = 100000;
 constexpr int kMostDepth = 400;
 /// An extent up to this is a literal. A larger one is passed in, so that sizes share code.
@@ -64,13 +63,13 @@ class Unroller {
     for (const int tensor : outputs) {
       add_output(tensor, smallest);
     }
-    for (const lang::Statement& statement : checked_.statements) {
-      if (statement.body->can_fail) {
-        prove_safe(statement.tensor);
+    for (const lang::Statement* member : source_.members) {
+      if (member->body->can_fail) {
+        prove_safe(member->tensor);
       }
-      if (first_use_.contains(statement.tensor)) {
-        pipeline_.stages.push_back(statement.tensor);
-      }
+    }
+    for (const auto& [tensor, subscripts] : first_use_) {
+      pipeline_.stages.push_back(tensor);
     }
     return std::move(pipeline_);
   }

@@ -4,6 +4,9 @@
 
 namespace fibril::cpu::stencil {
 
+/// Reductions are written out, up to this many terms.
+inline constexpr std::int64_t kMostTerms = 128;
+
 /// The modes of a result that the grid follows: those too long to unroll.
 std::vector<int> long_modes(const Shape& shape);
 

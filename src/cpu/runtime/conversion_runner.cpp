@@ -1,0 +1,42 @@
+#include "cpu/runtime/conversion_runner.hpp"
+
+#include "cpu/runtime/memory.hpp"
+#include "tensor/convert.hpp"
+
+namespace fibril::cpu {
+
+ConversionRunner::ConversionRunner(const Setting& setting, const plan::Conversion& conversion,
+                                   Call& call)
+    : plan_(setting.plan), conversion_(conversion) {
+  const plan::Storage& storage = plan_.tensors[conversion.tensor];
+  if (!storage.constant) {
+    return;
+  }
+  const auto copy = [&] { return std::optional(convert_source(call)); };
+  if (const std::optional<Tensor>& made = setting.repacked.get(repacked_name(storage), copy)) {
+    constant_ = with_index_dtypes(*made, storage.bounds, storage.coordinates);
+    call.tensors[conversion.tensor] = &*made;
+  }
+}
+
+void ConversionRunner::run(Call& call, Outs /*outs*/, Results results) const {
+  results[0] = constant_ ? *constant_ : convert_source(call);
+}
+
+Tensor ConversionRunner::convert_source(const Call& call) const {
+  const Tensor& source = *call.tensors[conversion_.source];
+  const Format& format = plan_.tensors[conversion_.tensor].format;
+  if (!conversion_.drops_fill) {
+    return convert(source, format);
+  }
+  try {
+    return source.with_fill(plan_.types[conversion_.tensor].fill).as_format(format);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Memory) {
+      throw;
+    }
+    refuse_conversion(plan_, conversion_, source, error);
+  }
+}
+
+}  // namespace fibril::cpu

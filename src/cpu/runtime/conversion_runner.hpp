@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cpu/runtime/step_runner.hpp"
+
+namespace fibril::cpu {
+
+/// A copy in another format. That of a constant is made once.
+class ConversionRunner final : public StepRunner {
+ public:
+  ConversionRunner(const Setting& setting, const plan::Conversion& conversion, Call& call);
+
+  void run(Call& call, Outs outs, Results results) const override;
+  [[nodiscard]] std::string explain(Call& /*call*/, Stage /*stage*/) const override { return ""; }
+
+ private:
+  [[nodiscard]] Tensor convert_source(const Call& call) const;
+
+  const plan::Plan& plan_;
+  const plan::Conversion& conversion_;
+  std::optional<Tensor> constant_;
+};
+
+}  // namespace fibril::cpu

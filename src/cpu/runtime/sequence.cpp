@@ -1,0 +1,104 @@
+#include "cpu/runtime/sequence.hpp"
+
+#include <algorithm>
+#include <list>
+#include <ranges>
+#include <utility>
+
+#include "cpu/runtime/memory.hpp"
+#include "tensor/dense.hpp"
+
+namespace fibril::cpu {
+
+Sequence::Sequence(const Setting& setting, std::span<const plan::Step> steps,
+                   std::vector<int> outputs, Call& call)
+    : plan_(setting.plan), outputs_(std::move(outputs)) {
+  steps_.reserve(steps.size());
+  for (const plan::Step& source : steps) {
+    const Step& step = steps_.emplace_back(&source, make_runner(setting, source, call),
+                                           plan::results_of(source), places_);
+    places_ += step.results.size();
+    no_outs_.resize(std::max(no_outs_.size(), step.results.size()));
+    can_fail_ = can_fail_ || plan::can_fail(source);
+  }
+  find_last_uses();
+}
+
+void Sequence::find_last_uses() {
+  std::map<int, Step*> last_readers;
+  for (Step& step : steps_) {
+    for (const int operand : plan::operands_of(*step.step)) {
+      last_readers[operand] = &step;
+    }
+  }
+  for (const int output : outputs_) {
+    last_readers.erase(output);
+  }
+  for (const Step& maker : steps_) {
+    for (std::size_t result = 0; result < maker.results.size(); ++result) {
+      if (const auto reader = last_readers.find(maker.results[result]);
+          reader != last_readers.end()) {
+        reader->second->last_uses.push_back(maker.first_place + result);
+      }
+    }
+  }
+}
+
+/// A run that may fail must leave the caller's tensors as they were.
+const Tensor* Sequence::target_of(int tensor, Outs outs) const {
+  const auto output = std::ranges::find(outputs_, tensor);
+  const Tensor* out =
+      can_fail_ || output == outputs_.end() ? nullptr : outs[output - outputs_.begin()];
+  return out != nullptr && has_layout(*out->pattern(), plan_.tensors[tensor].format) ? out
+                                                                                     : nullptr;
+}
+
+std::vector<Tensor> Sequence::run(Call& call, Outs outs) const {
+  std::vector<std::optional<Tensor>> made(places_);
+  std::vector<const Tensor*> targets;
+  for (const Step& step : steps_) {
+    const Results results = std::span(made).subspan(step.first_place, step.results.size());
+    targets.clear();
+    for (const int tensor : outs.empty() ? std::span<const int>() : step.results) {
+      targets.push_back(target_of(tensor, outs));
+    }
+    step.runner->run(call, outs.empty() ? no_outs_ : targets, results);
+    for (std::size_t result = 0; result < results.size(); ++result) {
+      const std::optional<Tensor>& tensor = results[result];
+      call.tensors[step.results[result]] = tensor ? &*tensor : nullptr;
+    }
+    for (const std::size_t place : step.last_uses) {
+      made[place].reset();
+    }
+  }
+  std::vector<Tensor> outputs;
+  outputs.reserve(outputs_.size());
+  for (const int output : outputs_) {
+    outputs.push_back(*call.tensors[output]);
+  }
+  return outputs;
+}
+
+std::string Sequence::explain(Call call, Stage stage) const {
+  const std::map<const plan::Step*, std::string> descriptions = plan::explain(plan_);
+  std::list<Tensor> stand_ins;
+  std::string text;
+  for (const Step& step : steps_) {
+    const std::string& words = descriptions.at(step.step);
+    text += stage == Stage::Plan ? words : comment(stage, words.substr(0, words.find('\n')));
+    text += step.runner->explain(call, stage);
+    // Later steps look at the strides of dense results.
+    for (const int tensor : step.results) {
+      if (const Format& format = plan_.tensors[tensor].format; format.is_dense()) {
+        const auto* copy = std::get_if<plan::Conversion>(step.step);
+        const Tensor* source = copy != nullptr ? call.tensors[copy->source] : nullptr;
+        const Shape shape = source != nullptr ? source->shape() : result_shape(plan_, tensor, call);
+        call.tensors[tensor] = &stand_ins.emplace_back(dense_pattern(shape, format), Buffer(),
+                                                       plan_.types[tensor].fill);
+      }
+    }
+  }
+  return text;
+}
+
+}  // namespace fibril::cpu

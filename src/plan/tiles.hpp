@@ -1,0 +1,27 @@
+// Rewrites the steps of a region, so that they compute one tile.
+
+#pragma once
+
+#include "plan/plan.hpp"
+
+namespace fibril::plan {
+
+/// The mode of `access` whose subscript is `index` itself, or -1.
+int mode_of(const lang::Node& access, int index);
+
+/// A nest, and the indices of its result that run along each axis of its region.
+struct TiledNest {
+  Nest nest;
+  std::vector<int> indices;
+
+  /// By axis, the mode of `access` that is cut there, or -1.
+  [[nodiscard]] std::vector<int> modes_of(const lang::Node& access) const;
+  [[nodiscard]] std::vector<int> result_modes() const;
+};
+
+/// Adds the tiles' indices and tensors to `plan`. `lengths` go by axis, and `is_kept` says which
+/// results are needed whole.
+Region make_region(Plan& plan, std::vector<TiledNest> members, const std::vector<double>& lengths,
+                   FunctionRef<bool(int)> is_kept);
+
+}  // namespace fibril::plan

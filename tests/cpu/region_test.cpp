@@ -1,0 +1,118 @@
+// Regions with tiny tiles against the interpreter, at random sizes, strides and thread counts.
+
+#include <gtest/gtest.h>
+
+#include <list>
+
+#include "base/system.hpp"
+#include "cpu/runtime/dispatcher.hpp"
+#include "lang/interpreter.hpp"
+#include "support/dice.hpp"
+#include "support/tensors.hpp"
+
+namespace fibril::testing {
+namespace {
+
+struct Tiled {
+  std::string program;
+  std::vector<std::string> modes;  ///< by input: a letter for each extent
+  int outputs = 1;                 ///< the last statements
+};
+
+const std::vector<Tiled>& tiled_programs() {
+  const std::string softmax =
+      "m(h,i) = max(j, S(h,i,j)); E(h,i,j) = exp(S(h,i,j) - m(h,i)); l(h,i) = E(h,i,j);"
+      "O(h,i,e) = sum(j, E(h,i,j) * V(h,j,e)) / l(h,i)";
+  static const std::vector<Tiled> kPrograms{
+      {"S(h,i,j) = Q(h,i,d) * K(h,j,d);" + softmax, {"hid", "hjd", "hje"}},
+      {"S(h,i,j) = where(index(j) <= index(i), sum(d, Q(h,i,d) * K(h,j,d)), -inf);" + softmax,
+       {"hid", "hjd", "hje"}},
+      {"S(h,i,j) = X(h,i,d) * X(h,j,d) + index(h) * index(j) / size(X,1);" + softmax,
+       {"hid", "hie"},
+       2},
+      {"m(i) = X(i,j) / size(X,1); v(i) = sum(j, (X(i,j) - m(i))**2);"
+       "Y(i,j) = (X(i,j) - m(i)) / sqrt(v(i) + 1) * g(j)",
+       {"ij", "j"},
+       3},
+      {"m(j) = max(i, X(i,j)); s(j) = sum(i, X(i,j) - m(j)); Y(j,i) = X(i,j) * m(j) + s(j)",
+       {"ij"}},
+      {"D(i,c) = sum(k, (X(i,k) - C(c,k))**2); m(i) = min(c, D(i,c));"
+       "a(i) = min(c, where(D(i,c) == m(i), index(c) + index(i), 99))",
+       {"id", "jd"}},
+      {"h(t,d,n) = a(t,d) * A(d,n) * h(t-1,d,n) + B(t,n); y(t,d) = h(t,d,n) * C(t,n)",
+       {"ij", "jd", "id", "id"}},
+      {"c(i,j) = cumsum(j, X(i,j)); m(i) = max(j, c(i,j)); Y(i,j) = c(i,j) / m(i)", {"ij"}},
+      {"H(i,h) = tanh(sum(d, X(i,d) * U(d,h))); s(i) = H(i,h); Y(i,k) = H(i,h) * V(h,k) * s(i)",
+       {"id", "dj", "je"}},
+      {"s(i) = X(i,j); T(i,j) = X(i,j) * s(i) * s(j); u(i) = T(i,j) * T(j,i)", {"ii"}, 2},
+      {"s(i) = X(i,j); d(i,j) = X(i,j+1) - X(i,j) * s(i); r(i) = d(i,j) * d(i,j) + s(i)", {"ij"}},
+      {"s(i) = X(i,j); d(i,j) = X(i+1,j) * s(i) * s(i+1); r(i) = d(i,j) * d(i,j)", {"ij"}},
+  };
+  return kPrograms;
+}
+
+/// Returns the plan.
+std::string check_tiled(const Tiled& tiled, Dice& dice) {
+  const ScopedThreads threads(dice.between(1, 3));
+  std::map<char, std::int64_t> extents{{'h', dice.between(1, 3)},
+                                       {'i', dice.between(2, 70)},
+                                       {'j', dice.between(2, 40)},
+                                       {'d', dice.between(1, 9)},
+                                       {'e', dice.between(1, 20)}};
+  std::list<Tensor> held;
+  std::vector<const Tensor*> tensors;
+  std::vector<cpu::Operand> operands;
+  for (const std::string& letters : tiled.modes) {
+    Shape shape;
+    Format format;
+    for (const char letter : letters) {
+      format.levels.push_back({LevelKind::Dense, static_cast<int>(shape.size())});
+      shape.push_back(extents.at(letter));
+    }
+    format.levels = dice.one_in(4) ? dice.shuffled(format.levels) : format.levels;
+    held.push_back(random_tensor(shape, DType::Float64, held.size() + 1).as_format(format));
+    tensors.push_back(operands.emplace_back(&held.back(), dice.one_in(6)).tensor);
+  }
+  const lang::Program program = lang::read_program(tiled.program);
+  plan::Request request;
+  for (const lang::Statement& statement : std::span(program.statements).last(tiled.outputs)) {
+    request.outputs.push_back(statement.tensor);
+  }
+  const plan::Target target{.unit = vector_units()[dice.below(vector_units().size())],
+                            .tile_bytes = dice.among({16, 128, 1024}),
+                            .least_tile = dice.among({1, 5}),
+                            .repeated_read_weight = 0,
+                            .task_cycles = 50,
+                            .step_cycles = 4,
+                            .product_cycles = dice.among({-1e9, 300.0})};
+  cpu::Dispatcher dispatcher(program, {}, request, target);
+  std::string plan = dispatcher.explain(operands, Stage::Plan);
+  const std::vector<Tensor> results = dispatcher.run(operands);
+  const std::vector<Tensor> all =
+      lang::interpret(program, lang::check(program, tensors, {}), tensors);
+  for (int output = 0; output < tiled.outputs; ++output) {
+    const auto is_close = [](double got, double right) {
+      return std::abs(got - right) <= 1e-9 * (1 + std::abs(right));
+    };
+    EXPECT_TRUE(std::ranges::equal(dense_values(results[output]),
+                                   dense_values(all[all.size() - tiled.outputs + output]),
+                                   is_close))
+        << plan;
+  }
+  return plan;
+}
+
+TEST(Regions, GiveTheValuesOfTheInterpreter) {
+  const std::uint64_t cases = std::stoull(environment("FIBRIL_REGIONS").value_or("120"));
+  std::uint64_t regions = 0;
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
+    const Tiled& tiled = tiled_programs()[seed % tiled_programs().size()];
+    SCOPED_TRACE("seed " + std::to_string(seed) + ": " + tiled.program);
+    Dice dice(seed);
+    regions += check_tiled(tiled, dice).find("a region") != std::string::npos ? 1 : 0;
+  }
+  EXPECT_GT(regions, cases / 2);
+}
+
+}  // namespace
+}  // namespace fibril::testing
