@@ -31,6 +31,8 @@ fibril_llvm_config(llvm_arm --link-static --libfiles aarch64codegen)
 fibril_test(brgemm ${llvm_arm} fibril_llvm)
 fibril_test(scan)
 fibril_test(cpu)
+# Plans are printed for the CPU, which supplies the facts.
+fibril_test(plan fibril_cpu)
 fibril_test(sam)
 fibril_test(onyx)
 fibril_test(api)
