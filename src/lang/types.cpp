@@ -261,10 +261,21 @@ class TypeChecker {
     }
   }
 
+  /// Such as x(i)**2 of integers, which stands for a product.
+  static bool is_whole_power(const Expr& factor) {
+    return is_call(factor, Op::Power) && is_integer(factor->dtype) && !factor->weak &&
+           factor->operands[1]->kind == Kind::Literal && !fails_itself(*factor);
+  }
+
   /// The product `expr`, with each factor converted to `dtype`.
   Expr product_in(const Expr& expr, bool opens_sums, DType dtype) {
     if (!is_opened(expr, opens_sums)) {
-      return convert(factors_.at(expr), dtype);
+      const Expr& factor = factors_.at(expr);
+      return is_whole_power(factor) ? make_call(Op::Power, dtype,
+                                                {convert(factor->operands[0], dtype),
+                                                 convert(factor->operands[1], dtype)},
+                                                factor->place)
+                                    : convert(factor, dtype);
     }
     Node node = *map_operands(
         expr, [&](const Expr& operand) { return product_in(operand, opens_sums, dtype); });
@@ -289,7 +300,8 @@ class TypeChecker {
       type = promote_types(type, type_of(factor));
     }
     const bool is_named = names_type(body, type.dtype);
-    const bool of_bytes = !is_named && is_product_of_bytes(factors);
+    const bool of_bytes =
+        !is_named && is_product_of_bytes(factors) && std::ranges::none_of(factors, is_whole_power);
     const bool is_safe = of_bytes && always_fits_int32(indices, factors, checked_.extents);
     node.dtype = is_safe ? DType::Int32 : accumulator_for(type.dtype);
     node.dtype = is_named ? type.dtype : node.dtype;

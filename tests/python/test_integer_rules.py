@@ -52,6 +52,8 @@ def test_sums_and_their_kin_are_int64(run, dtype):
     assert_typed(run("s = I(y,x)", I=x), wide.sum(), np.int64)
     assert_typed(run("s(x) = 3 * I(y,x) * (I(y,x) > 0)", I=x), 3 * wide.clip(0).sum(0), np.int64)
     assert_typed(run("s(y,x) = cumsum(y, I(y,x))", I=x), wide.cumsum(0), np.int64)
+    assert_typed(run("s = sum(y, x, I(y,x)**2)", I=x), (wide**2).sum(), np.int64)
+    assert_typed(run("s = sum(y, x, I(y,x)**2 * I(y,x))", I=x), (wide**3).sum(), np.int64)
     small = np.full(12, 7, dtype)
     assert_typed(run("p = prod(i, x(i))", x=small), 7**12, np.int64)
     assert_typed(run("p(i) = cumprod(i, x(i))", x=small), 7 ** np.arange(1, 13), np.int64)
