@@ -48,7 +48,8 @@ fibril_layer(api fibril_nn fibril_onyx fibril_report)
 target_link_libraries(fibril_api PRIVATE nlohmann_json::nlohmann_json)
 add_subdirectory(cuda)
 target_compile_definitions(fibril_api PRIVATE FIBRIL_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(scan/ssd.cpp cpu/runtime/partials.cpp cpu/product/axes.cpp lang/specials.cpp
+set_source_files_properties(scan/ssd.cpp cpu/runtime/partials.cpp cpu/product/axes.cpp
+                            cpu/region/open_columns.cpp lang/specials.cpp
                             PROPERTIES COMPILE_OPTIONS "${FIBRIL_O3}")
 # -O3 gives the gathers and scatters a vectorised version for a stride of 1.
 set_source_files_properties(scan/matmul_scan.cpp PROPERTIES COMPILE_OPTIONS "${FIBRIL_O3}")

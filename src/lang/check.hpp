@@ -19,6 +19,7 @@ struct Specials {
   bool minus_infinity = true;
   bool negative = true;
 
+  [[nodiscard]] bool is_finite() const { return !nan && !plus_infinity && !minus_infinity; }
   bool operator==(const Specials&) const = default;
 };
 

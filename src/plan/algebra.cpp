@@ -151,6 +151,19 @@ class Arranger {
   std::map<int, int> depth_;  // of reduced indices, which lie inside all outer loops
 };
 
+/// Whether `expr` chooses by whole numbers that each go by one index, as a causal mask does.
+/// Stored, such a condition would be as large as what it masks, and no tile could be skipped by it.
+bool is_masked(const Expr& expr) {
+  if (!is_call(expr, Op::Where) || expr->operands[0]->reduces) {
+    return false;
+  }
+  bool is_cheap = expr->operands[0]->free.items().size() > 1;
+  visit(expr->operands[0], [&](const Expr& node) {
+    is_cheap = is_cheap && !is_inexact(node->dtype) && node->fits.size() <= 1;
+  });
+  return is_cheap;
+}
+
 class SplitFinder {
  public:
   explicit SplitFinder(Expr top) : top_(std::move(top)) { search(top_, top_->free); }
@@ -175,7 +188,7 @@ class SplitFinder {
       below = flatten(expr->operands[0], *times);
       add_eliminations(expr, *times, below);
     }
-    for (const Expr& operand : below) {
+    for (const Expr& operand : std::span(below).subspan(is_masked(expr) ? 1 : 0)) {
       search(operand, expr->free | IndexSet(expr->indices));
     }
   }

@@ -148,7 +148,7 @@ Route best_route(Draft& draft, const Goal& goal) {
   const bool is_free = !draft.request.fuse && draft.request.order.empty();
   Goal rewritten = goal;
   rewritten.expr = is_free ? expose_sparsity(draft, goal.expr) : goal.expr;
-  draft.effort = 0;
+  draft.start_search();
   const Route& other = search.best(rewritten, true);
   return other.cycles * draft.plan.target.gain_to_rewrite < as_written.cycles ? other : as_written;
 }

@@ -47,6 +47,13 @@ int Draft::copy_index(int index) {
   return static_cast<int>(plan.indices.size()) - 1;
 }
 
+void Draft::start_search() {
+  constexpr std::int64_t kEffortPerProgram = 10'000;
+  constexpr int kSpent = 1 << 20;
+  total_effort_ += effort - first_effort_;
+  effort = first_effort_ = total_effort_ > kEffortPerProgram ? kSpent : 0;
+}
+
 int Draft::add_tensor(Storage storage, lang::TensorType type) {
   const int tensor = static_cast<int>(plan.tensors.size());
   storage.pattern = storage.pattern < 0 ? tensor : storage.pattern;
@@ -71,7 +78,8 @@ Conversion Draft::conversion(int source, const Format& format) {
       level.skew = from.levels.back().skew;  // a graph's degrees tend to be skewed both ways
     }
     const double cycles = from.constant ? 0 : conversion_cycles(from, format);
-    conversions_[key] = {source, add_tensor(std::move(storage), plan.types[source]), false, cycles};
+    conversions_[key] = {source, add_tensor(std::move(storage), plan.types[source]),
+                         Conversion::Kind::Copy, cycles};
   }
   return conversions_[key];
 }

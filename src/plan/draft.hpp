@@ -28,6 +28,9 @@ class Draft {
   /// The estimated share of the entries of `expr` that differ from its fill.
   double density(const Expr& expr);
 
+  /// Resets `effort`, to more than 0 once a long program has had its share.
+  void start_search();
+
   Plan plan;
   const Request& request;
   lang::SparsityAnalysis sparsity;
@@ -37,6 +40,8 @@ class Draft {
  private:
   [[nodiscard]] double density(const lang::Support& support) const;
 
+  std::int64_t total_effort_ = 0;
+  int first_effort_ = 0;  // of this search
   std::map<std::pair<int, std::string>, Conversion> conversions_;
 };
 

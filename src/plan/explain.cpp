@@ -31,7 +31,8 @@ class Explainer {
  public:
   explicit Explainer(const Plan& plan) : plan_(plan) {
     for (const Step& step : plan.steps) {
-      if (const auto* conversion = std::get_if<Conversion>(&step)) {
+      if (const auto* conversion = std::get_if<Conversion>(&step);
+          conversion != nullptr && conversion->kind != Conversion::Kind::Join) {
         copies_[conversion->tensor] = conversion;
       }
     }
@@ -57,7 +58,8 @@ class Explainer {
 
   [[nodiscard]] std::string tensor_name(int tensor) {
     if (const auto copy = copies_.find(tensor); copy != copies_.end()) {
-      return tensor_name(copy->second->source) + (copy->second->drops_fill ? "" : "'");
+      return tensor_name(copy->second->source) +
+             (copy->second->kind == Conversion::Kind::Result ? "" : "'");
     }
     if (const auto whole = wholes_.find(tensor); whole != wholes_.end()) {
       return tensor_name(whole->second);
@@ -97,11 +99,19 @@ class Explainer {
   }
 
   void explain(const Conversion& conversion) {
+    if (conversion.kind == Conversion::Kind::Blocks || conversion.kind == Conversion::Kind::Join) {
+      const std::string source = tensor_name(conversion.source);
+      text_ += fmt::format(
+          "view {} as {}, {}\n", source, tensor_name(conversion.tensor),
+          conversion.kind == Conversion::Kind::Join ? "with its blocks joined" : "block by block");
+      return;
+    }
+    const bool is_result = conversion.kind == Conversion::Kind::Result;
     const bool is_constant = plan_.tensors[conversion.source].constant;
-    text_ += fmt::format("{} {} to format {}{}\n", conversion.drops_fill ? "convert" : "copy",
+    text_ += fmt::format("{} {} to format {}{}\n", is_result ? "convert" : "copy",
                          tensor_name(conversion.source),
                          plan_.tensors[conversion.tensor].format.to_string(),
-                         conversion.drops_fill ? "" : " as " + tensor_name(conversion.tensor));
+                         is_result ? "" : " as " + tensor_name(conversion.tensor));
     text_ += is_constant ? "  done once, since it is constant\n"
                          : fmt::format("  estimate: {} cycles\n", roughly(conversion.cycles));
   }
@@ -126,11 +136,23 @@ class Explainer {
         }
       }
     }
-    text_ +=
-        fmt::format("a region of {} steps, in tiles of {} that are split over threads\n",
-                    region.steps.size(), join(region.axes, " by ", [&](const Region::Axis& axis) {
-                      return fmt::format("{} {}", axis.length, index_name(axis.index));
-                    }));
+    std::vector<std::string> sides;
+    std::string notes;
+    for (const Region::Axis& axis : region.axes) {
+      const std::string name = index_name(axis.index);
+      if (axis.role == Region::Role::Narrowed && region.mask) {
+        notes += fmt::format("  each tile skips the values of {} where {} {}\n", name,
+                             formula(region.mask->condition),
+                             region.mask->opens_when ? "fails" : "holds");
+        continue;
+      }
+      sides.push_back(fmt::format("{} {}", axis.length, name));
+      notes += axis.role == Region::Role::Carried
+                   ? fmt::format("  carries state from tile to tile along {}\n", name)
+                   : "";
+    }
+    text_ += fmt::format("a region of {} steps, in tiles of {} that are split over threads\n{}",
+                         region.steps.size(), join(sides, " by "), notes);
     if (!scratch.empty()) {
       text_ += fmt::format("  keeps in scratch: {}; about {} bytes for each thread\n",
                            tensor_names(scratch), roughly(bytes));

@@ -20,10 +20,10 @@ constexpr double kGrowthToRecompute = 4;
 /// Fusion stops where a formula would pass this many nodes or this height.
 constexpr int kMostNodes = 2000;
 constexpr int kMostHeight = 256;
-/// Likewise for its loops, among which the search for an order is costly.
+/// A small statement with more loops is stored, since the search for their order is costly.
 constexpr std::size_t kMostLoops = 16;
-/// Index numbers that are left for the later rewrites.
-constexpr std::size_t kSpareLoops = 8192;
+/// The other index numbers are left for statements that are not yet written out, and for rewrites.
+constexpr std::size_t kMostIndices = IndexSet::kCapacity / 4 * 3;
 
 struct Readers {
   int count = 0;
@@ -99,15 +99,6 @@ class Fuser {
     }
   }
 
-  /// Each reader gets its own copies of the loops, and index numbers are limited.
-  bool has_room_for_loops(const Expr& body, int readers) {
-    std::size_t loops = 0;
-    visit(body, [&](const Expr& node) { loops += node->indices.size(); });
-    promised_loops_ += loops <= kMostLoops ? loops * readers : 0;
-    return loops == 0 || (loops <= kMostLoops &&
-                          promised_loops_ <= IndexSet::kCapacity - lang::kMaxIndices - kSpareLoops);
-  }
-
   bool should_inline(const Statement& statement) {
     const Request& request = draft_.request;
     const Readers readers = readers_[statement.tensor];
@@ -115,8 +106,13 @@ class Fuser {
     // A statement's errors are reported whether or not its readers would meet them.
     if (request.fuse == false || kept_.contains(statement.tensor) || body->can_fail ||
         readers.any_lookup || statement.indices.empty() ||
-        count_nodes(body) * readers.count > kMostNodes || body->height > kMostHeight ||
-        !has_room_for_loops(body, readers.count)) {
+        count_nodes(body) * readers.count > kMostNodes || body->height > kMostHeight) {
+      return false;
+    }
+    std::size_t loops = 0;
+    visit(body, [&](const Expr& node) { loops += node->indices.size(); });
+    // Each reader gets its own copies of the loops, and index numbers are limited.
+    if (loops > 0 && draft_.plan.indices.size() + loops * readers.count > kMostIndices) {
       return false;
     }
     if (body->scans) {  // which run along an index, and not along any subscript
@@ -126,8 +122,8 @@ class Fuser {
       return true;
     }
     const double entries = draft_.volume(statement.indices) * draft_.density(body);
-    return readers.all_exact &&
-           (readers.count == 1 || entries > kGrowthToRecompute * input_entries_);
+    return readers.all_exact && ((readers.count == 1 && loops <= kMostLoops) ||
+                                 entries > kGrowthToRecompute * input_entries_);
   }
 
   /// A copy of `expr` with its indices replaced and the inlined statements written out.
@@ -172,7 +168,6 @@ class Fuser {
   const std::set<int>& kept_;
   Sharing sharing_;
   double input_entries_ = 0;
-  std::size_t promised_loops_ = 0;
   std::map<int, Readers> readers_;
   std::vector<const Statement*> needed_;  // last first
   std::map<int, Statement> inlined_;

@@ -37,6 +37,15 @@ DType Nest::stored_type() const {
   return workspace == Workspace::None ? total_type() : body->dtype;
 }
 
+std::vector<std::int64_t> with_split_extents(const Plan& plan, std::vector<std::int64_t> extents) {
+  for (const IndexSplit& split : plan.splits) {
+    extents.resize(split.inner + 1);
+    extents[split.outer] = extents[split.whole] / split.side;
+    extents[split.inner] = split.side;
+  }
+  return extents;
+}
+
 double bytes_of(const Plan& plan, int tensor) {
   return plan.tensors[tensor].entries() * static_cast<double>(size_of(plan.types[tensor].dtype));
 }

@@ -168,7 +168,8 @@ struct Nest {
   std::vector<Store> companions;
 
   std::optional<Product> product;  ///< if set, the nest has no loops of its own
-  Expr scan;  ///< likewise: a node of the body, whose other parts are element-wise and dense
+  Expr scan;     ///< likewise: a node of the body, whose other parts are element-wise and dense
+  Expr initial;  ///< what that scan starts from, unless it is the identity
   std::vector<Cursor> cursors;
   std::map<int, Loop> loops;  ///< by index; each has one loop
   Assembly assembly = Assembly::Dense;
@@ -187,11 +188,18 @@ struct Nest {
   [[nodiscard]] DType stored_type() const;
 };
 
-/// A copy in another format.
+/// The same entries in another format.
 struct Conversion {
+  enum class Kind : std::uint8_t {
+    Copy,
+    Result,  ///< a copy in the format that the user asked for, without entries that equal the fill
+    Blocks,  ///< a view of BSR with four modes: a block's row and column, and those within it
+    Join,    ///< a view of a dense tensor in which each split index is one again
+  };
+
   int source = 0;
   int tensor = 0;
-  bool drops_fill = false;
+  Kind kind = Kind::Copy;
   double cycles = 0;
 };
 
@@ -212,11 +220,33 @@ using Step = std::variant<Nest, Conversion, Stencil, Region>;
 /// Steps that run together on one tile of their shared indices after another, so that what they
 /// hand each other stays in the cache and is never stored whole.
 struct Region {
+  enum class Role : std::uint8_t {
+    Shared,    ///< threads share the tiles along it
+    Carried,   ///< a recurrence runs along it, so its tiles run in order
+    Narrowed,  ///< a tile takes the part of it that the mask leaves open
+  };
+
   struct Axis {
     int whole = 0;   ///< an index with the axis's extent
     int index = 0;   ///< the one that runs over a tile
     int origin = 0;  ///< a scalar tensor that holds the tile's first coordinate
     std::int64_t length = 0;
+    Role role = Role::Shared;
+  };
+
+  /// The last values of a recurrence in one tile, from which it starts in the next.
+  struct State {
+    int scan = 0;
+    int tensor = 0;
+    int mode = 0;  ///< the carried one
+  };
+
+  /// A condition outside which the steps add nothing to any result.
+  struct Mask {
+    Expr condition;  ///< over whole tensors and indices
+    bool opens_when = true;
+    std::vector<int> indices;  ///< by axis; the last is narrowed
+    std::vector<int> finite;  ///< operands that must hold no NaN or infinity, or nothing is skipped
   };
 
   /// A tensor, and the one that stands for its part in a tile.
@@ -230,6 +260,16 @@ struct Region {
   std::vector<Axis> axes;
   std::vector<Part> operands;
   std::vector<Part> results;
+  std::vector<State> states;
+  std::optional<Mask> mask;
+};
+
+/// whole = side * outer + inner
+struct IndexSplit {
+  int whole = 0;  ///< an index of the program
+  int outer = 0;
+  int inner = 0;
+  std::int64_t side = 1;
 };
 
 /// Tensors and indices keep the program's numbers, and the planner's own follow them.
@@ -240,9 +280,13 @@ struct Plan {
   std::vector<Index> indices;
   std::vector<std::int64_t> extents;  ///< bucketed, unless the index is exact
   bool exact_extents = false;         ///< whether all are exact
+  std::vector<IndexSplit> splits;
   std::vector<Step> steps;
   std::vector<int> outputs;
 };
+
+/// A call's extents by the program's index, and then those of the indices that `plan` splits off.
+std::vector<std::int64_t> with_split_extents(const Plan& plan, std::vector<std::int64_t> extents);
 
 /// An estimate of the bytes of a tensor's values.
 double bytes_of(const Plan& plan, int tensor);

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
+#include "plan/block_splits.hpp"
+#include "plan/common.hpp"
 #include "plan/fusion.hpp"
 #include "plan/passes.hpp"
 #include "plan/regions.hpp"
@@ -58,12 +61,22 @@ class Planner {
 
   Outcome run(Sharing sharing) {
     sketch_results(draft_, checked_);
-    const Fusion fusion = fuse_statements(draft_, outside_stencils(), kept_, sharing);
+    std::vector<lang::Statement> statements = outside_stencils();
+    if (!request_.fuse && request_.order.empty()) {
+      statements = name_common_reductions(draft_, program_, statements);
+    }
+    // A new statement comes where the one that it was taken from does.
+    std::map<int, int> places;
+    int place = 0;
+    for (const lang::Statement& statement : std::views::reverse(statements)) {
+      places[statement.tensor] = place = is_named(statement.tensor) ? statement.tensor : place;
+    }
+    const Fusion fusion = fuse_statements(draft_, statements, kept_, sharing);
     const double room = plan_.target.memory_bytes;
     // A region may yet hold in tiles what has no room whole.
     plan_.target.memory_bytes = sharing == Sharing::Store ? Target().memory_bytes : room;
     for (const lang::Statement& statement : fusion.stored) {
-      add_stencils_before(statement.tensor);
+      add_stencils_before(places[statement.tensor]);
       add_statement(statement);
     }
     add_stencils_before(static_cast<int>(program_.tensors.size()));
@@ -97,16 +110,31 @@ class Planner {
     return statements;
   }
 
+  [[nodiscard]] bool is_named(int tensor) const { return tensor < std::ssize(program_.tensors); }
+
+  /// BSR is read in place where that costs less than a copy, and the result is as it would be.
+  Route choose_route(const Goal& goal) {
+    Route route = route_with_scans(draft_, goal);
+    const Format dense = Format::uniform(LevelKind::Dense, static_cast<int>(goal.indices.size()));
+    if (plan_.tensors[route.tensor].format == dense && request_.order.empty()) {
+      if (std::optional<Route> in_place = route_through_blocks(draft_, goal);
+          in_place && in_place->cycles < route.cycles) {
+        return std::move(*in_place);
+      }
+    }
+    return route;
+  }
+
   [[nodiscard]] Format row_major(int tensor) const {
     return Format::uniform(LevelKind::Dense, static_cast<int>(checked_.shapes[tensor].size()));
   }
 
-  int add_conversion(int tensor, const Format& format, bool drops_fill) {
+  int add_conversion(int tensor, const Format& format, Conversion::Kind kind) {
     if (plan_.tensors[tensor].stored_format() == format) {
       return tensor;
     }
     Conversion conversion = draft_.conversion(tensor, format);
-    conversion.drops_fill = drops_fill;
+    conversion.kind = kind;
     plan_.steps.emplace_back(conversion);
     return conversion.tensor;
   }
@@ -117,7 +145,7 @@ class Planner {
       Stencil stencil = stencils_[0];
       for (auto& [operand, stored] : stencil.operands) {
         if (stored_in_.contains(operand)) {
-          stored = add_conversion(stored_in_[operand], row_major(operand), false);
+          stored = add_conversion(stored_in_[operand], row_major(operand), Conversion::Kind::Copy);
         }
       }
       for (const int stage : stencil.stages) {
@@ -131,9 +159,10 @@ class Planner {
     const bool is_last = statement.tensor == std::ranges::max(request_.outputs);
     const Goal goal{redirect(statement.body, stored_in_), statement.indices,
                     is_last ? request_.format : std::nullopt, kept_.contains(statement.tensor)};
-    const Route route = route_with_scans(draft_, goal);
+    const Route route = choose_route(goal);
     plan_.steps.insert(plan_.steps.end(), route.steps.begin(), route.steps.end());
-    plan_.tensors[route.tensor].name = program_.tensors[statement.tensor].name;
+    plan_.tensors[route.tensor].name =
+        is_named(statement.tensor) ? program_.tensors[statement.tensor].name : "";
     // The language fixes what a read outside the result gives, however it is stored.
     const lang::TensorType& declared = plan_.types[statement.tensor];
     lang::TensorType& type = plan_.types[route.tensor];
@@ -141,7 +170,8 @@ class Planner {
     type.value = declared.value;
     cycles_ += route.cycles;
     stored_in_[statement.tensor] =
-        goal.format ? add_conversion(route.tensor, *goal.format, true) : route.tensor;
+        goal.format ? add_conversion(route.tensor, *goal.format, Conversion::Kind::Result)
+                    : route.tensor;
   }
 
   void finish() {
@@ -156,7 +186,8 @@ class Planner {
       if (const auto* nest = std::get_if<Nest>(&step)) {
         plan_.tensors[nest->tensor].indices = nest->indices;
         plan_.tensors[nest->tensor].useful_entries = nest->useful_entries;
-      } else if (const auto* copy = std::get_if<Conversion>(&step)) {
+      } else if (const auto* copy = std::get_if<Conversion>(&step);
+                 copy != nullptr && copy->kind != Conversion::Kind::Join) {
         plan_.tensors[copy->tensor].indices = plan_.tensors[copy->source].indices;
       }
     }

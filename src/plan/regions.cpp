@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "plan/tiles.hpp"
+#include "plan/masks.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -23,24 +23,6 @@ bool may_be_tiled(const Plan& plan, const Step& step) {
          !nest->indices.empty() && plan.tensors[nest->tensor].entries() > 0;
 }
 
-/// Whether `nest` can run on any range of its result's `index`, given its operands' parts there.
-bool is_separable(const Plan& plan, const Nest& nest, int index) {
-  bool separable = !nest.scan || nest.scan->id != index;
-  visit_values(nest, [&](const Expr& node) {
-    separable = separable && (node->kind != Kind::Extent || node->id != index);
-    if (node->kind != Kind::Access || !node->free.contains(index)) {
-      return;
-    }
-    const int mode = mode_of(*node, index);
-    const auto uses = [&](const Expr& subscript) { return subscript->free.contains(index); };
-    // A constant may have been packed whole.
-    separable = separable && mode >= 0 && node->fits[mode] == Fit::Exact &&
-                std::ranges::count_if(node->operands, uses) == 1 &&
-                !(nest.product && plan.tensors[node->id].constant);
-  });
-  return separable;
-}
-
 /// A run of steps that might become a region.
 class Group {
  public:
@@ -55,6 +37,16 @@ class Group {
   [[nodiscard]] const std::vector<TiledNest>& members() const { return members_; }
   [[nodiscard]] std::vector<TiledNest> take() { return std::move(members_); }
 
+  /// A bound on the indices that its region adds to the plan.
+  [[nodiscard]] std::size_t count_loops() const {
+    std::size_t count = axes() + 1;
+    for (const TiledNest& member : members_) {
+      count += member.nest.indices.size() + member.nest.outer.size();
+      visit_values(member.nest, [&](const Expr& node) { count += node->indices.size(); });
+    }
+    return count;
+  }
+
   [[nodiscard]] bool feeds(const Step& step) const {
     return std::ranges::any_of(operands_of(step),
                                [&](int tensor) { return made_.contains(tensor); });
@@ -66,8 +58,9 @@ class Group {
     larger.add(nest, indices_in(nest));
     const bool loses_axes = larger.axes() < axes();
     const auto room = static_cast<double>(plan_->target.tile_bytes);
-    if (larger.axes() == 0 || (loses_axes && members_.size() > 1 &&
-                               larger.bytes_in(std::vector<double>(larger.axes(), 1)) > room)) {
+    if (larger.axes() == 0 || (larger.axes() == 1 && larger.is_carried(0)) ||
+        (loses_axes && members_.size() > 1 &&
+         larger.bytes_in(std::vector<double>(larger.axes(), 1)) > room)) {
       return false;
     }
     *this = std::move(larger);
@@ -150,15 +143,32 @@ class Group {
     return indices;
   }
 
+  [[nodiscard]] bool is_carried(std::size_t axis) const {
+    return std::ranges::any_of(members_, [&](const TiledNest& member) {
+      return member.nest.scan && member.nest.scan->id == member.indices[axis];
+    });
+  }
+
+  void drop(std::size_t axis) {
+    for (TiledNest& member : members_) {
+      member.indices.erase(member.indices.begin() + static_cast<std::ptrdiff_t>(axis));
+    }
+  }
+
   /// Drops the axes along which `nest` cannot be cut.
   void add(Nest nest, std::vector<int> indices) {
     members_.push_back({std::move(nest), std::move(indices)});
     const TiledNest& last = members_.back();
-    for (auto axis = std::ssize(last.indices); axis-- > 0;) {
+    for (std::size_t axis = axes(); axis-- > 0;) {
       if (last.indices[axis] < 0 || !is_separable(*plan_, last.nest, last.indices[axis])) {
-        for (TiledNest& member : members_) {
-          member.indices.erase(member.indices.begin() + axis);
-        }
+        drop(axis);
+      }
+    }
+    // State is carried along one axis at most, and threads need another.
+    std::size_t carried = 0;
+    for (std::size_t axis = axes(); axis-- > 0;) {
+      if (is_carried(axis) && (++carried > 1 || axes() == 1)) {
+        drop(axis);
       }
     }
     parts_.clear();
@@ -212,7 +222,9 @@ class Group {
       const Storage& storage = plan_->tensors[tensor];
       return modes[axis] >= 0 && modes[axis] == storage.unit_mode && storage.sizes.size() > axes();
     });
-    return is_inner || has_vectors ? static_cast<double>(plan_->target.least_tile) : 1;
+    const auto least = static_cast<double>(plan_->target.least_tile);
+    // A scan takes longer still to repay its start.
+    return is_carried(axis) ? 4 * least : is_inner || has_vectors ? least : 1;
   }
 
   const Plan* plan_;
@@ -279,9 +291,12 @@ class RegionMaker {
     }
     const auto is_kept = [&](int tensor) { return readers_[tensor] > inner_readers[tensor]; };
     const std::vector<double> lengths = group->choose_lengths();
-    const bool has_room = plan_.indices.size() + lengths.size() <= IndexSet::kCapacity;
+    const bool has_room = plan_.indices.size() + group->count_loops() <= IndexSet::kCapacity;
     if (group->members().size() > 1 && has_room && group->gains(lengths, is_kept)) {
-      plan_.steps.emplace_back(make_region(plan_, group->take(), lengths, is_kept));
+      std::vector<TiledNest> members = group->take();
+      std::optional<Region::Mask> mask = find_mask(plan_, members, is_kept);
+      plan_.steps.emplace_back(
+          make_region(plan_, std::move(members), lengths, std::move(mask), is_kept));
       return;
     }
     for (TiledNest& member : group->take()) {

@@ -30,7 +30,7 @@ class ScanPlanner {
       return add_scan(goal, scan);
     }
     goal.expr = merge_reductions(store_scans(goal.expr, goal.indices));
-    draft_.effort = 0;
+    draft_.start_search();
     const Route rest = best_route(draft_, goal);
     route_.steps.insert(route_.steps.end(), rest.steps.begin(), rest.steps.end());
     route_.cycles += rest.cycles;

@@ -106,6 +106,15 @@ BlockSides sides_of(const Format& blocked) {
   return {blocked.levels[0].scale, blocked.levels[1].scale};
 }
 
+Tensor split_into_blocks(const Tensor& matrix) {
+  static const Format kSplit = Format::parse("dsdd", 4);
+  auto pattern = std::make_shared<Pattern>(*matrix.pattern());
+  const auto [rows, columns] = sides_of(pattern->format);
+  pattern->shape = {pattern->shape[0] / rows, pattern->shape[1] / columns, rows, columns};
+  pattern->format = kSplit;
+  return {pattern, matrix.values(), matrix.fill()};
+}
+
 Tensor blocks_to_rows(const Tensor& matrix) {
   const Level& blocks = matrix.pattern()->levels[1];
   const std::int64_t height = sides_of(matrix.format())[0];

@@ -19,6 +19,9 @@ BlockSides sides_of(const Format& blocked);
 /// A BSR matrix as CSR, with every entry of every block stored.
 Tensor blocks_to_rows(const Tensor& matrix);
 
+/// A view of a BSR matrix whose blocks divide its shape, in format dsdd.
+Tensor split_into_blocks(const Tensor& matrix);
+
 struct FoundBlocks {
   BlockSides sides;
   /// By mode: whether their padding would give entries to a row or a column that has none.

@@ -42,6 +42,28 @@ const std::vector<Tiled>& tiled_programs() {
       {"h(t,d,n) = a(t,d) * A(d,n) * h(t-1,d,n) + B(t,n); y(t,d) = h(t,d,n) * C(t,n)",
        {"ij", "jd", "id", "id"}},
       {"c(i,j) = cumsum(j, X(i,j)); m(i) = max(j, c(i,j)); Y(i,j) = c(i,j) / m(i)", {"ij"}},
+      {"c(i,j,k) = cumsum(i, X(i,j,k)); m(j,k) = max(i, c(i,j,k)); Y(i,j,k) = c(i,j,k) / m(j,k)",
+       {"ijh"}},
+      {"c(i,j) = a(i,j) * c(i-1,j) + b(j); d(i,j) = 0.5 * d(i-1,j) + c(i,j); Y(i,j) = d(i,j) * "
+       "c(i,j)",
+       {"ij", "j"},
+       2},
+      {"c(i,j) = a(i,j) * c(i,j-1) + 1; d(i,j) = 0.5 * d(i-1,j) + c(i,j); Y(i,j) = d(i,j) * c(i,j)",
+       {"ij"}},
+      {"S(h,i,j) = where(abs(index(i) - index(j)) > 3, -inf, sum(d, Q(h,i,d) * K(h,j,d))) * 0.5;" +
+           softmax,
+       {"hid", "hjd", "hje"}},
+      {"D(h,i,j) = Q(h,i,d) * K(h,j,d); g(i) = int32(3 * x(i)) + index(i) // 9;"
+       "S(h,i,j) = where((g(i) == g(j)) & (index(j) >= 2), D(h,i,j), -inf) + x(j);" +
+           softmax,
+       {"hid", "hid", "i", "hie"}},
+      {"S(i,j) = where(index(j) < index(i) - 2, sum(d, Q(i,d) * K(j,d)), 0); l(i) = S(i,j);"
+       "O(i,e) = sum(j, S(i,j) * V(j,e)) * l(i)",
+       {"id", "jd", "je"}},
+      {"S(i,j) = where(index(j) < index(i), X(i,j), 0); l(i) = sum(j, exp(S(i,j))); m(i) = min(j, "
+       "S(i,j));"
+       "O(i,e) = sum(j, S(i,j) * V(j,e)) * l(i) + m(i)",
+       {"ij", "je"}},
       {"H(i,h) = tanh(sum(d, X(i,d) * U(d,h))); s(i) = H(i,h); Y(i,k) = H(i,h) * V(h,k) * s(i)",
        {"id", "dj", "je"}},
       {"s(i) = X(i,j); T(i,j) = X(i,j) * s(i) * s(j); u(i) = T(i,j) * T(j,i)", {"ii"}, 2},
@@ -92,7 +114,7 @@ std::string check_tiled(const Tiled& tiled, Dice& dice) {
       lang::interpret(program, lang::check(program, tensors, {}), tensors);
   for (int output = 0; output < tiled.outputs; ++output) {
     const auto is_close = [](double got, double right) {
-      return std::abs(got - right) <= 1e-9 * (1 + std::abs(right));
+      return Scalar(got).same_value(right) || std::abs(got - right) <= 1e-9 * (1 + std::abs(right));
     };
     EXPECT_TRUE(std::ranges::equal(dense_values(results[output]),
                                    dense_values(all[all.size() - tiled.outputs + output]),
@@ -103,15 +125,20 @@ std::string check_tiled(const Tiled& tiled, Dice& dice) {
 }
 
 TEST(Regions, GiveTheValuesOfTheInterpreter) {
-  const std::uint64_t cases = std::stoull(environment("FIBRIL_REGIONS").value_or("120"));
-  std::uint64_t regions = 0;
+  const std::uint64_t cases = std::stoull(environment("FIBRIL_REGIONS").value_or("152"));
+  std::map<std::string, std::uint64_t> seen{{"a region", 0}, {"skips", 0}, {"carries", 0}};
   for (std::uint64_t seed = 0; seed < cases; ++seed) {
     const Tiled& tiled = tiled_programs()[seed % tiled_programs().size()];
     SCOPED_TRACE("seed " + std::to_string(seed) + ": " + tiled.program);
     Dice dice(seed);
-    regions += check_tiled(tiled, dice).find("a region") != std::string::npos ? 1 : 0;
+    const std::string plan = check_tiled(tiled, dice);
+    for (auto& [words, count] : seen) {
+      count += plan.find(words) != std::string::npos ? 1 : 0;
+    }
   }
-  EXPECT_GT(regions, cases / 2);
+  EXPECT_GT(seen["a region"], cases / 2);
+  EXPECT_GT(seen["skips"], cases / 20);
+  EXPECT_GT(seen["carries"], cases / 40);
 }
 
 }  // namespace

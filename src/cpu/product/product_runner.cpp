@@ -13,13 +13,8 @@
 namespace fibril::cpu {
 namespace {
 
-constexpr std::size_t kLayouts = 32;
+constexpr std::size_t kLayouts = 128;
 constexpr std::size_t kKernels = 128;
-
-bool is_finite(const Tensor& tensor) {
-  const lang::Specials specials = lang::specials_of(tensor);
-  return !specials.nan && !specials.plus_infinity && !specials.minus_infinity;
-}
 
 }  // namespace
 
@@ -56,9 +51,10 @@ std::optional<Tensor> ProductRunner::packed_constant(std::string_view signature,
 /// A narrowing cast could make a finite value infinite.
 bool ProductRunner::has_finite_b(const Call& call) const {
   const Tensor* b = call.tensors[product.b->id];
-  return is_constant_finite_ ? *is_constant_finite_
-                             : size_of(b->dtype()) <= size_of(product.sum->dtype) &&
-                                   (b->values().data() == nullptr || is_finite(*b));
+  return is_constant_finite_
+             ? *is_constant_finite_
+             : size_of(b->dtype()) <= size_of(product.sum->dtype) &&
+                   (b->values().data() == nullptr || lang::specials_of(*b).is_finite());
 }
 
 brgemm::Method ProductRunner::method(std::optional<std::int64_t> depth) const {
@@ -93,7 +89,13 @@ std::shared_ptr<const ProductLayout> ProductRunner::layout_for(const Call& call,
   // The zeros outside `a` turn an infinity into NaN.
   const bool skips = product.is_padded() && has_finite_b(call);
   Key key;
-  key << skips << num_threads() << call.extents << call.tensors[product.b->id]->pattern()->strides;
+  key << skips << num_threads() << call.tensors[product.b->id]->pattern()->strides;
+  for (const std::vector<int>* indices : {&nest.indices, &product.sum->indices}) {
+    for (const int index : *indices) {
+      key << call.extents[plan.indices[index].origin];
+    }
+  }
+  key << call.tensors[product.b->id]->shape();
   if (a != nullptr && a->is_dense()) {
     key << a->pattern()->strides << a->shape();
   } else if (a != nullptr) {

@@ -15,12 +15,22 @@ class RegionRunner final : public StepRunner {
  private:
   class TileCall;
 
-  [[nodiscard]] std::int64_t extent_of(const Call& call, const plan::Region::Axis& axis) const;
-  [[nodiscard]] std::vector<std::int64_t> count_tiles(const Call& call) const;
+  /// How one call is cut up.
+  struct Grid {
+    std::vector<std::int64_t> extents;  ///< by axis
+    std::vector<std::int64_t> counts;
+    std::int64_t tasks = 1;
+    std::int64_t tiles_per_task = 1;  ///< which follow each other along the carried axis
+    bool skips = false;               ///< whether masked columns may be left out
+  };
+
+  [[nodiscard]] Grid make_grid(const Call& call) const;
+  void run_task(const Call& call, const Grid& grid, std::int64_t task,
+                std::span<const Tensor> wholes) const;
 
   const plan::Plan& plan_;
   const plan::Region& region_;
-  Sequence steps_;
+  Sequence steps_;  // its outputs are the results' tiles, and then the states' scans
 };
 
 }  // namespace fibril::cpu

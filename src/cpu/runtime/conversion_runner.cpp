@@ -2,6 +2,7 @@
 
 #include "cpu/runtime/memory.hpp"
 #include "tensor/convert.hpp"
+#include "tensor/views.hpp"
 
 namespace fibril::cpu {
 
@@ -26,8 +27,12 @@ void ConversionRunner::run(Call& call, Outs /*outs*/, Results results) const {
 Tensor ConversionRunner::convert_source(const Call& call) const {
   const Tensor& source = *call.tensors[conversion_.source];
   const Format& format = plan_.tensors[conversion_.tensor].format;
-  if (!conversion_.drops_fill) {
-    return convert(source, format);
+  switch (conversion_.kind) {
+    case plan::Conversion::Kind::Copy: return convert(source, format);
+    case plan::Conversion::Kind::Blocks: return split_into_blocks(source);
+    case plan::Conversion::Kind::Join:
+      return reshape(source, result_shape(plan_, conversion_.tensor, call));
+    case plan::Conversion::Kind::Result: break;
   }
   try {
     return source.with_fill(plan_.types[conversion_.tensor].fill).as_format(format);

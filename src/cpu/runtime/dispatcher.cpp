@@ -73,9 +73,9 @@ Dispatcher::Dispatcher(lang::Program program, lang::CheckOptions checks, plan::R
       bindings_(kBindings),
       variants_(kVariants) {}
 
-Call Dispatcher::make_call(const lang::Checked& checked, std::span<const Operand> operands,
-                           std::size_t tensors) const {
-  Call call{program_, checked.extents, std::vector<const Tensor*>(tensors)};
+Call Dispatcher::make_call(const std::vector<std::int64_t>& extents,
+                           std::span<const Operand> operands, std::size_t tensors) const {
+  Call call{program_, extents, std::vector<const Tensor*>(tensors)};
   for (std::size_t input = 0; input < operands.size(); ++input) {
     call.tensors[program_.inputs[input]] = operands[input].tensor;
   }
@@ -90,7 +90,7 @@ std::shared_ptr<const Dispatcher::Variant> Dispatcher::find_variant(
       planning_facts(program_, checked, operands, target_, request_.outputs.size() > 1);
   const auto make = [&] {
     plan::Plan plan = plan::make_plan(program_, checked, request_, std::move(facts), groups.steps);
-    Call call = make_call(checked, operands, plan.tensors.size());
+    Call call = make_call(checked.extents, operands, plan.tensors.size());
     return std::make_shared<const Variant>(*this, std::move(plan), std::move(groups.pipelines),
                                            std::move(call));
   };
@@ -108,6 +108,7 @@ std::shared_ptr<const Dispatcher::Binding> Dispatcher::bind(std::span<const Oper
   const Stopwatch stopwatch(compile_seconds_);
   auto binding = std::make_shared<Binding>(lang::check(program_, tensors_of(operands), checks_));
   binding->variant = find_variant(binding->checked, operands);
+  binding->extents = with_split_extents(binding->variant->plan, binding->checked.extents);
   bindings_.put(signature.bytes(), binding);
   return binding;
 }
@@ -117,7 +118,7 @@ std::string Dispatcher::explain(std::span<const Operand> operands, Stage stage) 
   const Variant& variant = *binding->variant;
   const bool is_rounded =
       stage == Stage::Plan && variant.pipelines.size() < variant.plan.steps.size();
-  return variant.steps.explain(make_call(binding->checked, operands, variant.plan.tensors.size()),
+  return variant.steps.explain(make_call(binding->extents, operands, variant.plan.tensors.size()),
                                stage) +
          (is_rounded
               ? "Sizes are rounded, since one plan serves all operands of about these sizes.\n"
@@ -139,7 +140,7 @@ std::vector<Tensor> Dispatcher::run(std::span<const Operand> operands,
       direct[output] = is_free(*out, dtype, operands, outs) ? out : nullptr;
     }
   }
-  Call call = make_call(checked, operands, binding->variant->plan.tensors.size());
+  Call call = make_call(binding->extents, operands, binding->variant->plan.tensors.size());
   std::vector<Tensor> results = binding->variant->steps.run(call, direct);
   for (std::size_t output = 0; output < outs.size(); ++output) {
     if (outs[output] != nullptr) {

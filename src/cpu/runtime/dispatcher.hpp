@@ -41,13 +41,14 @@ class Dispatcher {
   struct Binding {
     lang::Checked checked;
     std::shared_ptr<const Variant> variant;
+    std::vector<std::int64_t> extents;
   };
 
   std::shared_ptr<const Binding> bind(std::span<const Operand> operands);
   std::shared_ptr<const Variant> find_variant(const lang::Checked& checked,
                                               std::span<const Operand> operands);
-  [[nodiscard]] Call make_call(const lang::Checked& checked, std::span<const Operand> operands,
-                               std::size_t tensors) const;
+  [[nodiscard]] Call make_call(const std::vector<std::int64_t>& extents,
+                               std::span<const Operand> operands, std::size_t tensors) const;
 
   lang::Program program_;
   lang::CheckOptions checks_;

@@ -91,7 +91,9 @@ std::string Sequence::explain(Call call, Stage stage) const {
     for (const int tensor : step.results) {
       if (const Format& format = plan_.tensors[tensor].format; format.is_dense()) {
         const auto* copy = std::get_if<plan::Conversion>(step.step);
-        const Tensor* source = copy != nullptr ? call.tensors[copy->source] : nullptr;
+        const Tensor* source = copy != nullptr && copy->kind != plan::Conversion::Kind::Join
+                                   ? call.tensors[copy->source]
+                                   : nullptr;
         const Shape shape = source != nullptr ? source->shape() : result_shape(plan_, tensor, call);
         call.tensors[tensor] = &stand_ins.emplace_back(dense_pattern(shape, format), Buffer(),
                                                        plan_.types[tensor].fill);

@@ -30,10 +30,14 @@ ScanAxes::ScanAxes(const plan::Plan& plan, const plan::Nest& nest) : time(nest.s
 
 scan::Form scan_form(const plan::Plan& plan, const plan::Nest& nest, std::int64_t channels) {
   const lang::Node& node = *nest.scan;
-  return {
+  scan::Form form(
       {node.kind == lang::Kind::Scan ? scan::Rule::Plain : scan::Rule::Linear, node.op, node.dtype},
-      plan.target.unit,
-      channels};
+      plan.target.unit, channels);
+  // A region's tile may have a single channel, and its steps still lie apart.
+  if (channels == 1 && ScanAxes(plan, nest).channel >= 0) {
+    form.lanes = form.ragged = 1;
+  }
+  return form;
 }
 
 Kernel lower_scan(const plan::Plan& plan, const plan::Nest& nest, const scan::Form& form,
@@ -73,7 +77,9 @@ Kernel lower_scan(const plan::Plan& plan, const plan::Nest& nest, const scan::Fo
     return scan::Element{link, evaluate(emitter, operands.back(), scope).parts[0]};
   };
   const auto initial = [&](const scan::Site& site) {
-    return form.algebra.identity(site.lanes).term;
+    Scope scope = scope_at(site);
+    return nest.initial ? evaluate(emitter, nest.initial, scope).parts[0]
+                        : form.algebra.identity(site.lanes).term;
   };
   const auto write = [&](const scan::Site& site, const Number& number) {
     Scope scope = scope_at(site);

@@ -9,9 +9,12 @@
 #include <string>
 #include <vector>
 
-#include "cpu/stencil/range.hpp"
+#include "lang/range.hpp"
 
 namespace fibril::cpu::stencil {
+
+using lang::Range;
+using lang::range_of;
 
 struct Offset {
   std::int64_t row = 0;

@@ -1,14 +1,14 @@
 #pragma once
 
-// Bounds on integer values. They prove that lookups and divisions cannot fail, and that narrower
-// lanes give the same result.
+// Bounds on integer values. They prove that lookups and divisions cannot fail, that narrower
+// lanes give the same result, and that a mask is closed over a whole tile.
 
 #include <compare>
 #include <span>
 
 #include "base/op.hpp"
 
-namespace fibril::cpu::stencil {
+namespace fibril::lang {
 
 /// Both ends are included. That of a float says nothing.
 struct Range {
@@ -32,4 +32,4 @@ Range unite(const Range& a, const Range& b);
 /// Of `op` on integers, with a result of type `dtype` that may wrap.
 Range range_of(Op op, DType dtype, std::span<const Range> operands);
 
-}  // namespace fibril::cpu::stencil
+}  // namespace fibril::lang

@@ -1,11 +1,11 @@
-#include "cpu/stencil/range.hpp"
+#include "lang/range.hpp"
 
 #include <algorithm>
 #include <optional>
 
 #include "base/arithmetic.hpp"
 
-namespace fibril::cpu::stencil {
+namespace fibril::lang {
 namespace {
 
 using Wide = __int128;
@@ -52,6 +52,26 @@ std::optional<Range> exact_range(Op op, const Range& a, const Range& b) {
   }
 }
 
+/// Of a comparison or of logic: whether it must hold, and whether it may.
+Range truth_range(Op op, const Range& a, const Range& b) {
+  const auto truth = [](bool must, bool may) { return Range{must ? 1 : 0, may ? 1 : 0}; };
+  const bool are_equal = a.low == a.high && a == b;
+  const bool are_apart = a.high < b.low || b.high < a.low;
+  switch (op) {
+    case Op::Less: return truth(a.high < b.low, a.low < b.high);
+    case Op::LessEqual: return truth(a.high <= b.low, a.low <= b.high);
+    case Op::Greater: return truth_range(Op::Less, b, a);
+    case Op::GreaterEqual: return truth_range(Op::LessEqual, b, a);
+    case Op::Equal: return truth(are_equal, !are_apart);
+    case Op::NotEqual: return truth(are_apart, !are_equal);
+    case Op::Cast: return truth_range(Op::NotEqual, a, {});
+    case Op::Invert: return truth_range(Op::Equal, a, {});
+    case Op::And: return {a.low & b.low, a.high & b.high};
+    case Op::Or: return {a.low | b.low, a.high | b.high};
+    default: return {0, 1};
+  }
+}
+
 }  // namespace
 
 Range range_of(DType dtype) {
@@ -84,6 +104,9 @@ Range range_of(Op op, DType dtype, std::span<const Range> operands) {
   }
   const Range& a = operands.front();
   const Range& b = operands.back();
+  if (dtype == DType::Bool && unite(a, b).is_within(range_of(DType::Int64))) {
+    return truth_range(op, a, b);
+  }
   if (!is_integer(dtype) || !unite(a, b).is_within(range_of(DType::Int64))) {
     return whole;
   }
@@ -91,4 +114,4 @@ Range range_of(Op op, DType dtype, std::span<const Range> operands) {
   return exact && exact->is_within(whole) ? *exact : whole;
 }
 
-}  // namespace fibril::cpu::stencil
+}  // namespace fibril::lang
