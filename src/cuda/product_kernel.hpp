@@ -59,7 +59,8 @@ struct ProductKernel {
         const auto left = Left::fetch(thread, job.as, {batch, row, depth, job.m, job.k});
         const auto right = Right::fetch(thread, job.bs, {batch, depth, column, job.k, job.n});
         multiply(thread, shared, staged, warp_row, warp_column, sums);
-        if (IsDeep && steps++ % kStepsPerBlock == 0 && steps > 1) {
+        const auto done = steps++;
+        if (IsDeep && done % kStepsPerBlock == 0 && done > 0) {
           carry(sums, carried, steps > kStepsPerBlock + 1, false);
         }
         staged = staged == 0 ? 1 : 0;

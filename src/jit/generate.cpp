@@ -108,8 +108,9 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Processor& chosen) {
   options.LoopAlignment = 32;  // a fiber's loop that straddles a cache line is a fifth slower
   return std::unique_ptr<llvm::TargetMachine>(
       target_for(chosen.triple)
-          .createTargetMachine(chosen.triple, chosen.name, chosen.features, options, llvm::Reloc::PIC_,
-                               llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+          .createTargetMachine(chosen.triple, chosen.name, chosen.features, options,
+                               llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                               llvm::CodeGenOptLevel::Default));
 }
 
 std::string generate(const ir::Function& function, Output output, llvm::TargetMachine& machine) {

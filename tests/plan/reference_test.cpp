@@ -65,6 +65,7 @@ std::string plan_of(const std::string& text, const std::string& described) {
   }
   std::vector<cpu::Operand> operands;
   std::vector<const Tensor*> tensors;
+  tensors.reserve(program.inputs.size());
   for (const int input : program.inputs) {
     tensors.push_back(operands.emplace_back(named.at(program.tensors[input].name)).tensor);
   }
