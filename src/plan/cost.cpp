@@ -170,6 +170,11 @@ class Coster {
   }
 
   [[nodiscard]] double call_cycles(const lang::Node& call, const Frame& frame) const {
+    const lang::Node& last = *call.operands.back();
+    if (call.op == Op::Power && last.kind == Kind::Literal &&
+        last.value.same_value(Scalar(2).cast(last.dtype))) {
+      return kArithmetic;
+    }
     if (ir::calls_library(call.op, call.dtype)) {
       return kLibraryCall * lanes_of(call.free, frame);
     }

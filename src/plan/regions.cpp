@@ -16,6 +16,9 @@ using lang::Kind;
 
 /// Steps whose tensors take fewer tiles than this find them in the last cache anyway.
 constexpr double kLeastTiles = 8;
+/// A tile that is this many times too large saves nothing on what is stored whole anyway.
+constexpr double kMostOverRoom = 4;
+constexpr double kLeastTasks = 4;
 
 bool may_be_tiled(const Plan& plan, const Step& step) {
   const Nest* nest = std::get_if<Nest>(&step);
@@ -68,13 +71,21 @@ class Group {
   }
 
   /// By axis, the length of a tile: the outer axes are cut first, until a tile fits the cache.
-  [[nodiscard]] std::vector<double> choose_lengths() const {
+  /// Those that need no cut are dropped.
+  std::vector<double> choose_lengths() {
     std::vector<double> lengths = extents();
     const auto room = static_cast<double>(plan_->target.tile_bytes);
     for (std::size_t axis = 0; axis < axes() && bytes_in(lengths) > room; ++axis) {
       const double fitting = std::floor(lengths[axis] * room / bytes_in(lengths));
       lengths[axis] = std::min(lengths[axis], std::max(fitting, least_length(axis)));
     }
+    for (std::size_t axis = axes(); axis-- > 0;) {
+      if (lengths[axis] == extents()[axis]) {
+        drop(axis);
+        lengths.erase(lengths.begin() + static_cast<std::ptrdiff_t>(axis));
+      }
+    }
+    find_parts();
     return lengths;
   }
 
@@ -83,23 +94,39 @@ class Group {
                            FunctionRef<bool(int)> is_kept) const {
     const Target& target = plan_->target;
     const std::vector<double> whole = extents();
+    const auto room = static_cast<double>(target.tile_bytes);
+    const bool stays_in_cache = bytes_in(lengths) <= kMostOverRoom * room;
     double saved = 0;
     double repeated = 0;
     for (const auto& [part, reads] : parts_) {
       const auto& [tensor, modes] = part;
       const double bytes = bytes_of(part, whole);
-      if (made_.contains(tensor) && !is_kept(tensor) && bytes > target.memory_bytes) {
-        return true;
+      const bool is_made = made_.contains(tensor);
+      if (is_made && !is_kept(tensor)) {
+        if (bytes > target.memory_bytes) {
+          return true;
+        }
+        saved += bytes * (reads + 1);
+      } else {
+        saved += stays_in_cache ? bytes * (is_made ? reads : reads - 1) : 0;
+        // A tile that is no single stretch of its result is made apart, and copied there.
+        repeated += is_made && !is_one_stretch(part, lengths) ? 2 * bytes : 0;
       }
-      saved += bytes * (made_.contains(tensor) ? reads + (is_kept(tensor) ? 0 : 1) : reads - 1);
       double passes = 1;
       for (std::size_t axis = 0; axis < axes(); ++axis) {
         passes *= modes[axis] < 0 ? std::ceil(whole[axis] / lengths[axis]) : 1;
       }
       repeated += bytes * (passes - 1);
     }
-    return bytes_in(whole) >= kLeastTiles * static_cast<double>(target.tile_bytes) &&
-           lengths != whole && saved > target.repeated_read_weight * repeated;
+    // Threads can share a scan in more ways than a region can.
+    double tasks = 1;
+    bool carries = false;
+    for (std::size_t axis = 0; axis < axes(); ++axis) {
+      carries = carries || is_carried(axis);
+      tasks *= is_carried(axis) ? 1 : std::ceil(whole[axis] / lengths[axis]);
+    }
+    return bytes_in(whole) >= kLeastTiles * room && (!carries || tasks >= kLeastTasks) &&
+           saved > target.repeated_read_weight * repeated;
   }
 
  private:
@@ -143,6 +170,21 @@ class Group {
     return indices;
   }
 
+  [[nodiscard]] bool is_one_stretch(const Part& part, const std::vector<double>& lengths) const {
+    const auto& [tensor, modes] = part;
+    const Storage& storage = plan_->tensors[tensor];
+    bool has_several = false;  // coordinates along the outer modes
+    for (const LevelFormat& level : storage.format.levels) {
+      const auto axis = std::ranges::find(modes, level.mode);
+      if (axis != modes.end() && has_several) {
+        return false;
+      }
+      has_several = has_several || (axis != modes.end() ? lengths[axis - modes.begin()]
+                                                        : storage.sizes[level.mode]) > 1;
+    }
+    return true;
+  }
+
   [[nodiscard]] bool is_carried(std::size_t axis) const {
     return std::ranges::any_of(members_, [&](const TiledNest& member) {
       return member.nest.scan && member.nest.scan->id == member.indices[axis];
@@ -171,6 +213,10 @@ class Group {
         drop(axis);
       }
     }
+    find_parts();
+  }
+
+  void find_parts() {
     parts_.clear();
     for (const TiledNest& member : members_) {
       std::set<Part> read;
@@ -215,7 +261,10 @@ class Group {
       const auto is_last = [&](const std::vector<int>& indices) {
         return !indices.empty() && indices.back() == member.indices[axis];
       };
-      return product && (is_last(product->rows) || is_last(product->columns));
+      const auto loop = member.nest.loops.find(member.indices[axis]);
+      return product ? is_last(product->rows) || is_last(product->columns)
+                     : loop != member.nest.loops.end() && loop->second.vectorized &&
+                           member.nest.loops.size() > axes();
     });
     const bool has_vectors = std::ranges::any_of(parts_, [&](const auto& entry) {
       const auto& [tensor, modes] = entry.first;
@@ -292,7 +341,8 @@ class RegionMaker {
     const auto is_kept = [&](int tensor) { return readers_[tensor] > inner_readers[tensor]; };
     const std::vector<double> lengths = group->choose_lengths();
     const bool has_room = plan_.indices.size() + group->count_loops() <= IndexSet::kCapacity;
-    if (group->members().size() > 1 && has_room && group->gains(lengths, is_kept)) {
+    if (group->members().size() > 1 && !lengths.empty() && has_room &&
+        group->gains(lengths, is_kept)) {
       std::vector<TiledNest> members = group->take();
       std::optional<Region::Mask> mask = find_mask(plan_, members, is_kept);
       plan_.steps.emplace_back(

@@ -68,6 +68,10 @@ void copy_box(const Item* source, Item* target, std::span<const Axis> axes) {
     std::fill_n(target, axis.extent, *source);
     return;
   }
+  if (axes.size() == 1 && axis.source_stride == 1 && axis.target_stride == 1) {
+    std::copy_n(source, axis.extent, target);
+    return;
+  }
   for (std::int64_t at = 0; at < axis.extent; ++at) {
     if (axes.size() == 1) {
       target[at * axis.target_stride] = source[at * axis.source_stride];

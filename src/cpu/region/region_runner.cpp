@@ -113,7 +113,7 @@ RegionRunner::Grid RegionRunner::make_grid(const Call& call) const {
         axis.role == Role::Narrowed ? 1 : ceil_divide(extent, axis.length));
     (axis.role == Role::Carried ? grid.tiles_per_task : grid.tasks) *= count;
   }
-  if (grid.tasks % num_threads() != 0) {
+  if (region_.axes[last].role == Role::Shared && grid.tasks % num_threads() != 0) {
     grid.tasks /= grid.counts[last];
     grid.counts[last] = std::min(round_up(grid.counts[last], num_threads()), grid.extents[last]);
     grid.tasks *= grid.counts[last];
