@@ -61,14 +61,13 @@ Tensor input_gradient(const Conv2d::State& layer, const Tensor& x, const Tensor&
         fill_dense(part, 0);
         continue;
       }
-      // The comment keeps apart phases that differ only in their weights.
-      const std::string text = fmt::format(
-          "dx(n,i:size(x,1),j:size(x,2),{}) = grad(n,{},{},{}) * {} # {} {}", layer.channels.inputs,
-          phases[0].subscript('i', 'r'), phases[1].subscript('j', 's'), layer.channels.outputs,
-          layer.spelling.w, row, column);
+      const std::string text =
+          fmt::format("dx(n,i:size(x,1),j:size(x,2),{}) = grad(n,{},{},{}) * {}",
+                      layer.channels.inputs, phases[0].subscript('i', 'r'),
+                      phases[1].subscript('j', 's'), layer.channels.outputs, layer.spelling.w);
       const Tensor like = sample(x, 1, {row, column}, strides);
       layer.weights.formulas().run(text, {{"x", &like}, {"grad", &grad}, {"w", &taps, true}},
-                                   std::nullopt, &part);
+                                   std::nullopt, &part, row * strides[1] + column);
     }
   }
   return result;

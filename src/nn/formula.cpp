@@ -11,8 +11,10 @@ const Formulas& Formulas::shared() {
 }
 
 Tensor Formulas::run(const std::string& text, std::initializer_list<NamedOperand> operands,
-                     const std::optional<Format>& format, const Tensor* out) const {
-  const auto dispatcher = dispatchers_.get(format ? text + format->to_string() : text, [&] {
+                     const std::optional<Format>& format, const Tensor* out,
+                     std::int64_t constants) const {
+  const std::tuple key(text, format ? format->to_string() : "", constants);
+  const auto dispatcher = dispatchers_.get(key, [&] {
     lang::Program program = lang::read_program(text);
     const plan::Request request{{program.statements.back().tensor}, format};
     return std::make_shared<cpu::Dispatcher>(std::move(program), lang::CheckOptions{}, request,
