@@ -2,6 +2,13 @@
 
 #include <utility>
 
+// With a sanitizer's checks in each copy, GCC takes over 20 minutes to inline everything.
+#ifdef __SANITIZE_ADDRESS__
+#define FIBRIL_FLATTEN
+#else
+#define FIBRIL_FLATTEN [[gnu::flatten]]
+#endif
+
 namespace fibril::onyx {
 namespace {
 
@@ -111,8 +118,7 @@ Shadows shadows_in(const BurstOf<Shadow>& burst, int cycle) {
 
 /// With the opcode known, the loop keeps only its own case.
 template <Opcode kOpcode>
-[[gnu::flatten]] void shadow_words(const Chip& chip, Instruction instruction,
-                                   BurstOf<Shadow> burst) {
+FIBRIL_FLATTEN void shadow_words(const Chip& chip, Instruction instruction, BurstOf<Shadow> burst) {
   instruction.opcode = kOpcode;
   for (int cycle = 0; cycle < burst.cycles; ++cycle) {
     burst.words[cycle] = shadow_of_word(chip, instruction, shadows_in(burst, cycle));
@@ -124,8 +130,8 @@ constexpr auto kShadowLoops = []<int... kCodes>(std::integer_sequence<int, kCode
 }(std::make_integer_sequence<int, kOpcodes>());
 
 /// Returns where the values are: in `room`, unless they are taken as they are.
-[[gnu::flatten]] const Shadow* take_all(const Shadow* values, int count, Reading reading,
-                                        Shadow* room) {
+FIBRIL_FLATTEN const Shadow* take_all(const Shadow* values, int count, Reading reading,
+                                      Shadow* room) {
   const auto loop = [&](const Reading& known) {
     for (int at = 0; at < count; ++at) {
       room[at] = take(values[at], known);
