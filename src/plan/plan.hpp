@@ -11,112 +11,16 @@
 
 #include "base/function_ref.hpp"
 #include "lang/check.hpp"
+#include "plan/loops.hpp"
+#include "plan/storage.hpp"
 #include "plan/target.hpp"
-#include "tensor/blocks.hpp"
-#include "tensor/statistics.hpp"
 
 namespace fibril::plan {
-
-using lang::Expr;
-using lang::IndexSet;
-
-/// Dense blocks of a sparse matrix. Only products read them as such.
-struct Blocks {
-  BlockSides sides;
-  /// Whether the tensor is BSR, which loops convert to CSR. Else it is a constant to repack.
-  bool are_stored = false;
-  bool divide_shape = false;
-  std::array<bool, 2> pad_empty_lines{};  ///< as in `FoundBlocks`
-};
-
-/// How a tensor is stored, and about how large it is. Every level is dense or compressed.
-struct Storage {
-  std::string name;
-  Format format;
-  std::vector<DType> bounds;       ///< by level: the index types that kernels read
-  std::vector<DType> coordinates;  ///< by level
-  std::vector<LevelStatistics> levels;
-  std::vector<double> sizes;  ///< by mode
-  int pattern = -1;           ///< tensors with one number here have the same entries
-  int unit_mode = -1;         ///< the mode along which values are neighbours, if any
-  bool constant = false;
-  std::optional<Blocks> blocks;
-  // Of a tensor that a step computes:
-  std::vector<int> indices;   ///< by mode: one that has its extent
-  double useful_entries = 0;  ///< the estimated entries that are not its fill
-
-  [[nodiscard]] double entries() const;
-  [[nodiscard]] bool is_blocked() const { return blocks && blocks->are_stored; }
-  /// The format that the tensor has, where `format` is the one in which loops read it.
-  [[nodiscard]] Format stored_format() const {
-    return is_blocked() ? blocked_format(blocks->sides) : format;
-  }
-};
 
 struct Index {
   std::string name;
   int origin = 0;      ///< an index of the program that has the same extent
   bool exact = false;  ///< whether the plan holds for its stated extent alone
-};
-
-/// The descent of a sparse access through its tensor's levels. Accesses with the same pattern and
-/// subscripts share one.
-struct Cursor {
-  Expr access;
-  int depth = 0;  ///< the levels that it descends; those below are dense, and read by offset
-  int uses = 0;
-  /// Whether its entries matter only together with those that the condition pairs it with. Not so
-  /// for one that is used twice, or that chooses a branch of `where`.
-  bool is_plain_factor = true;
-};
-
-/// A monotone formula over which cursors are at a stored entry.
-struct Condition {
-  enum class Form : std::uint8_t { All, Any, Present };
-
-  Form form = Form::All;  ///< `All` of nothing always holds
-  int cursor = -1;
-  std::vector<Condition> parts;
-
-  bool operator==(const Condition&) const = default;
-};
-
-/// How a loop finds its coordinate in a compressed fiber.
-enum class Seek : std::uint8_t {
-  Drive,   ///< the fiber's coordinates are the loop's
-  Step,    ///< a merge: the fiber is walked along
-  Gallop,  ///< walked in doubling steps
-  Table,   ///< the fiber is spread into a table beforehand
-  Search,  ///< a binary search each time
-};
-
-/// A subscript that rises with an index i, as (stride * i + shift) // divisor.
-struct Slope {
-  std::int64_t stride = 1;
-  std::int64_t divisor = 1;
-
-  [[nodiscard]] bool is_unit() const { return stride == 1 && divisor == 1; }
-};
-
-struct Move {
-  int cursor = 0;
-  int level = 0;
-  Seek seek = Seek::Search;
-  Condition gate;       ///< of a driver: its fiber is passed over unless this holds
-  int table_loop = -1;  ///< of a table: the index whose loop fills it, or -1 for the start
-  Slope slope;          ///< of a driver
-};
-
-struct Loop {
-  std::vector<Move> moves;
-  /// If the loop may have to visit every coordinate: when it does.
-  std::optional<Condition> dense_gate;
-  bool vectorized = false;
-  double runs = 0;        ///< estimated times that the loop is started
-  double iterations = 0;  ///< estimated, over all runs
-
-  /// Whether each entry of each driver is one value of the index.
-  [[nodiscard]] bool has_unit_slopes() const;
 };
 
 enum class Assembly : std::uint8_t {
@@ -188,21 +92,6 @@ struct Nest {
   [[nodiscard]] DType stored_type() const;
 };
 
-/// The same entries in another format.
-struct Conversion {
-  enum class Kind : std::uint8_t {
-    Copy,
-    Result,  ///< a copy in the format that the user asked for, without entries that equal the fill
-    Blocks,  ///< a view of BSR with four modes: a block's row and column, and those within it
-    Join,    ///< a view of a dense tensor in which each split index is one again
-  };
-
-  int source = 0;
-  int tensor = 0;
-  Kind kind = Kind::Copy;
-  double cycles = 0;
-};
-
 /// Dense statements that read each other through windows, computed in one sweep down a grid. The
 /// target finds them, and lays the sweep out.
 struct Stencil {
@@ -262,14 +151,6 @@ struct Region {
   std::vector<Part> results;
   std::vector<State> states;
   std::optional<Mask> mask;
-};
-
-/// whole = side * outer + inner
-struct IndexSplit {
-  int whole = 0;  ///< an index of the program
-  int outer = 0;
-  int inner = 0;
-  std::int64_t side = 1;
 };
 
 /// Tensors and indices keep the program's numbers, and the planner's own follow them.
