@@ -40,7 +40,9 @@ bool Sums::has_blocks(const Value& depth) const {
 
 LineRange Sums::columns(int vector) const {
   const int count = tile_.columns_in(vector);
-  return {vector * tile_.lanes, count, tile_.lanes, first_lanes(builder_, count, tile_.lanes)};
+  const bool is_tail = tail_ && vector + 1 == tile_.vectors();
+  return {vector * tile_.lanes, count, tile_.lanes,
+          is_tail ? *tail_ : first_lanes(builder_, count, tile_.lanes)};
 }
 
 void Sums::add_batch(const Value& begin, const Value& end, const Value& depth,

@@ -30,6 +30,9 @@ class Sums {
   /// With `is_long`, they may take more than a block of products.
   Sums(ir::Builder& builder, const Method& method, const Tile& tile, bool is_long = false);
 
+  /// Says which lanes of the last vector are real, where that is known only at run time.
+  void mask_tail(const Value& lanes) { tail_ = lanes; }
+
   /// Adds the products of pairs `begin` to `end`. Each has `depth` values of k: a constant, or
   /// else a multiple of the method's group.
   void add_batch(const Value& begin, const Value& end, const Value& depth,
@@ -62,6 +65,7 @@ class Sums {
   Tile tile_;
   std::vector<ir::Variable> sums_;
   std::optional<ir::Carry> carry_;
+  std::optional<Value> tail_;
 };
 
 }  // namespace fibril::brgemm

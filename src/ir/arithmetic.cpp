@@ -99,7 +99,8 @@ Value extreme(Op op, const Value& a, const Value& b) {
   if (b.is_constant() && equal(b, b).is_true()) {
     return select(op == Op::Min ? b <= a : a <= b, b, a);
   }
-  return select((op == Op::Min ? a < b : a > b) | differ(a, a), a, b);
+  // The inner choice is one instruction on x86.
+  return select(differ(a, a), a, select(op == Op::Min ? a < b : a > b, a, b));
 }
 
 Value apply_to_reals(Builder& builder, Op op, const Value& a, const Value& b) {

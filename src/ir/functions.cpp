@@ -15,13 +15,12 @@ struct Precision {
   DType bits;  // the integer of the same width
   int fraction_bits;
   int exponent_bias;
-  int terms;     // of the series of exp, after which the rest is below rounding
   double limit;  // beyond it, exp is 0 or infinite
 };
 
 Precision precision_of(const Value& x) {
-  return x.type.element == DType::Float32 ? Precision{DType::Int32, 23, 127, 7, 110}
-                                          : Precision{DType::Int64, 52, 1023, 13, 750};
+  return x.type.element == DType::Float32 ? Precision{DType::Int32, 23, 127, 110}
+                                          : Precision{DType::Int64, 52, 1023, 750};
 }
 
 Value real(double number) {
@@ -46,10 +45,11 @@ Value polynomial(const Value& x, std::span<const double> coefficients) {
   return sum;
 }
 
-/// exp(x) as (1 + rest) * 2^exponent, with |rest| below 0.42.
+/// exp(x) as exp(small) * 2^whole, with |small| below 0.35.
 struct Reduced {
-  Value rest;
-  Value exponent;
+  Value small;
+  Value whole;
+  Value exponent;  ///< `whole` as an integer
 };
 
 /// `x` must be within the precision's limit. `low` is a small addition to it.
@@ -64,12 +64,26 @@ Reduced reduce(const Value& x, const std::optional<Value>& low = std::nullopt) {
   const Value whole = shifted - rounder;
   Value small = multiply_add(whole, real(-kLogLow), multiply_add(whole, real(-kLogHigh), x));
   small = low ? small + *low : small;
+  return {small, whole,
+          bitcast(shifted, {precision.bits, x.type.lanes}) - bitcast(rounder, {precision.bits})};
+}
+
+/// (exp(small) - 1 - small) / small^2
+Value curvature(const Value& small) {
+  // The least relative error of exp for this degree: 3e-9.
+  constexpr std::array kSingle{0.4999999305, 0.1666651479, 0.04166845679, 0.008369418836,
+                               0.00138131445};
+  constexpr int kDoubleTerms = 13;
   std::vector<double> series{0.5};
-  for (int term = 3; term <= precision.terms; ++term) {
+  for (int term = 3; term <= kDoubleTerms; ++term) {
     series.push_back(series.back() / term);
   }
-  return {multiply_add(small * small, polynomial(small, series), small),
-          bitcast(shifted, {precision.bits, x.type.lanes}) - bitcast(rounder, {precision.bits})};
+  return small.type.element == DType::Float32 ? polynomial(small, kSingle)
+                                              : polynomial(small, series);
+}
+
+Value exp_of_small(const Value& small) {
+  return multiply_add(small, multiply_add(small, curvature(small), 1), 1);
 }
 
 Value power_of_two(const Value& exponent, const Value& like) {
@@ -77,16 +91,15 @@ Value power_of_two(const Value& exponent, const Value& like) {
   return bitcast((exponent + precision.exponent_bias) << precision.fraction_bits, like.type);
 }
 
-/// In two steps, since the exponent of a subnormal or infinite result has no power of two.
-Value scale(const Value& x, const Value& exponent) {
-  const Value half = exponent >> 1;
-  return x * power_of_two(half, x) * power_of_two(exponent - half, x);
+Value scale(const Value& x, const Reduced& by) {
+  return x.builder->emit(
+      {.opcode = Opcode::Scale, .type = x.type, .operands = {x, by.whole, by.exponent}});
 }
 
 Value emit_exp(const Value& x) {
   const double limit = precision_of(x).limit;
   const Reduced reduced = reduce(at_least(at_most(x, limit), -limit));
-  return scale(reduced.rest + 1, reduced.exponent);
+  return scale(exp_of_small(reduced.small), reduced);
 }
 
 /// From exp(2|x|) - 1, which is formed without cancelling.
@@ -95,7 +108,9 @@ Value emit_tanh(const Value& x) {
   const Value size = unary(Opcode::Abs, x);
   const Reduced reduced = reduce(at_most(size, kSaturated) * 2);
   const Value power = power_of_two(reduced.exponent, x);
-  const Value growth = multiply_add(reduced.rest, power, power - 1);
+  const Value& small = reduced.small;
+  const Value rest = multiply_add(small * small, curvature(small), small);
+  const Value growth = multiply_add(rest, power, power - 1);
   const Type bits{precision_of(x).bits, x.type.lanes};
   const Value sign = bitcast(x, bits) ^ bitcast(size, bits);
   return bitcast(bitcast(growth / (growth + 2), bits) | sign, x.type);
@@ -119,50 +134,11 @@ Value emit_gelu(const Value& x) {
   const Reduced reduced =
       reduce(high * high * real(-0.5), (high - size) * (high + size) * real(0.5));
   const Value t = 4 / (size + 4);
-  const Value loss = scale(size * t * polynomial(t, kTail) * (reduced.rest + 1), reduced.exponent);
+  const Value loss = scale(size * t * polynomial(t, kTail) * exp_of_small(reduced.small), reduced);
   return select(x < 0, unary(Opcode::Negate, loss), x - loss);
 }
 
-/// The series of 2^x.
-std::vector<double> series_of_power(const Precision& precision) {
-  std::vector<double> series{1};
-  for (int term = 1; term < precision.terms; ++term) {
-    series.push_back(series.back() * std::numbers::ln2 / term);
-  }
-  return series;
-}
-
-/// 2^(rate * x), which the exponent must hold, from a polynomial for 2^y with |y| up to 1/2.
-Value power_within_range(const Value& x, double rate, std::span<const double> coefficients) {
-  const Precision precision = precision_of(x);
-  // Adding this rounds, and leaves the biased exponent in the low bits.
-  const Value shifter = convert(
-      real(std::ldexp(1.0, precision.fraction_bits) + precision.exponent_bias), x.type.element);
-  const Value shifted = multiply_add(x, real(rate), shifter);
-  const Value scale =
-      bitcast(bitcast(shifted, {precision.bits, x.type.lanes}) << precision.fraction_bits, x.type);
-  return polynomial(multiply_add(x, real(rate), shifter - shifted), coefficients) * scale;
-}
-
 }  // namespace
-
-Value power_of_two(const Value& x) {
-  const Precision precision = precision_of(x);
-  return power_within_range(
-      at_least(at_most(x, precision.exponent_bias + 1), -precision.exponent_bias), 1,
-      series_of_power(precision));
-}
-
-Value exp_of_nonpositive(const Value& x) {
-  // The least relative error from -1/2 to 1/2 for degree 5 with a constant term of 1: 1e-7.
-  constexpr std::array kShortFit{1.0,           0.6931469776,   0.2402224208,
-                                 0.05550733746, 0.009671512967, 0.001326472737};
-  const Precision precision = precision_of(x);
-  const Value inside = at_least(x, -precision.exponent_bias * std::numbers::ln2);
-  return x.type.element == DType::Float32
-             ? power_within_range(inside, std::numbers::log2e, kShortFit)
-             : power_within_range(inside, std::numbers::log2e, series_of_power(precision));
-}
 
 bool calls_library(Op op, DType dtype) {
   if (is_float(dtype) && (op == Op::Exp || op == Op::Tanh || op == Op::Sigmoid || op == Op::Sqrt)) {

@@ -13,12 +13,4 @@ bool calls_library(Op op, DType dtype);
 /// Emits exp, tanh, sigmoid or gelu of a float32 or float64 for which no library is called.
 Value emit_activation(Op op, const Value& x);
 
-/// 2^x in half the instructions of exp. It is 0 from about the subnormal numbers down, and infinite
-/// a factor of 1.5 early.
-Value power_of_two(const Value& x);
-
-/// exp(x) for x of at most 0, as a softmax needs it: 0 from about the subnormal numbers down, 1 at
-/// 0, and with an error of a few roundings of 1.
-Value exp_of_nonpositive(const Value& x);
-
 }  // namespace fibril::ir

@@ -76,6 +76,9 @@ enum class Opcode : std::uint8_t {
   DotInt16,   ///< pairs of int16
   DotBytes,   ///< four uint8 by four int8
   DotBFloat,  ///< pairs of bfloat16, into float32; subnormals may count as zero
+  /// A float times 2^n, rounded once. The second operand is n as a float, and the third as an
+  /// integer, of at most twice the exponent's range.
+  Scale,
   Negate,
   Abs,
   Sqrt,

@@ -116,6 +116,28 @@ llvm::Value* Instructions::dot_by_items(Opcode opcode, llvm::Value* a, llvm::Val
   return addend;
 }
 
+llvm::Value* Instructions::scale(llvm::Value* x, llvm::Value* real_power, llvm::Value* power) {
+  llvm::Type* type = x->getType();
+  const bool is_single = type->getScalarSizeInBits() == 32;
+  if (type->getPrimitiveSizeInBits() == 512 && has_x86("+avx512f")) {
+    constexpr int kCurrentRounding = 4;
+    llvm::Value* all_lanes = llvm::Constant::getAllOnesValue(builder_.getIntNTy(lanes_of(type)));
+    return builder_.CreateIntrinsic(
+        is_single ? intrinsic::x86_avx512_mask_scalef_ps_512
+                  : intrinsic::x86_avx512_mask_scalef_pd_512,
+        {}, {x, real_power, x, all_lanes, builder_.getInt32(kCurrentRounding)});
+  }
+  // In two steps, since the exponent of a subnormal or infinite result has no power of two.
+  llvm::Value* half = builder_.CreateAShr(power, 1);
+  for (llvm::Value* part : {half, builder_.CreateSub(power, half)}) {
+    llvm::Value* biased =
+        builder_.CreateAdd(part, llvm::ConstantInt::get(part->getType(), is_single ? 127 : 1023));
+    x = builder_.CreateFMul(
+        x, builder_.CreateBitCast(builder_.CreateShl(biased, is_single ? 23 : 52), type));
+  }
+  return x;
+}
+
 llvm::Value* Instructions::pick_lanes(llvm::Value* low, llvm::Value* high, llvm::Value* numbers) {
   llvm::Type* type = low->getType();
   const int lanes = lanes_of(type);

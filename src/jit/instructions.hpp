@@ -16,6 +16,8 @@ class Instructions {
 
   llvm::Value* dot_add(ir::Opcode opcode, llvm::Value* a, llvm::Value* b, llvm::Value* addend);
 
+  llvm::Value* scale(llvm::Value* x, llvm::Value* real_power, llvm::Value* power);
+
   /// The lanes of `low` and `high` that `numbers` name, modulo their count. All have one width.
   llvm::Value* pick_lanes(llvm::Value* low, llvm::Value* high, llvm::Value* numbers);
 

@@ -210,6 +210,7 @@ class Translator {
       case Opcode::DotBytes:
       case Opcode::DotBFloat:
         return instructions_.dot_add(instruction.opcode, operands[0], operands[1], operands[2]);
+      case Opcode::Scale: return instructions_.scale(operands[0], operands[1], operands[2]);
       case Opcode::Negate: return builder_.CreateFNeg(operands[0]);
       case Opcode::Abs: return call(intrinsic::fabs);
       case Opcode::Sqrt: return call(intrinsic::sqrt);

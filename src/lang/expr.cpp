@@ -118,6 +118,21 @@ Expr replace(const Expr& expr, const Expr& old, const Expr& replacement) {
                       [&](const Expr& operand) { return replace(operand, old, replacement); });
 }
 
+Expr substitute(const Expr& expr, const std::map<int, Expr>& subscripts) {
+  const auto own = subscripts.find(expr->id);
+  if (expr->kind == Kind::Index) {
+    return own == subscripts.end() ? expr : own->second;
+  }
+  Expr changed =
+      map_operands(expr, [&](const Expr& operand) { return substitute(operand, subscripts); });
+  if (!is_scan(*expr) || own == subscripts.end()) {
+    return changed;
+  }
+  Node scan = *changed;
+  scan.id = own->second->id;
+  return make(std::move(scan));
+}
+
 void visit(const Expr& expr, FunctionRef<void(const Expr&)> see) {
   see(expr);
   for (const Expr& operand : expr->operands) {

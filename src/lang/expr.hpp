@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -20,8 +21,9 @@ enum class Kind : std::uint8_t {
   Call,     ///< `op` of the operands
   Reduce,   ///< the one operand, combined by `op` over `indices`
   Scan,     ///< the one operand, combined by `op` over the values of index `id` up to its own
-  /// h = factor * h + term along index `id`, from 0. Those are its operands once it is checked.
-  /// Until then its one operand is the formula as written.
+  /// h = factor * h + term along index `id`. Those are its first and last operands once it is
+  /// checked, and one between them is what h starts from, in place of 0. Until then its one operand
+  /// is the formula as written.
   Recurrence,
   Previous,  ///< in that formula: the value one step before
 };
@@ -81,6 +83,11 @@ inline bool is_scan(const Node& node) {
   return node.kind == Kind::Scan || node.kind == Kind::Recurrence;
 }
 
+/// What a checked recurrence starts from. Null if that is 0, and for a scan.
+inline Expr initial_of(const Node& scan) {
+  return scan.operands.size() == 3 ? scan.operands[1] : nullptr;
+}
+
 /// Whether `access` may read outside its tensor.
 bool is_padded(const Expr& access);
 
@@ -92,6 +99,10 @@ Expr map_operands(const Expr& expr, FunctionRef<Expr(const Expr&)> change);
 
 /// `expr` with every occurrence of the node `old` replaced.
 Expr replace(const Expr& expr, const Expr& old, const Expr& replacement);
+
+/// `expr` with a subscript in place of each of some indices, which nothing in it binds. A scan's
+/// own must stay a plain index.
+Expr substitute(const Expr& expr, const std::map<int, Expr>& subscripts);
 
 /// Calls `see` on every node, parents first.
 void visit(const Expr& expr, FunctionRef<void(const Expr&)> see);

@@ -136,6 +136,9 @@ class Interpreter {
     std::map<std::int64_t, Scalar>& values = scans_[expr.get()];
     for_each(others, [&] {
       Total total(*expr);
+      if (const Expr initial = initial_of(*expr)) {
+        total.restart(require(evaluate(*initial)));
+      }
       for_each({&expr->id, 1}, [&] {
         if (expr->kind == Kind::Recurrence) {
           total.restart(

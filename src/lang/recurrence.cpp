@@ -11,6 +11,26 @@ struct Parts {
   Expr term;
 };
 
+/// Whether `expr` is where(index(t) == 0, initial, h(t-1)), or that with its test turned round. If
+/// so, the place of `initial`.
+int place_of_initial(const Expr& expr) {
+  if (!is_call(expr, Op::Where) || expr->operands[0]->kind != Kind::Call) {
+    return 0;
+  }
+  const Node& test = *expr->operands[0];
+  const int place = test.op == Op::Equal ? 1 : 2;
+  const Expr& initial = expr->operands[place];
+  const Node& previous = *expr->operands[3 - place];
+  const bool tests_start =
+      (test.op == Op::Equal || test.op == Op::NotEqual || test.op == Op::Greater) &&
+      test.operands[0]->kind == Kind::Index && test.operands[0]->id == previous.id &&
+      test.operands[1]->kind == Kind::Literal && test.operands[1]->value.is_zero();
+  return tests_start && previous.kind == Kind::Previous && !holds_previous(initial) &&
+                 !initial->free.contains(previous.id)
+             ? place
+             : 0;
+}
+
 Expr added(const Node& call, const Expr& left, const Expr& right) {
   if (left && right) {
     return make_call(call.op, call.dtype, {left, right}, call.place);
@@ -22,7 +42,7 @@ Expr added(const Node& call, const Expr& left, const Expr& right) {
 }
 
 Parts split(const Expr& expr) {
-  if (expr->kind == Kind::Previous) {
+  if (expr->kind == Kind::Previous || place_of_initial(expr) > 0) {
     return {make_literal(Scalar(1).cast(expr->dtype)), nullptr};
   }
   if (!holds_previous(expr)) {
@@ -49,14 +69,9 @@ Parts split(const Expr& expr) {
   return {scaled(parts.factor), scaled(parts.term)};
 }
 
-}  // namespace
-
-bool holds_previous(const Expr& expr) {
-  return expr->kind == Kind::Previous || std::ranges::any_of(expr->operands, holds_previous);
-}
-
-Expr find_nonlinear(const Expr& formula) {
-  if (formula->kind == Kind::Previous || !holds_previous(formula)) {
+Expr find_nonlinear(const Expr& formula, bool may_start) {
+  if (formula->kind == Kind::Previous || !holds_previous(formula) ||
+      (may_start && place_of_initial(formula) > 0)) {
     return nullptr;
   }
   const bool is_linear =
@@ -66,13 +81,45 @@ Expr find_nonlinear(const Expr& formula) {
   if (!is_linear) {
     return formula;
   }
-  const Expr left = find_nonlinear(formula->operands.front());
-  return left || formula->operands.size() == 1 ? left : find_nonlinear(formula->operands.back());
+  const Expr left = find_nonlinear(formula->operands.front(), may_start);
+  return left || formula->operands.size() == 1
+             ? left
+             : find_nonlinear(formula->operands.back(), may_start);
 }
 
-std::vector<Expr> factor_and_term(const Expr& formula) {
+}  // namespace
+
+bool holds_previous(const Expr& expr) {
+  return expr->kind == Kind::Previous || std::ranges::any_of(expr->operands, holds_previous);
+}
+
+Expr find_nonlinear(const Expr& formula) {
+  int reads = 0;
+  visit(formula, [&](const Expr& node) { reads += node->kind == Kind::Previous ? 1 : 0; });
+  return find_nonlinear(formula, reads == 1);
+}
+
+std::vector<Expr> recurrence_operands(const Expr& formula) {
   const Parts parts = split(formula);
-  return {parts.factor, parts.term ? parts.term : make_literal(Scalar(0).cast(formula->dtype))};
+  std::vector<Expr> operands{parts.factor};
+  visit(formula, [&](const Expr& node) {
+    if (const int place = place_of_initial(node)) {
+      operands.push_back(node->operands[place]);
+    }
+  });
+  operands.push_back(parts.term ? parts.term : make_literal(Scalar(0).cast(formula->dtype)));
+  return operands;
+}
+
+Expr terms_of_running_sum(const Node& recurrence) {
+  const Expr& term = recurrence.operands.back();
+  if (!initial_of(recurrence)) {
+    return term;
+  }
+  const Expr is_first =
+      make_call(Op::Equal, DType::Bool, {make_index(recurrence.id), make_literal(std::int64_t{0})});
+  const Expr first = make_call(Op::Add, term->dtype, {initial_of(recurrence), term});
+  return make_call(Op::Where, term->dtype, {is_first, first, term});
 }
 
 }  // namespace fibril::lang

@@ -1,5 +1,6 @@
 #include "lang/specials.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -47,11 +48,19 @@ template <class Real>
 FIBRIL_MULTIVERSION Specials scan(const Real* values, std::int64_t count) {
   constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
   int found = 0;
-  for (std::int64_t at = 0; at < count; ++at) {
-    const Real value = values[at];
+  const auto take = [&](Real value) {
     found |= (std::isnan(value) ? 1 : 0) | (value == kInfinity ? 2 : 0) |
              (value == -kInfinity ? 4 : 0) | (value < 0 ? 8 : 0);
+  };
+  constexpr std::int64_t kTogether =
+      256;  // a fixed length is vectorised at any level of optimisation
+  std::int64_t done = 0;
+  for (; done + kTogether <= count; done += kTogether) {
+    for (std::int64_t at = 0; at < kTogether; ++at) {
+      take(values[done + at]);
+    }
   }
+  std::for_each(values + done, values + count, take);
   return {(found & 1) != 0, (found & 2) != 0, (found & 4) != 0, (found & 8) != 0};
 }
 

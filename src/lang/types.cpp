@@ -66,7 +66,10 @@ class TypeChecker {
       case Kind::Reduce: return check_reduce(*expr);
       case Kind::Recurrence: return check_recurrence(*expr);
       case Kind::Previous:
-        return make({.kind = Kind::Previous, .dtype = previous_.dtype, .weak = previous_.weak});
+        return make({.kind = Kind::Previous,
+                     .dtype = previous_.dtype,
+                     .weak = previous_.weak,
+                     .id = expr->id});
       default: return expr;
     }
   }
@@ -339,12 +342,12 @@ class TypeChecker {
       formula = check(node.operands[0]);
     } while (formula->dtype != previous_.dtype);
     node.dtype = formula->dtype;
-    node.operands = factor_and_term(formula);
+    node.operands = recurrence_operands(formula);
     const Node& factor = *node.operands[0];
     if (is_inexact(node.dtype) && factor.kind == Kind::Literal && factor.value.same_value(1)) {
       node.kind = Kind::Scan;  // a running sum, and so as accurate as one
       node.op = Op::Add;
-      node.operands.erase(node.operands.begin());
+      node.operands = {terms_of_running_sum(node)};
     }
     const Expr state = make(std::move(node));
     return is_half(first->dtype) ? make_cast(state, first->dtype) : state;

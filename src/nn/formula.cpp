@@ -1,6 +1,7 @@
 #include "nn/formula.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace fibril::nn {
 
@@ -10,15 +11,23 @@ const Formulas& Formulas::shared() {
   return *formulas;
 }
 
-Tensor Formulas::run(const std::string& text, std::initializer_list<NamedOperand> operands,
-                     const std::optional<Format>& format, const Tensor* out,
-                     std::int64_t constants) const {
-  const std::tuple key(text, format ? format->to_string() : "", constants);
-  const auto dispatcher = dispatchers_.get(key, [&] {
+std::vector<Tensor> Formulas::run(const std::string& text,
+                                  std::initializer_list<NamedOperand> operands,
+                                  const Recipe& recipe, std::span<const Tensor* const> outs) const {
+  const auto dispatcher = dispatchers_.get(std::pair(text, recipe), [&] {
     lang::Program program = lang::read_program(text);
-    const plan::Request request{{program.statements.back().tensor}, format};
+    plan::Request request{.nominal_extents = recipe.nominal_extents,
+                          .trusts_masks = recipe.trusts_masks};
+    for (const lang::Statement& statement : std::span(program.statements).last(recipe.outputs)) {
+      request.outputs.push_back(statement.tensor);
+    }
+    if (!recipe.format.empty()) {
+      request.format = Format::parse(recipe.format, std::ssize(program.statements.back().indices));
+    }
+    plan::Target target = cpu::host_target();
+    target.memory_bytes = recipe.nominal_extents.empty() ? target.memory_bytes : HUGE_VAL;
     return std::make_shared<cpu::Dispatcher>(std::move(program), lang::CheckOptions{}, request,
-                                             cpu::host_target());
+                                             target);
   });
   const lang::Program& program = dispatcher->program();
   std::vector<cpu::Operand> inputs;
@@ -28,7 +37,7 @@ Tensor Formulas::run(const std::string& text, std::initializer_list<NamedOperand
         *std::ranges::find(operands, program.tensors[input].name, &NamedOperand::name);
     inputs.push_back({operand.tensor, operand.is_constant});
   }
-  return dispatcher->run(inputs, std::span(&out, out == nullptr ? 0 : 1))[0];
+  return dispatcher->run(inputs, outs);
 }
 
 }  // namespace fibril::nn

@@ -4,7 +4,6 @@
 
 #include <map>
 #include <optional>
-#include <tuple>
 
 #include "cpu/runtime/dispatcher.hpp"
 
@@ -17,6 +16,19 @@ struct NamedOperand {
   bool is_constant = false;
 };
 
+/// What a program is planned for, beyond its text and its operands.
+struct Recipe {
+  int outputs = 1;  ///< its last statements
+  std::string format;
+  /// Calls that give one text other constants must give them another number.
+  std::int64_t constants = 0;
+  // As in `plan::Request`.
+  std::map<std::string, std::int64_t, std::less<>> nominal_extents;
+  bool trusts_masks = false;
+
+  auto operator<=>(const Recipe&) const = default;
+};
+
 /// Programs by their text, each with its packed constants.
 class Formulas {
  public:
@@ -25,15 +37,20 @@ class Formulas {
 
   explicit Formulas(std::size_t capacity) : dispatchers_(capacity) {}
 
-  /// The result goes to `out` if there is one. Calls that give one text other constants must give
-  /// them another number.
+  /// `outs` is empty, or has for each output a tensor to write it to, or null.
+  std::vector<Tensor> run(const std::string& text, std::initializer_list<NamedOperand> operands,
+                          const Recipe& recipe, std::span<const Tensor* const> outs = {}) const;
+
+  /// With one result, which goes to `out` if there is one.
   Tensor run(const std::string& text, std::initializer_list<NamedOperand> operands,
              const std::optional<Format>& format = std::nullopt, const Tensor* out = nullptr,
-             std::int64_t constants = 0) const;
+             std::int64_t constants = 0) const {
+    return run(text, operands, {1, format ? format->to_string() : "", constants},
+               std::span(&out, out == nullptr ? 0 : 1))[0];
+  }
 
  private:
-  mutable LruCache<cpu::Dispatcher, std::tuple<std::string, std::string, std::int64_t>>
-      dispatchers_;
+  mutable LruCache<cpu::Dispatcher, std::pair<std::string, Recipe>> dispatchers_;
 };
 
 }  // namespace fibril::nn

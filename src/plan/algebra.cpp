@@ -151,7 +151,7 @@ class Arranger {
   std::map<int, int> depth_;  // of reduced indices, which lie inside all outer loops
 };
 
-/// Whether `expr` chooses by whole numbers that each go by one index, as a causal mask does.
+/// Whether `expr` chooses by a condition with no arithmetic on floats, as a causal mask does.
 /// Stored, such a condition would be as large as what it masks, and no tile could be skipped by it.
 bool is_masked(const Expr& expr) {
   if (!is_call(expr, Op::Where) || expr->operands[0]->reduces) {
@@ -159,7 +159,7 @@ bool is_masked(const Expr& expr) {
   }
   bool is_cheap = expr->operands[0]->free.items().size() > 1;
   visit(expr->operands[0], [&](const Expr& node) {
-    is_cheap = is_cheap && !is_inexact(node->dtype) && node->fits.size() <= 1;
+    is_cheap = is_cheap && (!is_inexact(node->dtype) || node->kind != Kind::Call);
   });
   return is_cheap;
 }

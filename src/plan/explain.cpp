@@ -29,29 +29,26 @@ std::string roughly(double count) {
 
 class Explainer {
  public:
-  explicit Explainer(const Plan& plan) : plan_(plan) {
-    for (const Step& step : plan.steps) {
-      if (const auto* conversion = std::get_if<Conversion>(&step);
-          conversion != nullptr && conversion->kind != Conversion::Kind::Join) {
-        copies_[conversion->tensor] = conversion;
-      }
-    }
-  }
+  explicit Explainer(const Plan& plan) : plan_(plan) {}
 
   std::map<const Step*, std::string> run() {
-    add(plan_.steps, "");
+    int count = 0;
+    add(plan_.steps, "", count);
     return std::move(texts_);
   }
 
  private:
-  void add(const std::vector<Step>& steps, const std::string& prefix) {
-    for (std::size_t at = 0; at < steps.size(); ++at) {
-      const std::string number = fmt::format("{}{}", prefix, at + 1);
+  void add(const std::vector<Step>& steps, const std::string& prefix, int& count) {
+    for (const Step& step : steps) {
+      const std::string number = fmt::format("{}{}", prefix, ++count);
       text_ = fmt::format("step {}: ", number);
-      std::visit([&](const auto& known) { explain(known); }, steps[at]);
-      texts_[&steps[at]] = text_;
-      if (const auto* region = std::get_if<Region>(&steps[at])) {
-        add(region->steps, number + ".");
+      std::visit([&](const auto& known) { explain(known); }, step);
+      texts_[&step] = text_;
+      if (const auto* region = std::get_if<Region>(&step)) {
+        int inner = 0;
+        for (const std::vector<Step>* phase : {&region->first, &region->steps, &region->last}) {
+          add(*phase, number + ".", inner);
+        }
       }
     }
   }
@@ -99,6 +96,9 @@ class Explainer {
   }
 
   void explain(const Conversion& conversion) {
+    if (conversion.kind != Conversion::Kind::Join) {
+      copies_[conversion.tensor] = &conversion;
+    }
     if (conversion.kind == Conversion::Kind::Blocks || conversion.kind == Conversion::Kind::Join) {
       const std::string source = tensor_name(conversion.source);
       text_ += fmt::format(
@@ -128,31 +128,36 @@ class Explainer {
     }
     std::vector<int> scratch;
     double bytes = 0;
-    for (const Step& step : region.steps) {
-      for (const int tensor : results_of(step)) {
-        if (!wholes_.contains(tensor)) {
-          scratch.push_back(tensor);
-          bytes += bytes_of(plan_, tensor);
+    for (const std::vector<Step>* phase : {&region.steps, &region.first, &region.last}) {
+      for (const Step& step : *phase) {
+        for (const int tensor : results_of(step)) {
+          bytes += wholes_.contains(tensor) ? 0 : bytes_of(plan_, tensor);
+          if (!wholes_.contains(tensor) && std::holds_alternative<Nest>(step)) {
+            scratch.push_back(tensor);
+          }
         }
       }
     }
-    std::vector<std::string> sides;
-    std::string notes;
+    const std::string sides = join(region.axes, " by ", [&](const Region::Axis& axis) {
+      return fmt::format("{} {}", axis.length, index_name(axis.index));
+    });
+    const std::size_t before = region.first.size();
+    text_ += fmt::format("a region of {} steps, in tiles of {} that are split over threads\n",
+                         before + region.steps.size() + region.last.size(), sides);
     for (const Region::Axis& axis : region.axes) {
-      const std::string name = index_name(axis.index);
-      if (axis.role == Region::Role::Narrowed && region.mask) {
-        notes += fmt::format("  each tile skips the values of {} where {} {}\n", name,
-                             formula(region.mask->condition),
-                             region.mask->opens_when ? "fails" : "holds");
-        continue;
+      if (axis.role != Region::Role::Shared) {
+        text_ += fmt::format(
+            "  repeats its steps {} to {} along {}, and carries state from tile to tile: {}\n",
+            before + 1, before + region.steps.size(), index_name(axis.index),
+            join(region.states, ", ",
+                 [&](const Region::State& own) { return tensor_name(own.tensor); }));
       }
-      sides.push_back(fmt::format("{} {}", axis.length, name));
-      notes += axis.role == Region::Role::Carried
-                   ? fmt::format("  carries state from tile to tile along {}\n", name)
-                   : "";
     }
-    text_ += fmt::format("a region of {} steps, in tiles of {} that are split over threads\n{}",
-                         region.steps.size(), join(sides, " by "), notes);
+    if (region.mask) {
+      text_ += fmt::format("  each tile skips the values of {} where {} {}\n",
+                           index_name(region.axes.back().index), formula(region.mask->condition),
+                           region.mask->opens_when ? "fails" : "holds");
+    }
     if (!scratch.empty()) {
       text_ += fmt::format("  keeps in scratch: {}; about {} bytes for each thread\n",
                            tensor_names(scratch), roughly(bytes));
@@ -160,18 +165,17 @@ class Explainer {
   }
 
   void explain(const Nest& nest) {
-    std::vector<int> scattered;
-    std::ranges::copy_if(nest.outer, std::back_inserter(scattered),
-                         [&](int index) { return std::ranges::count(nest.indices, index) == 0; });
     const auto assignment = [&](int tensor, const Expr& value) {
       return formula(lang::make_access(tensor, value->dtype, nest.indices)) + " = " +
              formula(value);
     };
-    text_ +=
-        assignment(nest.tensor, make_reduce(nest.scatter.value_or(Op::Add), scattered, nest.body)) +
-        "\n";
+    text_ += assignment(nest.tensor, formula_of(nest)) + "\n";
     for (const Store& companion : nest.companions) {
       text_ += "        " + assignment(companion.tensor, companion.value) + ", in the same pass\n";
+    }
+    if (nest.state) {
+      text_ += fmt::format("  carries state along {} in {}, and stores no other step of it\n",
+                           index_name(nest.state->value->id), tensor_name(nest.state->tensor));
     }
     for (const int operand : operands_of(nest)) {
       const bool converts =
@@ -180,7 +184,7 @@ class Explainer {
                            converts ? "; converted to ds first" : "");
     }
     int depth = 1;
-    for (const int index : nest.scan ? std::vector<int>() : nest.outer) {
+    for (const int index : nest.scan || nest.product ? std::vector<int>() : nest.outer) {
       explain_loop(nest, index, depth++);
     }
     if (nest.scan) {
@@ -214,6 +218,8 @@ class Explainer {
               : "; repacked once as " + blocked_format(storage.blocks->sides).to_string());
     } else if (product.kind == Product::Kind::Windowed && is_whole_constant(plan_, product.b)) {
       text_ += fmt::format("    {} is packed once\n", tensor_name(product.b->id));
+    } else if (product.kind == Product::Kind::InPlace) {
+      text_ += "    both are read in place\n";
     } else if (product.mask) {
       text_ += fmt::format("    only for the blocks of {}\n", tensor_name(product.mask->id));
     }

@@ -37,97 +37,60 @@ Closed of_closed_branch(const Expr& branch) {
                                                                      : Closed::Unknown;
 }
 
-/// Whether ranges of indices and of integer operands can bound it.
+/// Whether ranges of indices and of operands can bound it.
 bool has_ranges(const Expr& condition, const std::set<int>& made) {
-  bool holds = !condition->reduces;
-  visit(condition, [&](const Expr& node) {
-    holds = holds && !is_inexact(node->dtype) &&
-            (node->kind != Kind::Access ||
-             (!made.contains(node->id) &&
-              std::ranges::count(node->fits, Fit::Exact) == std::ssize(node->fits)));
-  });
-  return holds;
+  const auto is_operand = [&](const Expr& node) {
+    return node->kind == Kind::Access && !made.contains(node->id) &&
+           std::ranges::count(node->fits, Fit::Exact) == std::ssize(node->fits);
+  };
+  if (tests_for_infinity(condition)) {
+    return is_operand(condition->operands[0]);
+  }
+  return !is_inexact(condition->dtype) && !condition->reduces &&
+         (condition->kind == Kind::Access
+              ? is_operand(condition)
+              : std::ranges::all_of(condition->operands, [&](const Expr& operand) {
+                  return has_ranges(operand, made);
+                }));
 }
 
-/// One attempt: a `where` of one member, along one index.
+/// One attempt: a `where` of one member.
 class MaskProof {
  public:
-  MaskProof(const Plan& plan, const std::vector<TiledNest>& members, const std::set<int>& made,
-            std::size_t owner, Expr where, int index)
-      : plan_(plan), members_(members), made_(made), owner_(owner), where_(std::move(where)) {
-    narrowed.resize(members.size());
-    narrowed[owner] = IndexSet(std::array{index});
-    mask = {.condition = where_->operands[0],
-            .opens_when = of_closed_branch(where_->operands[2]) != Closed::Unknown,
-            .indices = members[owner].indices};
-    mask.indices.push_back(index);
+  MaskProof(const std::vector<Member>& members, const std::set<int>& made, const Member& owner,
+            Expr where, int column)
+      : mask{.condition = where->operands[0],
+             .opens_when = of_closed_branch(where->operands[2]) != Closed::Unknown,
+             .indices = owner.axes},
+        members_(members),
+        made_(made),
+        owner_(&owner),
+        where_(std::move(where)) {
+    mask.indices.push_back(column);
   }
 
-  bool holds(FunctionRef<bool(int)> is_kept) {
-    while (is_sound_ && spread()) {
+  bool holds() {
+    for (const Member& member : members_) {
+      member_ = &member;
+      stored_[member.tensor] = closed(member.body);
     }
-    for (member_ = 0; is_sound_ && member_ < members_.size(); ++member_) {
-      check_member();
-    }
-    return is_sound_ &&
-           std::ranges::none_of(modes_, [&](const auto& entry) { return is_kept(entry.first); });
+    return is_sound_;
   }
 
   Region::Mask mask;
-  std::vector<IndexSet> narrowed;  ///< by member
 
  private:
-  /// Follows the index through the tensors that the members hand each other. Returns whether it
-  /// got further.
-  bool spread() {
-    bool grew = false;
-    for (std::size_t member = 0; member < members_.size(); ++member) {
-      const auto link = [&](const Expr& node) {
-        for (int mode = 0; node->kind == Kind::Access && made_.contains(node->id) &&
-                           mode < std::ssize(node->operands);
-             ++mode) {
-          const IndexSet& used = node->operands[mode]->free;
-          const bool is_reached = !(used & narrowed[member]).empty();
-          const bool is_known = modes_.contains(node->id) && modes_[node->id] == mode;
-          if (is_reached || is_known) {
-            is_sound_ = is_sound_ && node->fits[mode] == Fit::Exact &&
-                        modes_.emplace(node->id, mode).first->second == mode;
-            narrowed[member] |= used;
-            grew = grew || is_reached != is_known;
-          }
-        }
-      };
-      const Nest& nest = members_[member].nest;
-      visit_values(nest, link);
-      link(lang::make_access(nest.tensor, nest.body->dtype, nest.indices));
-    }
-    return grew;
-  }
-
-  void check_member() {
-    const Nest& nest = members_[member_].nest;
-    const IndexSet& own = narrowed[member_];
-    is_sound_ = nest.companions.empty() && !nest.body->can_fail && !nest.scan &&
-                (own & IndexSet(members_[member_].indices)).empty() &&
-                std::ranges::all_of(own.items(),
-                                    [&](int index) { return is_separable(plan_, nest, index); });
-    const IndexSet scattered = IndexSet(nest.outer) - IndexSet(nest.indices);
-    stored_[nest.tensor] =
-        closed(make_reduce(nest.scatter.value_or(Op::Add), scattered.items(), nest.body));
-  }
-
   Closed closed(const Expr& expr) {
     std::vector<Closed> parts;
     for (const Expr& operand : expr->kind == Kind::Access ? std::vector<Expr>() : expr->operands) {
       parts.push_back(closed(operand));
     }
-    const std::size_t count = (expr->free & narrowed[member_]).items().size();
-    // A pinned sum must be grouped as it is in its other readers.
-    is_sound_ = is_sound_ && count <= 1 && !is_call(expr, Op::Pin) && !is_complex(expr->dtype);
+    const std::size_t count = (expr->free & member_->columns).items().size();
+    is_sound_ = is_sound_ && count <= 1 && !is_complex(expr->dtype);
     if (expr->kind == Kind::Reduce) {
       const bool keeps = expr->op == Op::Add ? parts[0] == Closed::Zero
                                              : expr->op != Op::Multiply && is_same(parts[0]);
-      is_sound_ = is_sound_ && (keeps || (IndexSet(expr->indices) & narrowed[member_]).empty());
+      is_sound_ = is_sound_ && (keeps || (IndexSet(expr->indices) & member_->columns).empty());
       return count == 0 ? Closed::Fixed : keeps ? parts[0] : Closed::Unknown;
     }
     if (count == 0) {
@@ -184,43 +147,41 @@ class MaskProof {
     return std::ranges::all_of(parts, is_same) ? Closed::Same : Closed::Unknown;
   }
 
-  const Plan& plan_;
-  const std::vector<TiledNest>& members_;
+  const std::vector<Member>& members_;
   const std::set<int>& made_;
-  std::size_t owner_;
+  const Member* owner_;
   Expr where_;
-  std::map<int, int> modes_;  // by tensor that a member makes: the mode that is narrowed
   std::map<int, Closed> stored_;
-  std::size_t member_ = 0;
+  const Member* member_ = nullptr;
   bool is_sound_ = true;
 };
 
 }  // namespace
 
-std::optional<Region::Mask> find_mask(const Plan& plan, std::vector<TiledNest>& members,
-                                      FunctionRef<bool(int)> is_kept) {
+bool tests_for_infinity(const Expr& expr) {
+  return (is_call(expr, Op::Equal) || is_call(expr, Op::NotEqual)) &&
+         is_literal(expr->operands[1], [](double value) { return std::isinf(value); });
+}
+
+std::optional<Region::Mask> find_mask(const std::vector<Member>& members) {
   std::set<int> made;
-  std::vector<std::pair<std::size_t, Expr>> wheres;
-  for (std::size_t member = 0; member < members.size(); ++member) {
-    visit(members[member].nest.body, [&](const Expr& node) {
-      if (is_call(node, Op::Where) && has_ranges(node->operands[0], made)) {
-        wheres.emplace_back(member, node);
+  for (const Member& member : members) {
+    made.insert(member.tensor);
+  }
+  std::optional<Region::Mask> found;
+  for (const Member& owner : members) {
+    visit(owner.body, [&](const Expr& node) {
+      if (found || !is_call(node, Op::Where) || !has_ranges(node->operands[0], made)) {
+        return;
+      }
+      const std::vector<int> columns = (node->free & owner.columns).items();
+      if (columns.size() == 1) {
+        MaskProof proof(members, made, owner, node, columns[0]);
+        found = proof.holds() ? std::optional(proof.mask) : std::nullopt;
       }
     });
-    std::ranges::copy(results_of(members[member].nest), std::inserter(made, made.end()));
   }
-  for (const auto& [owner, where] : wheres) {
-    for (const int index : (where->operands[0]->free - IndexSet(members[owner].indices)).items()) {
-      MaskProof proof(plan, members, made, owner, where, index);
-      if (plan.extents[index] > 2 * plan.target.least_tile && proof.holds(is_kept)) {
-        for (std::size_t member = 0; member < members.size(); ++member) {
-          members[member].narrowed = proof.narrowed[member];
-        }
-        return proof.mask;
-      }
-    }
-  }
-  return std::nullopt;
+  return found;
 }
 
 }  // namespace fibril::plan

@@ -3,13 +3,15 @@
 
 #pragma once
 
-#include "plan/tiles.hpp"
+#include "plan/members.hpp"
 
 namespace fibril::plan {
 
-/// A `where` along some index, such that no result changes if a tile leaves out all but one of the
-/// coordinates at which it is closed. If there is one, sets each member's `narrowed`.
-std::optional<Region::Mask> find_mask(const Plan& plan, std::vector<TiledNest>& members,
-                                      FunctionRef<bool(int)> is_kept);
+/// Whether `expr` asks if a float is, or is not, one of the infinities.
+bool tests_for_infinity(const Expr& expr);
+
+/// A `where` such that no result changes if all but one of the columns at which it is closed are
+/// left out.
+std::optional<Region::Mask> find_mask(const std::vector<Member>& members);
 
 }  // namespace fibril::plan

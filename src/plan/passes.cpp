@@ -16,8 +16,8 @@ bool is_exact(const lang::Node& access) {
 
 /// Whether the nest stores every entry of a dense result, once.
 bool visits_all(const Nest& nest) {
-  return nest.assembly == Assembly::Dense && !nest.product && !nest.scan && !nest.scatter &&
-         !nest.indices.empty() && !nest.body->can_fail &&
+  return nest.assembly == Assembly::Dense && !nest.product && !nest.scan && !nest.state &&
+         !nest.scatter && !nest.indices.empty() && !nest.body->can_fail &&
          std::ranges::all_of(nest.outer,
                              [&](int index) { return nest.loops.at(index).moves.empty(); }) &&
          std::ranges::all_of(nest.cursors,
@@ -81,11 +81,11 @@ class Folder {
 
 }  // namespace
 
-void share_passes(Plan& plan) {
+void share_passes(const Plan& plan, std::vector<Step>& apart) {
   // More streams than this defeat the processor's prefetchers.
   constexpr std::size_t kMostCompanions = 7;
   std::vector<Step> steps;
-  for (Step& step : plan.steps) {
+  for (Step& step : apart) {
     Nest* host = steps.empty() ? nullptr : std::get_if<Nest>(&steps.back());
     const Nest* guest = std::get_if<Nest>(&step);
     const bool may_fold =
@@ -97,7 +97,7 @@ void share_passes(Plan& plan) {
       steps.push_back(std::move(step));
     }
   }
-  plan.steps = std::move(steps);
+  apart = std::move(steps);
 }
 
 }  // namespace fibril::plan

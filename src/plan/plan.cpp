@@ -69,6 +69,9 @@ std::vector<int> results_of(const Nest& nest) {
   for (const Store& companion : nest.companions) {
     results.push_back(companion.tensor);
   }
+  if (nest.state) {
+    results.push_back(nest.state->tensor);
+  }
   return results;
 }
 
@@ -118,10 +121,19 @@ std::vector<int> operands_of(const Step& step) {
   }
   const auto& region = std::get<Region>(step);
   std::ranges::transform(region.operands, std::back_inserter(operands), &Region::Part::whole);
-  for (const Step& member : region.steps) {
-    std::ranges::copy(operands_of(member), std::back_inserter(operands));
+  for (const std::vector<Step>* phase : region.phases()) {
+    for (const Step& member : *phase) {
+      std::ranges::copy(operands_of(member), std::back_inserter(operands));
+    }
   }
   return operands;
+}
+
+Expr formula_of(const Nest& nest) {
+  std::vector<int> scattered;
+  std::ranges::copy_if(nest.outer, std::back_inserter(scattered),
+                       [&](int index) { return std::ranges::count(nest.indices, index) == 0; });
+  return make_reduce(nest.scatter.value_or(Op::Add), std::move(scattered), nest.body);
 }
 
 bool can_fail(const Step& step) {

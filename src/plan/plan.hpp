@@ -2,6 +2,7 @@
 
 // The logical plan: which tensors are stored, in which formats, by which loops.
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -44,6 +45,7 @@ struct Product {
     Windowed,  ///< `b` is packed whole, once if it is constant, and `a` may be padded
     Blocked,   ///< `a` has dense blocks, and a fiber of them is a batch
     Sampled,   ///< only the blocks of `mask` are computed
+    InPlace,   ///< small enough for the cache, so nothing is blocked or packed
   };
 
   Kind kind = Kind::Dense;
@@ -72,8 +74,9 @@ struct Nest {
   std::vector<Store> companions;
 
   std::optional<Product> product;  ///< if set, the nest has no loops of its own
-  Expr scan;     ///< likewise: a node of the body, whose other parts are element-wise and dense
-  Expr initial;  ///< what that scan starts from, unless it is the identity
+  Expr scan;  ///< likewise: a node of the body, whose other parts are element-wise and dense
+  /// A recurrence within the loops of the body, and the result that holds its latest values.
+  std::optional<Store> state;
   std::vector<Cursor> cursors;
   std::map<int, Loop> loops;  ///< by index; each has one loop
   Assembly assembly = Assembly::Dense;
@@ -109,10 +112,12 @@ using Step = std::variant<Nest, Conversion, Stencil, Region>;
 /// Steps that run together on one tile of their shared indices after another, so that what they
 /// hand each other stays in the cache and is never stored whole.
 struct Region {
+  /// Threads share the tiles along a shared axis. Those along any other run in order, and a region
+  /// has one such axis at most.
   enum class Role : std::uint8_t {
-    Shared,    ///< threads share the tiles along it
-    Carried,   ///< a recurrence runs along it, so its tiles run in order
-    Narrowed,  ///< a tile takes the part of it that the mask leaves open
+    Shared,
+    Carried,  ///< a recurrence runs along it
+    Reduced,  ///< no result has it. Its tiles are called windows, and its coordinates columns.
   };
 
   struct Axis {
@@ -123,18 +128,20 @@ struct Region {
     Role role = Role::Shared;
   };
 
-  /// The last values of a recurrence in one tile, from which it starts in the next.
+  /// What one tile hands to the next: `tensor` is made by a first step, and after each tile takes
+  /// the values of `next`.
   struct State {
-    int scan = 0;
     int tensor = 0;
-    int mode = 0;  ///< the carried one
+    int next = 0;
   };
 
   /// A condition outside which the steps add nothing to any result.
   struct Mask {
     Expr condition;  ///< over whole tensors and indices
     bool opens_when = true;
-    std::vector<int> indices;  ///< by axis; the last is narrowed
+    std::vector<int> indices;  ///< by axis; the last is reduced
+    /// Whether a closed column is kept among the open ones, for any NaN that the others would give.
+    bool keeps_closed = true;
     std::vector<int> finite;  ///< operands that must hold no NaN or infinity, or nothing is skipped
   };
 
@@ -145,12 +152,19 @@ struct Region {
     std::vector<int> modes;  ///< by axis: the mode that is cut there, or -1
   };
 
+  std::vector<Step> first;  ///< before the tiles that run in order
   std::vector<Step> steps;
+  std::vector<Step> open_steps;  ///< in place of those, where the mask is open throughout a window
+  std::vector<Step> last;
   std::vector<Axis> axes;
   std::vector<Part> operands;
   std::vector<Part> results;
   std::vector<State> states;
   std::optional<Mask> mask;
+
+  [[nodiscard]] std::array<const std::vector<Step>*, 4> phases() const {
+    return {&first, &steps, &open_steps, &last};
+  }
 };
 
 /// Tensors and indices keep the program's numbers, and the planner's own follow them.
@@ -186,6 +200,9 @@ std::vector<int> operands_of(const Nest& nest);
 
 /// Calls `see` on every node of the values that `nest` stores.
 void visit_values(const Nest& nest, FunctionRef<void(const Expr&)> see);
+
+/// What `nest` stores at each entry of its result, with any scatter as a reduction.
+Expr formula_of(const Nest& nest);
 
 /// Whether some entry may have no value, which ends the run.
 bool can_fail(const Step& step);

@@ -9,6 +9,7 @@
 #include "plan/common.hpp"
 #include "plan/fusion.hpp"
 #include "plan/passes.hpp"
+#include "plan/recurrences.hpp"
 #include "plan/regions.hpp"
 #include "plan/scans.hpp"
 
@@ -74,7 +75,7 @@ class Planner {
     const Fusion fusion = fuse_statements(draft_, statements, kept_, sharing);
     const double room = plan_.target.memory_bytes;
     // A region may yet hold in tiles what has no room whole.
-    plan_.target.memory_bytes = sharing == Sharing::Store ? Target().memory_bytes : room;
+    plan_.target.memory_bytes = sharing == Sharing::Store ? HUGE_VAL : room;
     for (const lang::Statement& statement : fusion.stored) {
       add_stencils_before(places[statement.tensor]);
       add_statement(statement);
@@ -194,11 +195,12 @@ class Planner {
     if (request_.fuse == false) {
       return;
     }
+    fuse_recurrences(draft_, program_);
     if (request_.outputs.size() > 1) {
-      share_passes(plan_);
+      share_passes(plan_, plan_.steps);
     }
     if (!plan_.exact_extents) {  // code that knows the extents cannot run on a tile
-      form_regions(plan_);
+      form_regions(draft_);
     }
   }
 

@@ -10,6 +10,11 @@ struct Request {
   std::optional<Format> format;    ///< of the output that is defined last
   std::vector<std::string> order;  ///< index names, outermost first
   std::optional<bool> fuse;
+  /// By name, indices that are planned for as if they had these extents, so that one plan serves
+  /// all that they may have. Those that are summed must not be longer.
+  std::map<std::string, std::int64_t, std::less<>> nominal_extents;
+  /// Whether what a mask closes may be skipped even if it holds an infinity or a NaN.
+  bool trusts_masks = false;
 };
 
 /// Completes `start`, which has a target, the inputs' storage and the program's extents.

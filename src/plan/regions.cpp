@@ -7,6 +7,8 @@
 #include <set>
 
 #include "plan/masks.hpp"
+#include "plan/tiles.hpp"
+#include "plan/totals.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -19,12 +21,35 @@ constexpr double kLeastTiles = 8;
 /// A tile that is this many times too large saves nothing on what is stored whole anyway.
 constexpr double kMostOverRoom = 4;
 constexpr double kLeastTasks = 4;
+/// The share of a tile's room that the members' results take in one window, so that they stay near
+/// the first-level cache. A longer window would rescale the totals less often.
+constexpr double kWindowShare = 0.25;
+/// In units of the least tile. A product in place takes no more terms.
+constexpr double kLongestWindow = 16;
 
 bool may_be_tiled(const Plan& plan, const Step& step) {
   const Nest* nest = std::get_if<Nest>(&step);
   return nest != nullptr && nest->assembly == Assembly::Dense && nest->cursors.empty() &&
-         !nest->indices.empty() && plan.tensors[nest->tensor].entries() > 0;
+         nest->companions.empty() && !nest->state && !nest->indices.empty() &&
+         plan.tensors[nest->tensor].entries() > 0;
 }
+
+/// Whether `nest` can run on any range of `index`, given its operands' parts there and the state of
+/// its recurrence.
+bool can_cut(const Plan& plan, const Nest& nest, int index) {
+  // A constant may have been packed whole.
+  const auto is_packed = [&](const Expr& access) {
+    return plan.tensors[access->id].constant && access->free.contains(index);
+  };
+  return is_separable(nest.body, index) &&
+         !(nest.product && (is_packed(nest.product->a) || is_packed(nest.product->b))) &&
+         (!nest.scan || nest.scan->id != index ||
+          (nest.body == nest.scan && nest.scan->kind == Kind::Recurrence));
+}
+
+struct TiledNest : Member {
+  Nest nest;
+};
 
 /// A run of steps that might become a region.
 class Group {
@@ -38,16 +63,55 @@ class Group {
   }
 
   [[nodiscard]] const std::vector<TiledNest>& members() const { return members_; }
-  [[nodiscard]] std::vector<TiledNest> take() { return std::move(members_); }
 
-  /// A bound on the indices that its region adds to the plan.
-  [[nodiscard]] std::size_t count_loops() const {
-    std::size_t count = axes() + 1;
-    for (const TiledNest& member : members_) {
-      count += member.nest.indices.size() + member.nest.outer.size();
-      visit_values(member.nest, [&](const Expr& node) { count += node->indices.size(); });
+  [[nodiscard]] Tiling tiling(const std::vector<double>& lengths) const {
+    Tiling tiling;
+    for (std::size_t axis = 0; axis < axes(); ++axis) {
+      tiling.axes.push_back(
+          {.whole = members_[0].axes[axis],
+           .length = static_cast<std::int64_t>(lengths[axis]),
+           .role = is_carried(axis) ? Region::Role::Carried : Region::Role::Shared});
     }
-    return count;
+    return tiling;
+  }
+
+  /// The axis along which operands are read again and again, such as that of attention's queries.
+  [[nodiscard]] std::optional<std::size_t> find_row_axis() const {
+    std::optional<std::size_t> found;
+    const std::vector<double> sizes = extents();
+    for (const auto& [part, reads] : parts_) {
+      const bool is_large =
+          plan_->tensors[part.first].sizes.size() > 1 && !made_.contains(part.first);
+      for (std::size_t axis = 0; is_large && axis < axes(); ++axis) {
+        found = part.second[axis] < 0 && (!found || sizes[axis] >= sizes[*found]) ? axis : found;
+      }
+    }
+    return found;
+  }
+
+  [[nodiscard]] bool overflows(const std::vector<double>& lengths) const {
+    return bytes_in(lengths) > kMostOverRoom * static_cast<double>(plan_->target.tile_bytes);
+  }
+
+  [[nodiscard]] std::size_t axes() const { return members_[0].axes.size(); }
+
+  [[nodiscard]] std::vector<double> extents() const {
+    std::vector<double> sizes;
+    for (const int index : members_[0].axes) {
+      sizes.push_back(static_cast<double>(plan_->extents[index]));
+    }
+    return sizes;
+  }
+
+  /// Drops the axes that tiles of these lengths do not cut, and their lengths.
+  void drop_whole_axes(std::vector<double>& lengths, std::optional<std::size_t> spared = {}) {
+    for (std::size_t axis = axes(); axis-- > 0;) {
+      if (lengths[axis] == extents()[axis] && axis != spared) {
+        drop(axis);
+        lengths.erase(lengths.begin() + static_cast<std::ptrdiff_t>(axis));
+      }
+    }
+    find_parts();
   }
 
   [[nodiscard]] bool feeds(const Step& step) const {
@@ -79,13 +143,7 @@ class Group {
       const double fitting = std::floor(lengths[axis] * room / bytes_in(lengths));
       lengths[axis] = std::min(lengths[axis], std::max(fitting, least_length(axis)));
     }
-    for (std::size_t axis = axes(); axis-- > 0;) {
-      if (lengths[axis] == extents()[axis]) {
-        drop(axis);
-        lengths.erase(lengths.begin() + static_cast<std::ptrdiff_t>(axis));
-      }
-    }
-    find_parts();
+    drop_whole_axes(lengths);
     return lengths;
   }
 
@@ -95,7 +153,7 @@ class Group {
     const Target& target = plan_->target;
     const std::vector<double> whole = extents();
     const auto room = static_cast<double>(target.tile_bytes);
-    const bool stays_in_cache = bytes_in(lengths) <= kMostOverRoom * room;
+    const bool stays_in_cache = !overflows(lengths);
     double saved = 0;
     double repeated = 0;
     for (const auto& [part, reads] : parts_) {
@@ -132,16 +190,6 @@ class Group {
  private:
   /// A tensor, and by axis the mode that is cut there, or -1.
   using Part = std::pair<int, std::vector<int>>;
-
-  [[nodiscard]] std::size_t axes() const { return members_[0].indices.size(); }
-
-  [[nodiscard]] std::vector<double> extents() const {
-    std::vector<double> sizes;
-    for (const int index : members_[0].indices) {
-      sizes.push_back(static_cast<double>(plan_->extents[index]));
-    }
-    return sizes;
-  }
 
   /// By axis, the index of `nest` that runs along it, or -1. What it reads of the group's results
   /// decides. If it reads none, the operands that it shares with the group do.
@@ -187,22 +235,23 @@ class Group {
 
   [[nodiscard]] bool is_carried(std::size_t axis) const {
     return std::ranges::any_of(members_, [&](const TiledNest& member) {
-      return member.nest.scan && member.nest.scan->id == member.indices[axis];
+      return member.nest.scan && member.nest.scan->id == member.axes[axis];
     });
   }
 
   void drop(std::size_t axis) {
     for (TiledNest& member : members_) {
-      member.indices.erase(member.indices.begin() + static_cast<std::ptrdiff_t>(axis));
+      member.axes.erase(member.axes.begin() + static_cast<std::ptrdiff_t>(axis));
     }
   }
 
   /// Drops the axes along which `nest` cannot be cut.
   void add(Nest nest, std::vector<int> indices) {
-    members_.push_back({std::move(nest), std::move(indices)});
+    Member member{nest.tensor, nest.indices, formula_of(nest), std::move(indices)};
+    members_.push_back({std::move(member), std::move(nest)});
     const TiledNest& last = members_.back();
     for (std::size_t axis = axes(); axis-- > 0;) {
-      if (last.indices[axis] < 0 || !is_separable(*plan_, last.nest, last.indices[axis])) {
+      if (last.axes[axis] < 0 || !can_cut(*plan_, last.nest, last.axes[axis])) {
         drop(axis);
       }
     }
@@ -228,10 +277,8 @@ class Group {
       for (const Part& part : read) {
         ++parts_[part];
       }
-      for (const int tensor : results_of(member.nest)) {
-        made_.insert(tensor);
-        parts_[{tensor, member.result_modes()}];
-      }
+      made_.insert(member.tensor);
+      parts_[{member.tensor, member.modes_of(*member.result())}];
     }
   }
 
@@ -239,7 +286,7 @@ class Group {
     const auto& [tensor, modes] = part;
     double bytes = plan::bytes_of(*plan_, tensor);
     for (std::size_t axis = 0; axis < axes(); ++axis) {
-      const auto extent = static_cast<double>(plan_->extents[members_[0].indices[axis]]);
+      const auto extent = static_cast<double>(plan_->extents[members_[0].axes[axis]]);
       bytes *= modes[axis] < 0 ? 1 : lengths[axis] / extent;
     }
     return bytes;
@@ -259,9 +306,9 @@ class Group {
     const bool is_inner = std::ranges::any_of(members_, [&](const TiledNest& member) {
       const std::optional<Product>& product = member.nest.product;
       const auto is_last = [&](const std::vector<int>& indices) {
-        return !indices.empty() && indices.back() == member.indices[axis];
+        return !indices.empty() && indices.back() == member.axes[axis];
       };
-      const auto loop = member.nest.loops.find(member.indices[axis]);
+      const auto loop = member.nest.loops.find(member.axes[axis]);
       return product ? is_last(product->rows) || is_last(product->columns)
                      : loop != member.nest.loops.end() && loop->second.vectorized &&
                            member.nest.loops.size() > axes();
@@ -284,13 +331,13 @@ class Group {
 
 class RegionMaker {
  public:
-  explicit RegionMaker(Plan& plan) : plan_(plan) {
-    for (const Step& step : plan.steps) {
+  explicit RegionMaker(Draft& draft) : draft_(draft), plan_(draft.plan) {
+    for (const Step& step : plan_.steps) {
       for (const int operand : operands_of(step)) {
         ++readers_[operand];
       }
     }
-    for (const int output : plan.outputs) {
+    for (const int output : plan_.outputs) {
       ++readers_[output];
     }
   }
@@ -339,21 +386,93 @@ class RegionMaker {
       }
     }
     const auto is_kept = [&](int tensor) { return readers_[tensor] > inner_readers[tensor]; };
-    const std::vector<double> lengths = group->choose_lengths();
-    const bool has_room = plan_.indices.size() + group->count_loops() <= IndexSet::kCapacity;
-    if (group->members().size() > 1 && !lengths.empty() && has_room &&
-        group->gains(lengths, is_kept)) {
-      std::vector<TiledNest> members = group->take();
-      std::optional<Region::Mask> mask = find_mask(plan_, members, is_kept);
-      plan_.steps.emplace_back(
-          make_region(plan_, std::move(members), lengths, std::move(mask), is_kept));
-      return;
-    }
-    for (TiledNest& member : group->take()) {
-      plan_.steps.emplace_back(std::move(member.nest));
+    const bool may_join = group->members().size() > 1 && group->axes() > 0 &&
+                          plan_.indices.size() + group->axes() < IndexSet::kCapacity;
+    if (!may_join || !(add_in_windows(*group, is_kept) || add_in_tiles(*group, is_kept))) {
+      for (const TiledNest& member : group->members()) {
+        plan_.steps.emplace_back(member.nest);
+      }
     }
   }
 
+  bool add_in_tiles(Group group, FunctionRef<bool(int)> is_kept) {
+    const std::vector<double> lengths = group.choose_lengths();
+    if (lengths.empty() || !group.gains(lengths, is_kept)) {
+      return false;
+    }
+    add_region(draft_, {.each = {group.members().begin(), group.members().end()}},
+               group.tiling(lengths), is_kept);
+    return true;
+  }
+
+  /// Also cuts an index that the members reduce, if a softmax, a mask or its length calls for that.
+  bool add_in_windows(Group group, FunctionRef<bool(int)> is_kept) {
+    const auto least = static_cast<double>(plan_.target.least_tile);
+    const std::optional<std::size_t> row_axis = group.find_row_axis();
+    std::vector<double> lengths(group.axes(), 1);
+    const double rows =
+        row_axis ? lengths[*row_axis] = std::min(group.extents()[*row_axis], least) : 1;
+    const int row_index = row_axis ? group.members()[0].axes[*row_axis] : -1;
+    const bool has_lanes = row_axis && rows > least / 8;
+    group.drop_whole_axes(lengths, has_lanes ? row_axis : std::nullopt);
+    std::vector<Member> members(group.members().begin(), group.members().end());
+    const int column = lengths.empty() ? -1 : find_column(members, is_kept);
+    if (column < 0) {
+      return false;
+    }
+    double bytes = 0;  // of one column in a tile
+    for (const Member& member : members) {
+      const double share = member.column_mode_of(*member.result()) < 0 ? 0 : rows;
+      bytes += share * static_cast<double>(size_of(member.body->dtype));
+    }
+    const double share = getenv("WS") ? atof(getenv("WS")) : kWindowShare;
+    const double fitting = share * static_cast<double>(plan_.target.tile_bytes) / bytes;
+    const double window = least * std::clamp(std::floor(fitting / least), 1.0, kLongestWindow);
+    const std::optional<Totals> totals = with_running_totals(
+        draft_, members, std::ceil(most_values(plan_, std::array{column}) / window), is_kept);
+    Tiling tiling = group.tiling(lengths);
+    tiling.mask = find_mask(members);
+    if (!totals || !(tiling.mask || (totals->rescales && row_axis) || group.overflows(lengths))) {
+      return false;
+    }
+    if (tiling.mask && draft_.request.trusts_masks) {
+      tiling.mask->finite.clear();
+      tiling.mask->keeps_closed = false;
+    }
+    if (has_lanes) {
+      tiling.lanes = static_cast<int>(
+          std::ranges::find(tiling.axes, row_index, &Region::Axis::whole) - tiling.axes.begin());
+    }
+    tiling.axes.push_back({.whole = column,
+                           .length = static_cast<std::int64_t>(window),
+                           .role = Region::Role::Reduced});
+    add_region(draft_, totals->phases, std::move(tiling), is_kept);
+    return true;
+  }
+
+  /// The longest index of an intermediate along which all `members` can be cut, or -1. Marks their
+  /// columns.
+  int find_column(std::vector<Member>& members, FunctionRef<bool(int)> is_kept) const {
+    std::vector<std::pair<std::size_t, int>> candidates;
+    for (std::size_t owner = 0; owner < members.size(); ++owner) {
+      for (const int index :
+           (IndexSet(members[owner].indices) - IndexSet(members[owner].axes)).items()) {
+        if (plan_.extents[index] >= plan_.target.least_tile && !is_kept(members[owner].tensor)) {
+          candidates.emplace_back(owner, index);
+        }
+      }
+    }
+    std::ranges::stable_sort(candidates, {},
+                             [&](const auto& own) { return -plan_.extents[own.second]; });
+    for (const auto& [owner, index] : candidates) {
+      if (mark_columns(members, owner, index, is_kept)) {
+        return index;
+      }
+    }
+    return -1;
+  }
+
+  Draft& draft_;
   Plan& plan_;
   std::map<int, int> readers_;  // by tensor: the steps that read it, and 1 for an output
   std::optional<Group> group_;
@@ -361,8 +480,8 @@ class RegionMaker {
 
 }  // namespace
 
-void form_regions(Plan& plan) {
-  RegionMaker(plan).run();
+void form_regions(Draft& draft) {
+  RegionMaker(draft).run();
 }
 
 }  // namespace fibril::plan

@@ -1,243 +1,349 @@
 #include "plan/tiles.hpp"
 
 #include <algorithm>
+#include <set>
+
+#include "plan/algebra.hpp"
+#include "plan/in_place.hpp"
+#include "plan/loop_order.hpp"
+#include "plan/passes.hpp"
+#include "plan/scans.hpp"
 
 namespace fibril::plan {
 namespace {
 
 using lang::Kind;
+using Role = Region::Role;
+
+/// `format` with `mode` innermost.
+Format with_innermost(Format format, int mode) {
+  std::ranges::stable_partition(format.levels,
+                                [&](const LevelFormat& level) { return level.mode != mode; });
+  return format;
+}
+
+/// `expr` where `mask` is open.
+Expr opened(const Expr& expr, const Region::Mask& mask) {
+  if (is_call(expr, Op::Where) && same_expr(expr->operands[0], mask.condition)) {
+    return expr->operands[mask.opens_when ? 1 : 2];
+  }
+  return map_operands(expr, [&](const Expr& operand) { return opened(operand, mask); });
+}
 
 class Tiler {
  public:
-  Tiler(Plan& plan, const TiledNest& first, const std::vector<double>& lengths,
-        std::optional<Region::Mask> mask)
-      : plan_(plan) {
-    for (std::size_t axis = 0; axis < lengths.size(); ++axis) {
-      add_axis(first.indices[axis], static_cast<std::int64_t>(lengths[axis]), Region::Role::Shared);
+  Tiler(Draft& draft, Tiling tiling, FunctionRef<bool(int)> is_kept)
+      : draft_(draft), plan_(draft.plan), lanes_(tiling.lanes), is_kept_(is_kept) {
+    region_.axes = std::move(tiling.axes);
+    region_.mask = std::move(tiling.mask);
+    is_reduced_ = region_.axes.back().role == Role::Reduced;
+    for (Region::Axis& axis : region_.axes) {
+      const std::string name = plan_.indices[axis.whole].name;
+      axis.index = static_cast<int>(plan_.indices.size());
+      plan_.indices.push_back({name, axis.index});
+      plan_.extents.push_back(axis.length);
+      axis.origin = draft.add_tensor({.name = "first_" + name},
+                                     {.dtype = DType::Int64, .fill = std::int64_t{0}});
+      varying_[axis.origin] = variation_along(axis);
     }
-    if (mask) {
-      add_axis(mask->indices.back(), plan.extents[mask->indices.back()], Region::Role::Narrowed);
-    }
-    region_.mask = std::move(mask);
   }
 
-  void add(TiledNest member, FunctionRef<bool(int)> is_kept) {
-    member_ = &member;
-    rewritten_.clear();
-    copies_.clear();
-    Nest& nest = member.nest;
-    const std::vector<int> modes = member.result_modes();
-    const auto tile_result = [&](int& tensor) {
-      const int whole = std::exchange(tensor, tile_of(tensor, modes));
-      if (is_kept(whole)) {
-        region_.results.push_back({whole, tensor, modes});
-      }
-    };
-    const Region::Axis* carried = nest.scan ? axis_of(nest.scan->id) : nullptr;
-    rewrite_in_place(nest.body);
-    rewrite_in_place(nest.scan);
-    tile_result(nest.tensor);
-    for (Store& companion : nest.companions) {
-      rewrite_in_place(companion.value);
-      tile_result(companion.tensor);
+  void run(const Phases& phases) {
+    for (const Member& member : phases.first) {
+      add(member, region_.first);
     }
-    if (std::optional<Product>& product = nest.product) {
-      for (Expr* part : {&product->sum, &product->a, &product->b}) {
-        rewrite_in_place(*part);
-      }
-      for (std::vector<int>* indices : {&product->batch, &product->rows, &product->columns}) {
-        rename(*indices);
+    for (const Region::State& state : phases.states) {
+      varying_[tiles_.at(state.tensor)] = Varies::ByTile;
+    }
+    for (const Member& member : phases.each) {
+      const std::ptrdiff_t before = std::ssize(region_.steps);
+      add(member, region_.steps);
+      Member open = member;
+      open.body = region_.mask ? opened(member.body, *region_.mask) : member.body;
+      if (open.body != member.body) {
+        add(open, region_.open_steps);
+      } else if (region_.mask) {
+        region_.open_steps.insert(region_.open_steps.end(), region_.steps.begin() + before,
+                                  region_.steps.end());
       }
     }
-    rename(nest.indices);
-    rename(nest.outer);
-    nest.split_index = -1;
-    for (auto& [index, loop] : std::exchange(nest.loops, {})) {
-      nest.loops[renamed(index)] = std::move(loop);
+    for (const Member& member : phases.last) {
+      add(member, region_.last);
     }
-    if (carried != nullptr) {
-      carry(nest, carried - region_.axes.data(), modes);
+    for (const Region::State& state : phases.states) {
+      region_.states.push_back({tiles_.at(state.tensor), tiles_.at(state.next)});
     }
-    region_.steps.emplace_back(std::move(nest));
+    for (std::vector<Step>* phase : {&region_.first, &region_.steps, &region_.open_steps}) {
+      share_passes(plan_, *phase);
+    }
+    plan_.steps.emplace_back(std::move(region_));
   }
-
-  Region take() { return std::move(region_); }
 
  private:
-  int add_index(std::string name, std::int64_t extent, std::optional<int> origin = std::nullopt) {
-    const auto index = static_cast<int>(plan_.indices.size());
-    plan_.indices.push_back({std::move(name), origin.value_or(index)});
-    plan_.extents.push_back(extent);
-    return index;
+  /// How often a tensor's values change. A task is the tiles that run in order.
+  enum class Varies : std::uint8_t { Never, ByTask, ByTile };
+
+  [[nodiscard]] Varies variation_along(const Region::Axis& axis) const {
+    const bool has_order = std::ranges::any_of(
+        region_.axes, [](const Region::Axis& other) { return other.role != Role::Shared; });
+    return axis.role == Role::Shared && has_order ? Varies::ByTask : Varies::ByTile;
   }
 
-  void add_axis(int whole, std::int64_t length, Region::Role role) {
-    const std::string name = plan_.indices[whole].name;
-    const int origin =
-        add_tensor({.name = "first_" + name}, {.dtype = DType::Int64, .fill = std::int64_t{0}});
-    region_.axes.push_back({whole, add_index(name, length), origin, length, role});
-  }
-
-  void carry(Nest& nest, std::size_t axis, const std::vector<int>& modes) {
-    region_.axes[axis].role = Region::Role::Carried;
-    const int state =
-        add_tensor(plan_.tensors[nest.tensor], lang::TensorType(plan_.types[nest.tensor]));
-    region_.states.push_back({nest.tensor, state, modes[axis]});
-    lang::Node last = *lang::make_access(state, nest.body->dtype, nest.indices);
-    last.operands[modes[axis]] = lang::make_literal(std::int64_t{0});
-    last.fits[modes[axis]] = lang::Fit::Inside;
-    nest.initial = make(std::move(last));
-  }
-
-  int add_tensor(Storage storage, const lang::TensorType& type) {
-    storage.pattern = static_cast<int>(plan_.tensors.size());
-    plan_.tensors.push_back(std::move(storage));
-    plan_.types.push_back(type);
-    return plan_.tensors.back().pattern;
-  }
-
-  /// The tensor that stands for a tile's part of `whole`.
-  int tile_of(int whole, const std::vector<int>& modes) {
-    const auto [place, is_new] = tiles_.try_emplace({whole, modes}, -1);
-    if (is_new) {
-      Storage storage = plan_.tensors[whole];
-      storage.constant = false;
-      for (std::size_t axis = 0; axis < modes.size(); ++axis) {
-        if (const int mode = modes[axis]; mode >= 0) {
-          const auto level = std::ranges::find(storage.format.levels, mode, &LevelFormat::mode);
-          storage.sizes[mode] = storage.levels[level - storage.format.levels.begin()].fanout =
-              static_cast<double>(region_.axes[axis].length);
-          if (!storage.indices.empty()) {
-            storage.indices[mode] = region_.axes[axis].index;
-          }
-        }
-      }
-      place->second = add_tensor(std::move(storage), lang::TensorType(plan_.types[whole]));
+  void add(const Member& member, std::vector<Step>& phase) {
+    member_ = &member;
+    phase_ = &phase;
+    const Expr result = member.result();
+    const bool is_new = !tiles_.contains(member.tensor);
+    const int tile = is_new ? add_tile(*result, true) : tiles_.at(member.tensor);
+    tiles_[member.tensor] = tile;
+    if (is_new && is_kept_(member.tensor)) {
+      region_.results.push_back({member.tensor, tile, modes_of(*result)});
     }
-    return place->second;
+    Goal goal{rewrite(member.body), plan_.tensors[tile].indices, plan_.tensors[tile].format};
+    if (lanes_ >= 0 && !member.columns.empty() && &phase != &region_.last) {
+      goal.expr = with_lanes(goal.expr, false);
+    }
+    goal.expr = goal.expr->scans ? with_state(goal, tile) : merge_reductions(goal.expr);
+    store(goal, tile, phase);
+    if (next_state_) {
+      store(next_state_->first, next_state_->second, phase);
+      next_state_.reset();
+    }
+  }
+
+  /// Plans `goal`, and appends its steps to `phase`, or to an earlier one if they change less
+  /// often.
+  void store(const Goal& goal, int tensor, std::vector<Step>& phase) {
+    std::vector<Step> steps = steps_for(goal);
+    std::get<Nest>(steps.back()).tensor = tensor;
+    for (Step& step : std::span(steps).first(steps.size() - 1)) {
+      place(std::move(step), phase);
+    }
+    varying_[tensor] = &phase == &region_.first ? Varies::ByTask : Varies::ByTile;
+    phase.push_back(std::move(steps.back()));
+  }
+
+  /// Windows have any length, and a product that packs has other code for each.
+  std::vector<Step> steps_for(const Goal& goal) {
+    if (std::optional<Nest> product = as_product_in_place(draft_, goal)) {
+      return {std::move(*product)};
+    }
+    draft_.start_search();
+    if (is_reduced_ && goal.indices.size() > 1 &&
+        goal.indices[goal.format.value_or(Format()).levels.back().mode] ==
+            region_.axes.back().index) {
+      Candidate loops = best_nest(draft_, goal);
+      if (loops.copies.empty()) {
+        return {std::move(loops.nest)};
+      }
+    }
+    return route_with_scans(draft_, goal).steps;
+  }
+
+  void place(Step step, std::vector<Step>& phase) {
+    const int tensor = results_of(step)[0];
+    Varies varies = Varies::Never;
+    for (const int operand : operands_of(step)) {
+      varies = std::max(varies, varying_[operand]);
+    }
+    if (const auto* nest = std::get_if<Nest>(&step)) {
+      plan_.tensors[tensor].indices = nest->indices;
+      for (const Region::Axis& axis : region_.axes) {
+        const bool runs_along =
+            nest->loops.contains(axis.index) || std::ranges::count(nest->indices, axis.index) > 0;
+        varies = runs_along ? std::max(varies, variation_along(axis)) : varies;
+      }
+    }
+    varying_[tensor] = varies;
+    std::vector<Step>& steps = varies == Varies::Never    ? plan_.steps
+                               : varies == Varies::ByTask ? region_.first
+                                                          : phase;
+    if (std::ranges::none_of(steps,
+                             [&](const Step& made) { return results_of(made)[0] == tensor; })) {
+      steps.push_back(std::move(step));
+    }
+  }
+
+  /// By axis, the mode of `access` that is cut there, or -1.
+  [[nodiscard]] std::vector<int> modes_of(const lang::Node& access) const {
+    std::vector<int> modes = member_->modes_of(access);
+    if (is_reduced_) {
+      modes.push_back(member_->column_mode_of(access));
+    }
+    return modes;
   }
 
   [[nodiscard]] const Region::Axis* axis_of(int index) const {
-    if (member_->narrowed && member_->narrowed->contains(index)) {
+    if (member_->columns.contains(index)) {
       return &region_.axes.back();
     }
-    const auto found = std::ranges::find(member_->indices, index);
-    return found == member_->indices.end() ? nullptr
-                                           : &region_.axes[found - member_->indices.begin()];
+    const auto found = std::ranges::find(member_->axes, index);
+    return found == member_->axes.end() ? nullptr : &region_.axes[found - member_->axes.begin()];
   }
 
-  /// A nest may have several loops along the narrowed axis, and each needs its own index.
-  int renamed(int index) {
+  [[nodiscard]] int renamed(int index) const {
     const Region::Axis* axis = axis_of(index);
-    if (axis == nullptr || axis->role != Region::Role::Narrowed) {
-      return axis != nullptr ? axis->index : index;
-    }
-    if (!copies_.contains(index)) {
-      copies_[index] = add_index(plan_.indices[index].name, axis->length, axis->index);
-    }
-    return copies_[index];
+    return axis != nullptr ? axis->index : index;
   }
 
-  void rename(std::vector<int>& indices) {
-    std::ranges::transform(indices, indices.begin(), [&](int index) { return renamed(index); });
+  /// The tensor that stands for a tile's part of what `access` reads, or makes.
+  int add_tile(const lang::Node& access, bool is_made) {
+    const Storage whole = plan_.tensors[access.id];
+    const std::vector<int> modes = modes_of(access);
+    std::vector<double> sizes = whole.sizes;
+    Varies varies = Varies::Never;
+    for (std::size_t axis = 0; axis < modes.size(); ++axis) {
+      if (modes[axis] >= 0) {
+        sizes[modes[axis]] = static_cast<double>(region_.axes[axis].length);
+        varies = std::max(varies, variation_along(region_.axes[axis]));
+      }
+    }
+    const bool has_lanes =
+        is_made && lanes_ >= 0 && modes[lanes_] >= 0 && (modes.back() >= 0 || getenv("OT"));
+    Storage storage = estimate_storage(
+        has_lanes ? with_innermost(whole.format, modes[lanes_]) : whole.format, sizes, 1);
+    storage.name = whole.name;
+    storage.unit_mode = is_made ? storage.unit_mode : whole.unit_mode;
+    for (const Expr& subscript :
+         access.operands) {  // of an operand, they matter only if it is sparse
+      storage.indices.push_back(renamed(subscript->id));
+    }
+    const int tile = draft_.add_tensor(std::move(storage), plan_.types[access.id]);
+    varying_[tile] = varies;
+    return tile;
   }
 
-  void rewrite_in_place(Expr& expr) { expr = expr ? rewrite(expr) : expr; }
-
-  /// Nodes keep their identity, by which a product finds its sum.
   Expr rewrite(const Expr& expr) {
-    if (!rewritten_.contains(expr)) {
-      rewritten_[expr] = rewrite_node(expr);
-    }
-    return rewritten_[expr];
-  }
-
-  Expr rewrite_node(const Expr& expr) {
     if (const Region::Axis* axis = expr->kind == Kind::Index ? axis_of(expr->id) : nullptr) {
       return lang::make_call(
           Op::Add, DType::Int64,
-          {lang::make_index(renamed(expr->id)), lang::make_access(axis->origin, DType::Int64, {})});
+          {lang::make_index(axis->index), lang::make_access(axis->origin, DType::Int64, {})});
     }
     if (expr->kind != Kind::Access) {
       lang::Node node = *map_operands(expr, [&](const Expr& operand) { return rewrite(operand); });
-      rename(node.indices);
+      std::ranges::transform(node.indices, node.indices.begin(),
+                             [&](int index) { return renamed(index); });
       node.id = is_scan(node) ? renamed(node.id) : node.id;
       return make(std::move(node));
     }
-    const std::vector<int> modes = member_->modes_of(*expr);
-    if (std::ranges::max(modes) < 0) {
-      return expr;
-    }
+    const std::vector<int> modes = modes_of(*expr);
     lang::Node node = *expr;
-    const bool is_known = tiles_.contains({node.id, modes});
-    node.id = tile_of(node.id, modes);
-    if (!is_known) {
-      region_.operands.push_back({expr->id, node.id, modes});
+    for (int mode = 0; mode < std::ssize(node.operands); ++mode) {
+      Expr& subscript = node.operands[mode];
+      subscript = std::ranges::count(modes, mode) > 0 ? lang::make_index(renamed(subscript->id))
+                                                      : rewrite(subscript);
     }
-    for (const int mode : modes) {
-      if (mode >= 0) {
-        node.operands[mode] = lang::make_index(renamed(node.operands[mode]->id));
+    if (tiles_.contains(node.id)) {
+      node.id = tiles_.at(node.id);
+    } else if (std::ranges::max(modes) >= 0) {
+      const auto is_same = [&](const Region::Part& part) {
+        return part.whole == expr->id && part.modes == modes;
+      };
+      if (std::ranges::none_of(region_.operands, is_same)) {
+        region_.operands.push_back({expr->id, add_tile(*expr, false), modes});
       }
+      node.id = std::ranges::find_if(region_.operands, is_same)->tile;
     }
     return make(std::move(node));
   }
 
+  /// Copies the operands' parts that vectors would have to gather. Those that a sum would widen
+  /// again and again are widened first.
+  Expr with_lanes(const Expr& expr, bool is_summed) {
+    const Expr& access = is_call(expr, Op::Cast) ? expr->operands[0] : expr;
+    if (access->kind != Kind::Access) {
+      return map_operands(expr, [&](const Expr& operand) {
+        return with_lanes(operand, is_summed || expr->kind == Kind::Reduce);
+      });
+    }
+    if (std::ranges::count(region_.operands, access->id, &Region::Part::tile) == 0 ||
+        std::ranges::count(access->fits, lang::Fit::Exact) != std::ssize(access->free.items())) {
+      return expr;
+    }
+    lang::Node copy = *access;
+    if (is_summed && expr != access && is_float(access->dtype) && is_float(expr->dtype)) {
+      copy.id = widened(expr);
+      copy.dtype = expr->dtype;
+    }
+    const auto lanes = std::ranges::find(copy.operands, region_.axes[lanes_].index,
+                                         [](const Expr& subscript) { return subscript->id; });
+    const auto mode = static_cast<int>(lanes - copy.operands.begin());
+    if (lanes != copy.operands.end() && mode != plan_.tensors[copy.id].unit_mode) {
+      const Format format = with_innermost(plan_.tensors[copy.id].format, mode);
+      const Conversion conversion = draft_.conversion(copy.id, format);
+      place(conversion, *phase_);
+      copy.id = conversion.tensor;
+    }
+    return make_cast(make(std::move(copy)), expr->dtype);
+  }
+
+  int widened(const Expr& cast) {
+    const Expr& access = cast->operands[0];
+    const auto [known, is_new] = widened_.try_emplace({access->id, cast->dtype});
+    if (is_new) {
+      Goal goal{cast, {}, plan_.tensors[access->id].format};
+      for (const Expr& subscript : access->operands) {
+        goal.indices.push_back(subscript->id);
+      }
+      known->second = route_with_scans(draft_, goal);
+    }
+    for (const Step& step : known->second.steps) {
+      place(step, *phase_);
+    }
+    return known->second.tensor;
+  }
+
+  /// A recurrence along the carried axis starts from the last values of the tile before.
+  Expr with_state(const Goal& goal, int tile) {
+    const Expr& scan = goal.expr;
+    const auto carried = std::ranges::find(region_.axes, Role::Carried, &Region::Axis::role);
+    if (carried == region_.axes.end() || !is_scan(*scan) || scan->id != carried->index) {
+      return scan;
+    }
+    const auto mode = std::ranges::find(goal.indices, scan->id) - goal.indices.begin();
+    Goal state{initial_of(*scan), goal.indices};
+    state.expr = state.expr ? state.expr : lang::make_literal(Scalar(0).cast(scan->dtype));
+    state.indices.erase(state.indices.begin() + mode);
+    const Storage storage = dense_storage(draft_, state.indices);
+    state.format = storage.format;
+    const Region::State& added =
+        region_.states.emplace_back(draft_.add_tensor(storage, plan_.types[tile]),
+                                    draft_.add_tensor(storage, plan_.types[tile]));
+    store(state, added.tensor, region_.first);
+    varying_[added.tensor] = Varies::ByTile;
+
+    lang::Node last = *lang::make_access(tile, scan->dtype, goal.indices);
+    last.operands[mode] =
+        lang::make_call(Op::Subtract, DType::Int64,
+                        {lang::make_extent(scan->id), lang::make_literal(std::int64_t{1})});
+    last.fits[mode] = lang::Fit::Inside;
+    state.expr = make(std::move(last));
+    next_state_ = {state, added.next};
+    lang::Node started = *scan;
+    started.operands = {scan->operands.front(),
+                        lang::make_access(added.tensor, scan->dtype, state.indices),
+                        scan->operands.back()};
+    return make(std::move(started));
+  }
+
+  Draft& draft_;
   Plan& plan_;
+  int lanes_;
+  FunctionRef<bool(int)> is_kept_;
+  bool is_reduced_ = false;
   Region region_;
-  std::map<std::pair<int, std::vector<int>>, int> tiles_;
-  const TiledNest* member_ = nullptr;
-  std::map<Expr, Expr> rewritten_;
-  std::map<int, int> copies_;
+  std::map<int, int> tiles_;  // by tensor that a member makes
+  std::map<int, Varies> varying_;
+  std::map<std::pair<int, DType>, Route> widened_;
+  const Member* member_ = nullptr;
+  std::vector<Step>* phase_ = nullptr;
+  std::optional<std::pair<Goal, int>> next_state_;
 };
 
 }  // namespace
 
-int mode_of(const lang::Node& access, int index) {
-  const auto found = std::ranges::find_if(access.operands, [&](const Expr& subscript) {
-    return subscript->kind == Kind::Index && subscript->id == index;
-  });
-  return found == access.operands.end() ? -1 : static_cast<int>(found - access.operands.begin());
-}
-
-bool is_separable(const Plan& plan, const Nest& nest, int index) {
-  bool separable = !nest.scan || nest.scan->id != index ||
-                   (nest.body == nest.scan && nest.scan->kind == Kind::Recurrence);
-  visit_values(nest, [&](const Expr& node) {
-    separable = separable && (node->kind != Kind::Extent || node->id != index);
-    if (node->kind != Kind::Access || !node->free.contains(index)) {
-      return;
-    }
-    const int mode = mode_of(*node, index);
-    const auto uses = [&](const Expr& subscript) { return subscript->free.contains(index); };
-    // A constant may have been packed whole.
-    separable = separable && mode >= 0 && node->fits[mode] == lang::Fit::Exact &&
-                std::ranges::count_if(node->operands, uses) == 1 &&
-                !(nest.product && plan.tensors[node->id].constant);
-  });
-  return separable;
-}
-
-std::vector<int> TiledNest::modes_of(const lang::Node& access) const {
-  std::vector<int> modes(indices.size());
-  std::ranges::transform(indices, modes.begin(), [&](int index) { return mode_of(access, index); });
-  if (narrowed) {
-    const std::vector<int> used = (access.free & *narrowed).items();
-    modes.push_back(used.empty() ? -1 : mode_of(access, used[0]));
-  }
-  return modes;
-}
-
-std::vector<int> TiledNest::result_modes() const {
-  return modes_of(*lang::make_access(nest.tensor, nest.body->dtype, nest.indices));
-}
-
-Region make_region(Plan& plan, std::vector<TiledNest> members, const std::vector<double>& lengths,
-                   std::optional<Region::Mask> mask, FunctionRef<bool(int)> is_kept) {
-  Tiler tiler(plan, members[0], lengths, std::move(mask));
-  for (TiledNest& member : members) {
-    tiler.add(std::move(member), is_kept);
-  }
-  return tiler.take();
+void add_region(Draft& draft, const Phases& phases, Tiling tiling, FunctionRef<bool(int)> is_kept) {
+  Tiler(draft, std::move(tiling), is_kept).run(phases);
 }
 
 }  // namespace fibril::plan

@@ -137,6 +137,34 @@ Term evaluate_call(Emitter& emitter, const Expr& call, Scope& scope) {
   return term;
 }
 
+/// One step of the nest's recurrence. Its state is the nest's second result, and lies as the
+/// initial one does.
+Term take_step(Emitter& emitter, const Expr& recurrence, Scope& scope) {
+  const Term factor = evaluate(emitter, recurrence->operands.front(), scope);
+  const Term term = evaluate(emitter, recurrence->operands.back(), scope);
+  const lang::Node& initial = *initial_of(*recurrence);
+  Value position = 0;
+  for (const LevelFormat& level : emitter.plan.tensors[initial.id].format.levels) {
+    const int index = initial.operands[level.mode]->id;
+    position = position * emitter.extent(index) + scope.at.at(index);
+  }
+  const Value state = emitter.pointer({Argument::Kind::ResultValues, 1});
+  const Value before = select(equal(scope.at.at(recurrence->id), 0),
+                              emitter.pointer({Argument::Kind::Values, initial.id}), state);
+  const Lanes lanes = scope.lanes.value_or(Lanes());
+  Term next;
+  for (int vector = 0; vector < lanes.vectors; ++vector) {
+    const auto in = [&](const Value& array) {
+      return offset(array, position + vector * lanes.width, size_of(recurrence->dtype));
+    };
+    const Number old =
+        ir::load_number(in(before), recurrence->dtype, lanes.width, lanes.mask(vector), false);
+    next.parts.push_back(ir::multiply_add(factor.part(vector), old, term.part(vector)));
+    store_number(in(state), next.parts.back(), lanes.mask(vector));
+  }
+  return next;
+}
+
 }  // namespace
 
 Term evaluate(Emitter& emitter, const Expr& expr, Scope& scope) {
@@ -151,6 +179,7 @@ Term evaluate(Emitter& emitter, const Expr& expr, Scope& scope) {
     case Kind::Access: term = read(emitter, expr, scope); break;
     case Kind::Call: term = evaluate_call(emitter, expr, scope); break;
     case Kind::Reduce: term = emit_reduction(emitter, expr, scope); break;
+    case Kind::Recurrence: term = take_step(emitter, expr, scope); break;
     default: internal_error("a scan outside its own nest");
   }
   return scope.known[expr.get()] = term;

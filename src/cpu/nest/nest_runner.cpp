@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/fork_guard.hpp"
 #include "base/interrupt.hpp"
 #include "base/thread_pool.hpp"
 #include "cpu/nest/assembly.hpp"
 #include "cpu/nest/partition.hpp"
 #include "cpu/runtime/memory.hpp"
 #include "cpu/runtime/partials.hpp"
+#include "cpu/runtime/tasks.hpp"
 #include "plan/cursors.hpp"
 #include "tensor/arrays.hpp"
 #include "tensor/dense.hpp"
@@ -39,19 +39,8 @@ std::shared_ptr<const Pattern> adopt_pattern(const Tensor& operand, const Format
 }  // namespace
 
 const CompiledKernel& NestRunner::kernel(Pass pass) const {
-  const auto number = static_cast<std::size_t>(pass);
-  if (!is_compiled_[number].load(std::memory_order_acquire)) {
-    check_interrupt();
-    const InterruptScope shield(nullptr);
-    const ForkGuard guard;
-    const std::lock_guard lock(mutex_);
-    if (!is_compiled_[number]) {
-      const Stopwatch stopwatch(compile_seconds_);
-      kernels_[number] = compile(lower(plan, nest, schedule, pass));
-      is_compiled_[number] = true;
-    }
-  }
-  return kernels_[number];
+  return kernels_[static_cast<std::size_t>(pass)].get(
+      [&] { return lower(plan, nest, schedule, pass); }, compile_seconds_);
 }
 
 void NestRunner::prefill(std::byte* values, std::int64_t count) const {
@@ -66,17 +55,17 @@ bool NestRunner::splits_a_reduction() const {
   return std::ranges::count(nest.indices, nest.split_index) == 0;
 }
 
-/// When tasks meet in the same entries, each gets a result of its own, and so there are few.
+/// When tasks meet in the same entries, each gets a result of its own, and so there are few. Those
+/// of a recurrence take a piece of every row, and memory streams only in long pieces.
 int NestRunner::count_tasks() const {
-  if (num_threads() == 1 || nest.split_index < 0 || nest.cycles < 2 * plan.target.task_cycles) {
+  if (nest.split_index < 0 || nest.cycles < 2 * plan.target.task_cycles) {
     return 1;
   }
   const double private_cycles =
       splits_a_reduction() ? kPrivateValueCycles * plan.tensors[nest.tensor].entries() : 0;
-  const int per_thread = splits_a_reduction() && !nest.indices.empty() ? 1 : kTasksPerThread;
-  const double worthwhile = nest.cycles / (plan.target.task_cycles + private_cycles);
-  const int tasks = static_cast<int>(std::clamp<double>(worthwhile, 1, num_threads() * per_thread));
-  return tasks > num_threads() ? tasks - tasks % num_threads() : tasks;
+  const bool are_few = nest.state || (splits_a_reduction() && !nest.indices.empty());
+  return cpu::count_tasks(plan.target, nest.cycles / (1 + private_cycles / plan.target.task_cycles),
+                          are_few ? 1 : kTasksPerThread);
 }
 
 Tensor NestRunner::make_result(const Call& call, int tensor) const {
@@ -124,11 +113,10 @@ void NestRunner::run(Call& call, std::span<const Tensor* const> outs,
   }
   std::int64_t count = 0;
   for (std::size_t result = 0; result < results.size(); ++result) {
-    const int tensor = result == 0 ? nest.tensor : nest.companions[result - 1].tensor;
     const Tensor& made = results[result].emplace(
-        outs[result] != nullptr ? *outs[result] : make_result(call, tensor));
+        outs[result] != nullptr ? *outs[result] : make_result(call, results_[result]));
     launch.values.push_back(made.values().data());
-    count = made.nnz();
+    count = result == 0 ? made.nnz() : count;
   }
   if (count == 0) {
     return;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <mutex>
 
 #include "cpu/runtime/launch.hpp"
 
@@ -41,9 +40,8 @@ class NestRunner {
 
   std::optional<Tensor> sliced_;
   std::atomic<double>& compile_seconds_;
-  mutable std::mutex mutex_;
-  mutable std::array<CompiledKernel, 3> kernels_;  // by pass
-  mutable std::array<std::atomic<bool>, 3> is_compiled_{};
+  std::vector<int> results_ = plan::results_of(nest);
+  std::array<LazyKernel, 3> kernels_;  // by pass
 };
 
 }  // namespace fibril::cpu

@@ -2,27 +2,13 @@
 
 #include <algorithm>
 
-#include "base/pages.hpp"
-
 namespace fibril::cpu {
 namespace {
-
-/// From this size on, scratch memory is worth a huge page: its lines then spread evenly over the
-/// cache.
-constexpr std::size_t kBytesForHugePage = 96 * 1024;
 
 /// Between packed panels, so that those written together fall in different sets of the cache.
 constexpr std::int64_t kGapWords = 16;
 
 }  // namespace
-
-Arena::Arena(std::size_t bytes, std::span<std::byte> nearby) : memory_(nearby.data(), bytes) {
-  if (guard_pages_in_use() || bytes > nearby.size()) {
-    const bool is_small = bytes < kBytesForHugePage || guard_pages_in_use();
-    memory_ = Buffer::allocate(
-        static_cast<std::int64_t>(is_small ? bytes : std::max(bytes, 2 * kLargeBlockBytes)), 1);
-  }
-}
 
 PanelBlock::PanelBlock(const Columns& columns, std::int64_t panels, std::int64_t steps,
                        std::size_t word_bytes, Arena& arena)

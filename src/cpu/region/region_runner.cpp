@@ -1,155 +1,218 @@
 #include "cpu/region/region_runner.hpp"
 
 #include <algorithm>
-#include <list>
 
-#include "base/arithmetic.hpp"
+#include "base/interrupt.hpp"
 #include "base/thread_pool.hpp"
-#include "cpu/region/open_columns.hpp"
+#include "cpu/region/columns.hpp"
+#include "cpu/region/tile_call.hpp"
 #include "cpu/runtime/memory.hpp"
+#include "cpu/runtime/tasks.hpp"
 #include "lang/specials.hpp"
-#include "tensor/dense.hpp"
-#include "tensor/views.hpp"
 
 namespace fibril::cpu {
 namespace {
 
 using Role = plan::Region::Role;
 
+enum PhaseNumber : std::uint8_t { kFirst, kEach, kOpen, kLast };
+
 /// Tiles start at multiples of this, where they are long enough, so that only the last one has a
 /// ragged vector or panel.
 constexpr std::int64_t kTileMultiple = 16;
+/// Tiles that are far smaller than planned are joined, up to this many.
+constexpr std::int64_t kMostJoined = 32;
 
-std::vector<int> outputs_of(const plan::Region& region) {
-  std::vector<int> tiles(region.results.size());
-  std::ranges::transform(region.results, tiles.begin(), &plan::Region::Part::tile);
-  std::ranges::transform(region.states, std::back_inserter(tiles), &plan::Region::State::scan);
-  return tiles;
+/// The length of `parts` equal tiles.
+std::int64_t even_length(std::int64_t extent, std::int64_t parts) {
+  const std::int64_t length = ceil_divide(extent, parts);
+  return length >= 2 * kTileMultiple ? round_up(length, kTileMultiple) : length;
 }
 
-Stretch share_of(std::int64_t extent, std::int64_t part, std::int64_t parts) {
-  const std::int64_t unit = extent >= 2 * kTileMultiple * parts ? kTileMultiple : 1;
-  const auto start = [&](std::int64_t at) {
-    return std::min(share_start(ceil_divide(extent, unit), at, parts) * unit, extent);
-  };
-  return {start(part), start(part + 1)};
+std::vector<int> all_results(const std::vector<plan::Step>& steps) {
+  std::vector<int> tensors;
+  for (const plan::Step& step : steps) {
+    std::ranges::copy(results_of(step), std::back_inserter(tensors));
+  }
+  return tensors;
 }
 
 }  // namespace
 
-/// The call that the steps see: the extents of one tile, and the operands' parts in it.
-class RegionRunner::TileCall {
+/// One thread's tasks.
+class RegionRunner::Worker {
  public:
-  TileCall(const RegionRunner& runner, const Call& whole, const Grid& grid, std::int64_t task,
-           std::int64_t step)
-      : extents_(whole.extents),
-        tile_(grid.counts.size()),
-        call_{whole.program, extents_, whole.tensors} {
-    const plan::Plan& plan = runner.plan_;
-    const plan::Region& region = runner.region_;
-    for (std::size_t at = tile_.size(); at-- > 0;) {
-      const bool is_carried = region.axes[at].role == Role::Carried;
-      tile_[at] =
-          share_of(grid.extents[at], is_carried ? step : task % grid.counts[at], grid.counts[at]);
-      task /= is_carried ? 1 : grid.counts[at];
-    }
-    if (region.mask && grid.skips) {
-      tile_.back() = open_columns(plan, *region.mask, whole, tile_,
-                                  std::min(kTileMultiple, plan.target.least_tile));
-    }
-    extents_.resize(plan.indices.size());
-    for (std::size_t at = 0; at < tile_.size(); ++at) {
-      extents_[region.axes[at].index] = tile_[at].end - tile_[at].begin;
-      hold(region.axes[at].origin, Tensor::full({}, tile_[at].begin));
-    }
-    for (const plan::Region::Part& part : region.operands) {
-      hold(part.tile, cut(*whole.tensors[part.whole], part));
-    }
-    for (const plan::Region::State& state :
-         step == 0 ? std::span(region.states) : std::span<const plan::Region::State>()) {
-      Shape shape = result_shape(plan, state.scan, call_);
-      shape[state.mode] = 1;
-      hold(state.tensor, Tensor::full(shape, Scalar(0).cast(plan.types[state.scan].dtype))
-                             .as_format(plan.tensors[state.scan].format));
-    }
-  }
+  Worker(const RegionRunner& runner, const Call& whole, const Grid& grid,
+         std::span<const Tensor> results)
+      : runner_(runner),
+        region_(runner.region_),
+        whole_(whole),
+        grid_(grid),
+        tile_(grid.extents.size()),
+        call_(runner.plan_, region_, whole, grid.lengths, results) {}
 
-  [[nodiscard]] Call& call() { return call_; }
-
-  void hold(int number, Tensor tensor) {
-    call_.tensors[number] = &held_.emplace_back(std::move(tensor));
-  }
-
-  [[nodiscard]] Tensor cut(Tensor tensor, const plan::Region::Part& part) const {
-    for (std::size_t at = 0; at < tile_.size(); ++at) {
-      if (part.modes[at] >= 0) {
-        tensor = slice(tensor, part.modes[at], tile_[at].begin, tile_[at].end);
+  void run(std::int64_t task) {
+    std::optional<std::size_t> ordered;
+    for (std::size_t axis = tile_.size(); axis-- > 0;) {
+      const std::int64_t length = grid_.lengths[axis];
+      const bool is_shared = region_.axes[axis].role == Role::Shared;
+      const std::int64_t count = is_shared ? ceil_divide(grid_.extents[axis], length) : 1;
+      // Under a causal mask the last rows take longest, so they go first.
+      const std::int64_t begin = (region_.mask ? count - 1 - task % count : task % count) * length;
+      tile_[axis] = {begin, std::min(begin + length, grid_.extents[axis])};
+      task /= count;
+      ordered = is_shared ? ordered : axis;
+    }
+    run_phase(kFirst);
+    if (!ordered) {
+      run_phase(kEach);
+    } else if (!grid_.skips) {
+      const Stretch all{0, grid_.extents[*ordered]};
+      run_in_order(*ordered, {all, {all}});
+    } else {
+      for (const OpenColumns& open : open_columns()) {
+        run_in_order(*ordered, open);
       }
     }
-    return tensor;
+    run_phase(kLast);
   }
 
  private:
-  std::vector<std::int64_t> extents_;
-  std::vector<Stretch> tile_;  // by axis
-  std::list<Tensor> held_;
-  Call call_;
-};
-
-RegionRunner::RegionRunner(const Setting& setting, const plan::Region& region, Call& call)
-    : plan_(setting.plan),
-      region_(region),
-      steps_(setting, region.steps, outputs_of(region), call) {}
-
-/// The last axis that threads share is cut finer where that gives each the same number of tasks.
-RegionRunner::Grid RegionRunner::make_grid(const Call& call) const {
-  Grid grid;
-  std::size_t last = 0;
-  for (const plan::Region::Axis& axis : region_.axes) {
-    const std::int64_t extent =
-        grid.extents.emplace_back(call.extents[plan_.indices[axis.whole].origin]);
-    last = axis.role == Role::Shared ? grid.counts.size() : last;
-    const std::int64_t count = grid.counts.emplace_back(
-        axis.role == Role::Narrowed ? 1 : ceil_divide(extent, axis.length));
-    (axis.role == Role::Carried ? grid.tiles_per_task : grid.tasks) *= count;
-  }
-  if (region_.axes[last].role == Role::Shared && grid.tasks % num_threads() != 0) {
-    grid.tasks /= grid.counts[last];
-    grid.counts[last] = std::min(round_up(grid.counts[last], num_threads()), grid.extents[last]);
-    grid.tasks *= grid.counts[last];
-  }
-  return grid;
-}
-
-void RegionRunner::run_task(const Call& call, const Grid& grid, std::int64_t task,
-                            std::span<const Tensor> wholes) const {
-  const OneThread alone;
-  std::vector<Tensor> states;
-  for (std::int64_t step = 0; step < grid.tiles_per_task; ++step) {
-    TileCall tile(*this, call, grid, task, step);
-    for (std::size_t at = 0; at < states.size(); ++at) {
-      tile.hold(region_.states[at].tensor, std::move(states[at]));
+  void run_phase(PhaseNumber number) {
+    const Phase& phase = runner_.phases_[number];
+    if (region_.phases()[number]->empty()) {
+      return;
     }
-    std::vector<Tensor> parts;
-    std::vector<const Tensor*> targets(wholes.size() + region_.states.size());
-    parts.reserve(wholes.size());
-    for (std::size_t at = 0; at < wholes.size(); ++at) {
-      targets[at] = &parts.emplace_back(tile.cut(wholes[at], region_.results[at]));
-    }
-    const std::vector<Tensor> made = steps_.run(tile.call(), targets);
-    for (std::size_t at = 0; at < parts.size(); ++at) {
-      if (made[at].values().data() != parts[at].values().data()) {
-        copy_dense(made[at], parts[at]);
+    call_.move_to(tile_);
+    for (const plan::Region::Part* part : phase.reads) {
+      if (!whole_.tensors[part->whole]->is_dense()) {
+        call_.copy_in(*part);
       }
     }
-    states.clear();
-    for (const plan::Region::State& state : region_.states) {
-      const Tensor& scan = made[parts.size() + states.size()];
-      const std::int64_t length = scan.shape()[state.mode];
-      states.push_back(dense_copy(slice(scan, state.mode, length - 1, length),
-                                  plan_.tensors[state.scan].format));
+    phase.steps.run(call_.call(), [&](int tensor) { return call_.out_for(tensor); }, made_[number]);
+    for (const std::size_t result : phase.results) {
+      call_.copy_out(result);
     }
   }
+
+  void run_in_order(std::size_t axis, const OpenColumns& open) {
+    const auto [begin, end] = open.columns;
+    const std::int64_t most = grid_.lengths[axis];
+    const std::int64_t length =
+        std::min(even_length(end - begin, ceil_divide(end - begin, most)), most);
+    auto mixed = open.mixed.begin();
+    for (std::int64_t first = begin; first < end; first += length) {
+      check_interrupt();
+      tile_[axis] = {first, std::min(first + length, end)};
+      mixed = std::find_if(mixed, open.mixed.end(),
+                           [&](const Stretch& own) { return own.end > first; });
+      run_phase(mixed == open.mixed.end() || mixed->begin >= tile_[axis].end ? kOpen : kEach);
+      call_.advance_states();
+    }
+  }
+
+  /// Tiles that differ only along axes that the mask lacks, such as heads, share one search.
+  const std::vector<OpenColumns>& open_columns() {
+    const plan::Region::Mask& mask = region_.mask.value();
+    std::int64_t place = 0;
+    bool is_shared = false;
+    for (std::size_t axis = 0; axis + 1 < tile_.size(); ++axis) {
+      const bool matters = mask.condition->free.contains(mask.indices[axis]);
+      place = matters ? place * grid_.extents[axis] + tile_[axis].begin : place;
+      is_shared = is_shared || (!matters && grid_.extents[axis] > grid_.lengths[axis]);
+    }
+    if (!is_shared) {
+      open_.clear();
+    }
+    const auto [found, is_new] = open_.try_emplace(place);
+    if (is_new) {
+      tile_.back() = {0, grid_.extents.back()};
+      found->second = find_open_columns(runner_.plan_, mask, whole_, tile_,
+                                        ceil_divide(runner_.plan_.target.least_tile, 2));
+    }
+    return found->second;
+  }
+
+  const RegionRunner& runner_;
+  const plan::Region& region_;
+  const Call& whole_;
+  const Grid& grid_;
+  std::vector<Stretch> tile_;  // by axis
+  TileCall call_;
+  std::array<Sequence::Made, 4> made_;
+  std::map<std::int64_t, std::vector<OpenColumns>> open_;
+};
+
+RegionRunner::Phase::Phase(const Setting& setting, const plan::Region& region,
+                           const std::vector<plan::Step>& own, Call& call)
+    : steps(setting, own, all_results(own), call) {
+  for (const plan::Region::Part& part : region.operands) {
+    if (std::ranges::any_of(own, [&](const plan::Step& step) {
+          return std::ranges::count(operands_of(step), part.tile) > 0;
+        })) {
+      reads.push_back(&part);
+    }
+  }
+  const std::vector<int> made = all_results(own);
+  for (std::size_t at = 0; at < region.results.size(); ++at) {
+    if (std::ranges::count(made, region.results[at].tile) > 0) {
+      results.push_back(at);
+    }
+  }
+}
+
+RegionRunner::RegionRunner(const Setting& setting, const plan::Region& region, Call& call)
+    : plan_(setting.plan), region_(region) {
+  for (const std::vector<plan::Step>* steps : region.phases()) {
+    phases_.emplace_back(setting, region, *steps, call);
+  }
+  for (const plan::Step& step : region.steps) {
+    tile_cycles_ +=
+        std::holds_alternative<plan::Nest>(step) ? std::get<plan::Nest>(step).cycles : 0;
+  }
+}
+
+/// With windows, the tiles do not depend on the threads, since the order of a sum depends on them.
+/// Otherwise the last shared axis is cut so that each thread gets the same number.
+RegionRunner::Grid RegionRunner::make_grid(const Call& call) const {
+  Grid grid;
+  double tiles = 1;  // as planned
+  double fullness = 1;
+  std::size_t last = 0;
+  std::optional<std::size_t> single;
+  for (const plan::Region::Axis& axis : region_.axes) {
+    last = axis.role == Role::Shared ? grid.extents.size() : last;
+    single = axis.role == Role::Shared && axis.length == 1 ? grid.extents.size() : single;
+    const std::int64_t extent =
+        grid.extents.emplace_back(call.extents[plan_.indices[axis.whole].origin]);
+    const double share = static_cast<double>(extent) / static_cast<double>(axis.length);
+    grid.lengths.push_back(std::min(axis.length, extent));
+    tiles *= share;
+    fullness *= std::min(share, 1.0);
+  }
+  grid.workers = count_workers(plan_.target, tiles * tile_cycles_);
+  const bool has_windows = region_.axes.back().role == Role::Reduced;
+  if (has_windows && single) {
+    grid.lengths[*single] = std::clamp<std::int64_t>(
+        std::min(static_cast<std::int64_t>(0.25 / fullness), grid.extents[*single] / 4), 1,
+        kMostJoined);
+  }
+  const auto count_tasks = [&] {
+    std::int64_t tasks = 1;
+    for (std::size_t axis = 0; axis < grid.extents.size(); ++axis) {
+      const bool is_shared = region_.axes[axis].role == Role::Shared;
+      tasks *= is_shared ? ceil_divide(grid.extents[axis], grid.lengths[axis]) : 1;
+    }
+    return tasks;
+  };
+  if (!has_windows && region_.axes[last].role == Role::Shared) {
+    const std::int64_t count = ceil_divide(grid.extents[last], grid.lengths[last]);
+    grid.lengths[last] =
+        even_length(grid.extents[last],
+                    count_tasks() % grid.workers == 0 ? count : round_up(count, grid.workers));
+  }
+  grid.tasks = count_tasks();
+  return grid;
 }
 
 void RegionRunner::run(Call& call, Outs outs, Results results) const {
@@ -163,13 +226,34 @@ void RegionRunner::run(Call& call, Outs outs, Results results) const {
   grid.skips = region_.mask && std::ranges::all_of(region_.mask->finite, [&](int tensor) {
                  return lang::specials_of(*call.tensors[tensor]).is_finite();
                });
-  parallel_for(grid.tasks, num_threads(),
-               [&](std::int64_t task, int) { run_task(call, grid, task, wholes); });
+  std::vector<std::optional<Worker>> workers(grid.workers);
+  parallel_for(grid.tasks, grid.workers, [&](std::int64_t task, int number) {
+    const OneThread alone;
+    std::optional<Worker>& worker = workers[number];
+    (worker ? *worker : worker.emplace(*this, call, grid, wholes)).run(task);
+  });
 }
 
 std::string RegionRunner::explain(Call& call, Stage stage) const {
   const OneThread alone;
-  return steps_.explain(TileCall(*this, call, make_grid(call), 0, 0).call(), stage);
+  const Grid grid = make_grid(call);
+  TileCall tile(plan_, region_, call, grid.lengths, {});
+  std::vector<Stretch> first;
+  for (const std::int64_t length : grid.lengths) {
+    first.push_back({0, length});
+  }
+  tile.move_to(first);
+  for (const plan::Region::Part& part : region_.operands) {
+    if (!call.tensors[part.whole]->is_dense()) {
+      tile.copy_in(part);
+    }
+  }
+  std::list<Tensor> stand_ins;
+  std::string text;
+  for (const PhaseNumber number : {kFirst, kEach, kLast}) {
+    text += phases_[number].steps.explain(tile.call(), stage, stand_ins);
+  }
+  return text;
 }
 
 }  // namespace fibril::cpu

@@ -4,7 +4,8 @@
 
 namespace fibril::cpu {
 
-/// Runs a region's steps on one tile after another. Threads share the tiles, and not the steps.
+/// Runs a region's steps on one tile after another. Threads share the tiles, and not the steps. A
+/// *task* is one tile along the shared axes, with all that follow each other along the other axis.
 class RegionRunner final : public StepRunner {
  public:
   RegionRunner(const Setting& setting, const plan::Region& region, Call& call);
@@ -13,24 +14,33 @@ class RegionRunner final : public StepRunner {
   [[nodiscard]] std::string explain(Call& call, Stage stage) const override;
 
  private:
-  class TileCall;
+  class Worker;
 
   /// How one call is cut up.
   struct Grid {
     std::vector<std::int64_t> extents;  ///< by axis
-    std::vector<std::int64_t> counts;
+    std::vector<std::int64_t> lengths;
     std::int64_t tasks = 1;
-    std::int64_t tiles_per_task = 1;  ///< which follow each other along the carried axis
-    bool skips = false;               ///< whether masked columns may be left out
+    int workers = 1;
+    bool skips = false;  ///< whether masked columns may be left out
+  };
+
+  /// The steps of one of the region's phases.
+  struct Phase {
+    Phase(const Setting& setting, const plan::Region& region, const std::vector<plan::Step>& own,
+          Call& call);
+
+    Sequence steps;
+    std::vector<const plan::Region::Part*> reads;
+    std::vector<std::size_t> results;  ///< places among the region's
   };
 
   [[nodiscard]] Grid make_grid(const Call& call) const;
-  void run_task(const Call& call, const Grid& grid, std::int64_t task,
-                std::span<const Tensor> wholes) const;
 
   const plan::Plan& plan_;
   const plan::Region& region_;
-  Sequence steps_;  // its outputs are the results' tiles, and then the states' scans
+  std::vector<Phase> phases_;  // in the region's order
+  double tile_cycles_ = 0;
 };
 
 }  // namespace fibril::cpu

@@ -5,10 +5,13 @@
 #include "base/cpu.hpp"
 #include "base/interrupt.hpp"
 #include "base/system.hpp"
+#include "cpu/region/sparse_parts.hpp"
 #include "cpu/runtime/out.hpp"
 #include "cpu/runtime/sequence.hpp"
 #include "cpu/stencil/groups.hpp"
+#include "plan/draft.hpp"
 #include "tensor/dense.hpp"
+#include "tensor/views.hpp"
 
 namespace fibril::cpu {
 namespace {
@@ -22,6 +25,34 @@ std::vector<const Tensor*> tensors_of(std::span<const Operand> operands) {
   std::vector<const Tensor*> tensors(operands.size());
   std::ranges::transform(operands, tensors.begin(), &Operand::tensor);
   return tensors;
+}
+
+/// Gives the indices that `nominal` names those extents, and likewise the modes along them.
+void assume_extents(plan::Plan& facts, const lang::Checked& checked,
+                    const decltype(plan::Request::nominal_extents)& nominal) {
+  const auto is_nominal = [&](int index) { return nominal.contains(facts.indices[index].name); };
+  for (int index = 0; !nominal.empty() && index < std::ssize(facts.indices); ++index) {
+    if (is_nominal(index)) {
+      facts.indices[index].exact = false;
+      facts.extents[index] = nominal.at(facts.indices[index].name);
+    }
+  }
+  for (const lang::Statement& statement :
+       nominal.empty() ? std::span<const lang::Statement>() : checked.statements) {
+    visit(statement.body, [&](const lang::Expr& node) {
+      if (node->kind != lang::Kind::Access || !facts.tensors[node->id].format.is_dense()) {
+        return;
+      }
+      plan::Storage& storage = facts.tensors[node->id];
+      for (int level = 0; level < storage.format.depth(); ++level) {
+        const int mode = storage.format.levels[level].mode;
+        if (node->fits[mode] == lang::Fit::Exact && is_nominal(node->operands[mode]->id)) {
+          storage.sizes[mode] = storage.levels[level].fanout =
+              static_cast<double>(facts.extents[node->operands[mode]->id]);
+        }
+      }
+    });
+  }
 }
 
 /// Whether kernels may write straight to `out`.
@@ -70,6 +101,7 @@ Dispatcher::Dispatcher(lang::Program program, lang::CheckOptions checks, plan::R
       checks_(std::move(checks)),
       request_(std::move(request)),
       target_(target),
+      mask_inputs_(find_mask_inputs(program_)),
       bindings_(kBindings),
       variants_(kVariants) {}
 
@@ -83,11 +115,21 @@ Call Dispatcher::make_call(const std::vector<std::int64_t>& extents,
 }
 
 std::shared_ptr<const Dispatcher::Variant> Dispatcher::find_variant(
-    const lang::Checked& checked, std::span<const Operand> operands) {
+    const lang::Checked& checked, std::span<const Operand> operands, std::span<const int> tiled) {
   stencil::Groups groups =
       stencil::find_groups(program_, checked, tensors_of(operands), request_, target_);
+  plan::Target target = target_;
+  target.entries_to_specialize =
+      request_.nominal_extents.empty() ? target.entries_to_specialize : 0;
   plan::Plan facts =
-      planning_facts(program_, checked, operands, target_, request_.outputs.size() > 1);
+      planning_facts(program_, checked, operands, target,
+                     request_.outputs.size() > 1 && request_.nominal_extents.empty());
+  assume_extents(facts, checked, request_.nominal_extents);
+  for (const int input : tiled) {  // a region's vectors run along the rows
+    plan::Storage& storage = facts.tensors[program_.inputs[input]];
+    storage = plan::estimate_storage(Format::parse("dd:1,0", 2), storage.sizes, 1);
+    storage.name = program_.tensors[program_.inputs[input]].name;
+  }
   const auto make = [&] {
     plan::Plan plan = plan::make_plan(program_, checked, request_, std::move(facts), groups.steps);
     Call call = make_call(checked.extents, operands, plan.tensors.size());
@@ -98,16 +140,42 @@ std::shared_ptr<const Dispatcher::Variant> Dispatcher::find_variant(
   return groups.steps.empty() ? variants_.get(variant_key(facts, checked).bytes(), make) : make();
 }
 
+/// The checker and the planner see dense stand-ins for the `tiled` inputs.
+std::shared_ptr<Dispatcher::Binding> Dispatcher::make_binding(std::span<const Operand> operands,
+                                                              std::span<const int> tiled) {
+  std::vector<Operand> seen(operands.begin(), operands.end());
+  std::list<Tensor> stand_ins;
+  for (const int input : tiled) {
+    const Tensor& mask = *operands[input].tensor;
+    const Tensor fill = Tensor::full({}, mask.fill());
+    seen[input] = {
+        &stand_ins.emplace_back(broadcast_to(fill, mask.shape()).value().with_fill(mask.fill())),
+        false};
+  }
+  auto binding = std::make_shared<Binding>(lang::check(program_, tensors_of(seen), checks_));
+  binding->variant = find_variant(binding->checked, seen, tiled);
+  const auto is_tiled = [&](int input) {
+    return is_read_in_windows(binding->variant->plan, program_.inputs[input]) &&
+           std::ranges::count(binding->checked.assumptions, input, &lang::Assumption::input) == 0;
+  };
+  return std::ranges::all_of(tiled, is_tiled) ? binding : make_binding(operands, {});
+}
+
 std::shared_ptr<const Dispatcher::Binding> Dispatcher::bind(std::span<const Operand> operands) {
-  const Key signature = signature_of(operands);
+  std::vector<int> tiled;
+  std::ranges::copy_if(mask_inputs_, std::back_inserter(tiled), [&](int input) {
+    const Tensor& mask = *operands[input].tensor;
+    return has_sparse_rows(mask) && (request_.trusts_masks || fills_its_tiles(mask));
+  });
+  Key signature = signature_of(operands);
+  signature << tiled;
   std::shared_ptr<const Binding> known = bindings_.find(signature.bytes());
   if (known && (known->checked.assumptions.empty() ||
                 assumptions_hold(program_, known->checked, tensors_of(operands)))) {
     return known;
   }
   const Stopwatch stopwatch(compile_seconds_);
-  auto binding = std::make_shared<Binding>(lang::check(program_, tensors_of(operands), checks_));
-  binding->variant = find_variant(binding->checked, operands);
+  const std::shared_ptr<Binding> binding = make_binding(operands, tiled);
   binding->extents = with_split_extents(binding->variant->plan, binding->checked.extents);
   bindings_.put(signature.bytes(), binding);
   return binding;
@@ -118,8 +186,9 @@ std::string Dispatcher::explain(std::span<const Operand> operands, Stage stage) 
   const Variant& variant = *binding->variant;
   const bool is_rounded =
       stage == Stage::Plan && variant.pipelines.size() < variant.plan.steps.size();
-  return variant.steps.explain(make_call(binding->extents, operands, variant.plan.tensors.size()),
-                               stage) +
+  Call call = make_call(binding->extents, operands, variant.plan.tensors.size());
+  std::list<Tensor> stand_ins;
+  return variant.steps.explain(call, stage, stand_ins) +
          (is_rounded
               ? "Sizes are rounded, since one plan serves all operands of about these sizes.\n"
               : "");

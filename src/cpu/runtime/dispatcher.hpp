@@ -46,7 +46,10 @@ class Dispatcher {
 
   std::shared_ptr<const Binding> bind(std::span<const Operand> operands);
   std::shared_ptr<const Variant> find_variant(const lang::Checked& checked,
-                                              std::span<const Operand> operands);
+                                              std::span<const Operand> operands,
+                                              std::span<const int> tiled);
+  std::shared_ptr<Binding> make_binding(std::span<const Operand> operands,
+                                        std::span<const int> tiled);
   [[nodiscard]] Call make_call(const std::vector<std::int64_t>& extents,
                                std::span<const Operand> operands, std::size_t tensors) const;
 
@@ -54,6 +57,7 @@ class Dispatcher {
   lang::CheckOptions checks_;
   plan::Request request_;
   plan::Target target_;
+  std::vector<int> mask_inputs_;  // which a region may read as dense tiles
   std::atomic<double> compile_seconds_{0};
   Repacked repacked_;
   LruCache<const Binding> bindings_;

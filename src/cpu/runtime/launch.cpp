@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "base/fork_guard.hpp"
 #include "base/interrupt.hpp"
 #include "base/thread_pool.hpp"
 #include "cpu/nest/hash_workspace.hpp"
@@ -124,6 +125,22 @@ CompiledKernel compile(Kernel kernel) {
   return {std::move(kernel), std::move(code)};
 }
 
+const CompiledKernel& LazyKernel::get(FunctionRef<Kernel()> lower,
+                                      std::atomic<double>& compile_seconds) const {
+  if (!is_compiled_.load(std::memory_order_acquire)) {
+    check_interrupt();
+    const InterruptScope shield(nullptr);
+    const ForkGuard guard;
+    const std::lock_guard lock(mutex_);
+    if (!is_compiled_) {
+      const Stopwatch stopwatch(compile_seconds);
+      kernel_ = compile(lower());
+      is_compiled_ = true;
+    }
+  }
+  return kernel_;
+}
+
 std::vector<Slot> shared_slots(const Kernel& kernel, const Call& call, std::byte* result) {
   const Launch none;
   std::vector<Slot> slots;
@@ -134,6 +151,10 @@ std::vector<Slot> shared_slots(const Kernel& kernel, const Call& call, std::byte
                         : shared_slot(argument, kernel, call, none));
   }
   return slots;
+}
+
+void run_alone(const CompiledKernel& compiled, const Call& call, std::byte* result) {
+  compiled.code->entry<Slot*, void*>()(shared_slots(compiled.kernel, call, result).data(), nullptr);
 }
 
 bool run_tasks(const CompiledKernel& compiled, const Call& call, Launch& launch) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "cpu/nest/lower.hpp"
 #include "cpu/runtime/call.hpp"
 #include "jit/jit.hpp"
@@ -27,8 +29,23 @@ struct Launch {
 
 CompiledKernel compile(Kernel kernel);
 
+/// A kernel that is compiled when it is first needed.
+class LazyKernel {
+ public:
+  const CompiledKernel& get(FunctionRef<Kernel()> lower,
+                            std::atomic<double>& compile_seconds) const;
+
+ private:
+  mutable std::mutex mutex_;
+  mutable CompiledKernel kernel_;
+  mutable std::atomic<bool> is_compiled_{false};
+};
+
 /// The arguments of a kernel that has none for its task, and only values for its one result.
 std::vector<Slot> shared_slots(const Kernel& kernel, const Call& call, std::byte* result = nullptr);
+
+/// Runs such a kernel, which cannot fail, on this thread.
+void run_alone(const CompiledKernel& compiled, const Call& call, std::byte* result);
 
 /// Runs every task on the thread pool, and throws the error of the first that failed. Returns
 /// false if a count passed `most_entries`.

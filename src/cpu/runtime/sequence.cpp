@@ -1,7 +1,6 @@
 #include "cpu/runtime/sequence.hpp"
 
 #include <algorithm>
-#include <list>
 #include <ranges>
 #include <utility>
 
@@ -18,7 +17,6 @@ Sequence::Sequence(const Setting& setting, std::span<const plan::Step> steps,
     const Step& step = steps_.emplace_back(&source, make_runner(setting, source, call),
                                            plan::results_of(source), places_);
     places_ += step.results.size();
-    no_outs_.resize(std::max(no_outs_.size(), step.results.size()));
     can_fail_ = can_fail_ || plan::can_fail(source);
   }
   find_last_uses();
@@ -47,30 +45,34 @@ void Sequence::find_last_uses() {
 /// A run that may fail must leave the caller's tensors as they were.
 const Tensor* Sequence::target_of(int tensor, Outs outs) const {
   const auto output = std::ranges::find(outputs_, tensor);
-  const Tensor* out =
-      can_fail_ || output == outputs_.end() ? nullptr : outs[output - outputs_.begin()];
+  const Tensor* out = can_fail_ || outs.empty() || output == outputs_.end()
+                          ? nullptr
+                          : outs[output - outputs_.begin()];
   return out != nullptr && has_layout(*out->pattern(), plan_.tensors[tensor].format) ? out
                                                                                      : nullptr;
 }
 
-std::vector<Tensor> Sequence::run(Call& call, Outs outs) const {
-  std::vector<std::optional<Tensor>> made(places_);
-  std::vector<const Tensor*> targets;
+void Sequence::run(Call& call, FunctionRef<const Tensor*(int)> out_for, Made& made) const {
+  made.tensors.resize(places_);
+  made.outs.resize(places_);
   for (const Step& step : steps_) {
-    const Results results = std::span(made).subspan(step.first_place, step.results.size());
-    targets.clear();
-    for (const int tensor : outs.empty() ? std::span<const int>() : step.results) {
-      targets.push_back(target_of(tensor, outs));
-    }
-    step.runner->run(call, outs.empty() ? no_outs_ : targets, results);
+    const Results results = std::span(made.tensors).subspan(step.first_place, step.results.size());
+    const auto outs = std::span(made.outs).subspan(step.first_place, step.results.size());
+    std::ranges::transform(step.results, outs.begin(), out_for);
+    step.runner->run(call, outs, results);
     for (std::size_t result = 0; result < results.size(); ++result) {
       const std::optional<Tensor>& tensor = results[result];
       call.tensors[step.results[result]] = tensor ? &*tensor : nullptr;
     }
     for (const std::size_t place : step.last_uses) {
-      made[place].reset();
+      made.tensors[place].reset();
     }
   }
+}
+
+std::vector<Tensor> Sequence::run(Call& call, Outs outs) const {
+  Made made;
+  run(call, [&](int tensor) { return target_of(tensor, outs); }, made);
   std::vector<Tensor> outputs;
   outputs.reserve(outputs_.size());
   for (const int output : outputs_) {
@@ -79,15 +81,13 @@ std::vector<Tensor> Sequence::run(Call& call, Outs outs) const {
   return outputs;
 }
 
-std::string Sequence::explain(Call call, Stage stage) const {
+std::string Sequence::explain(Call& call, Stage stage, std::list<Tensor>& stand_ins) const {
   const std::map<const plan::Step*, std::string> descriptions = plan::explain(plan_);
-  std::list<Tensor> stand_ins;
   std::string text;
   for (const Step& step : steps_) {
     const std::string& words = descriptions.at(step.step);
     text += stage == Stage::Plan ? words : comment(stage, words.substr(0, words.find('\n')));
     text += step.runner->explain(call, stage);
-    // Later steps look at the strides of dense results.
     for (const int tensor : step.results) {
       if (const Format& format = plan_.tensors[tensor].format; format.is_dense()) {
         const auto* copy = std::get_if<plan::Conversion>(step.step);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "cpu/runtime/step_runner.hpp"
 
 namespace fibril::cpu {
@@ -15,7 +17,17 @@ class Sequence {
   /// type that overlaps no operand; that tensor is used if its layout suits.
   [[nodiscard]] std::vector<Tensor> run(Call& call, Outs outs) const;
 
-  [[nodiscard]] std::string explain(Call call, Stage stage) const;
+  /// Room for the steps' results, which can serve one run after another.
+  struct Made {
+    std::vector<std::optional<Tensor>> tensors;
+    std::vector<const Tensor*> outs;
+  };
+
+  /// Leaves the outputs in `call`. `out_for` gives a result's place, in its layout, or null.
+  void run(Call& call, FunctionRef<const Tensor*(int)> out_for, Made& made) const;
+
+  /// `call` gets `stand_ins` for the dense results, whose strides later steps look at.
+  [[nodiscard]] std::string explain(Call& call, Stage stage, std::list<Tensor>& stand_ins) const;
 
  private:
   struct Step {
@@ -33,7 +45,6 @@ class Sequence {
   std::vector<int> outputs_;
   std::vector<Step> steps_;
   std::size_t places_ = 0;
-  std::vector<const Tensor*> no_outs_;  // nulls, for the results of any step
   bool can_fail_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cpu/nest/nest_step.hpp"
+#include "cpu/product/in_place.hpp"
 #include "cpu/product/product_runner.hpp"
 #include "cpu/region/region_runner.hpp"
 #include "cpu/runtime/conversion_runner.hpp"
@@ -25,6 +26,9 @@ std::unique_ptr<StepRunner> make_runner(const Setting& setting, const plan::Step
   const plan::Nest& nest = std::get<plan::Nest>(step);
   if (nest.scan) {
     return std::make_unique<ScanRunner>(setting, nest);
+  }
+  if (nest.product && nest.product->kind == plan::Product::Kind::InPlace) {
+    return std::make_unique<InPlaceRunner>(setting, nest);
   }
   if (nest.product) {
     return std::make_unique<ProductRunner>(setting, nest, call);

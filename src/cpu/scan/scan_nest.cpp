@@ -78,8 +78,9 @@ Kernel lower_scan(const plan::Plan& plan, const plan::Nest& nest, const scan::Fo
   };
   const auto initial = [&](const scan::Site& site) {
     Scope scope = scope_at(site);
-    return nest.initial ? evaluate(emitter, nest.initial, scope).parts[0]
-                        : form.algebra.identity(site.lanes).term;
+    const Expr given = initial_of(*nest.scan);
+    return given ? evaluate(emitter, given, scope).parts[0]
+                 : form.algebra.identity(site.lanes).term;
   };
   const auto write = [&](const scan::Site& site, const Number& number) {
     Scope scope = scope_at(site);

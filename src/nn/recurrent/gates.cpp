@@ -1,7 +1,5 @@
 #include "nn/recurrent/gates.hpp"
 
-#include <numbers>
-
 #include "base/key.hpp"
 #include "base/lru_cache.hpp"
 #include "brgemm/block.hpp"
@@ -17,7 +15,7 @@ using ir::Value;
 using Operand = Rows GateRows::*;
 
 Value sigmoid(const Value& x) {
-  return 1 / (ir::power_of_two(x * Value(Scalar(-std::numbers::log2e))) + 1);
+  return ir::emit_activation(Op::Sigmoid, x);
 }
 
 Value tanh(const Value& x) {
