@@ -3,10 +3,15 @@
 #include <fmt/format.h>
 
 #include "api/scan_operands.hpp"
+#include "base/arithmetic.hpp"
 #include "base/fail.hpp"
+#include "base/interrupt.hpp"
+#include "base/thread_pool.hpp"
+#include "cpu/runtime/tasks.hpp"
 #include "fibril/scan.hpp"
 #include "lang/specials.hpp"
 #include "nn/formula.hpp"
+#include "tensor/dense.hpp"
 
 namespace fibril::scan {
 namespace {
@@ -16,34 +21,70 @@ constexpr std::int64_t kUsualChunk = 32;
 /// Longer chunks give the same values, and their matrices would leave the cache.
 constexpr std::int64_t kLongestChunk = 512;
 
+/// The heads of a task share C B^T, and their states share the second-level cache.
+constexpr std::int64_t kStateItems = 96 << 10;
+
 constexpr std::string_view kSelective = R"(
 h(b,t,c,n) = (exp({0}(dt(b,t,c)) * A(c,n)) * where(index(t) == 0, initial(b,c,n), h(b,t-1,c,n))
               + {0}(dt(b,t,c)) * {0}(x(b,t,c)) * {0}(B(b,t,n)))
 y(b,t,c) = (sum(n, h(b,t,c,n) * {0}(C(b,t,n))){1}){2}
 last(b,c,n) = h(b,size(h,1)-1,c,n))";
 
-/// One chunk of steps i, for the heads r of each group g. G(i,j) is the logarithm of the decay from
+/// One chunk of steps i, for some heads r of one group. G(i,j) is the logarithm of the decay from
 /// step j to step i. It is a sum of its own terms, since the difference of two long sums could
 /// round up past 0. A decay so small that its products would be subnormal, and slow, counts as 0.
 constexpr std::string_view kChunk = R"(
-CB(b,g,i,j) = sum(n, C(b,i,g,n) * B(b,j,g,n))
-step(b,g,r,i) = dt(b,i,g,r)
-rate(b,g,r,i) = step(b,g,r,i) * A(g,r)
-P(b,g,r,i) = exp(cumsum(i, rate(b,g,r,i)))
-G(b,g,r,i,j:size(x,1)) = cumsum(i, where(index(i) > index(j), rate(b,g,r,i), 0))
-L(b,g,r,i,j) = where(G(b,g,r,i,j) < {0}, 0, exp(G(b,g,r,i,j))) * step(b,g,r,j)
-M(b,g,r,i,j) = where(index(j) <= index(i), CB(b,g,i,j) * L(b,g,r,i,j), 0)
-U(b,g,r,j,p) = x(b,j,g,r,p) * L(b,g,r,size(x,1)-1,j)
-Y(b,g,r,i,p) = P(b,g,r,i) * sum(n, C(b,i,g,n) * H(b,g,r,n,p)){1}
-y(b,i,g,r,p) = Y(b,g,r,i,p) + sum(j, M(b,g,r,i,j) * x(b,j,g,r,p))
-next(b,g,r,n,p) = P(b,g,r,size(x,1)-1) * H(b,g,r,n,p) + sum(j, B(b,j,g,n) * U(b,g,r,j,p)))";
+CB(i,j) = sum(n, C(i,n) * B(j,n))
+step(r,i) = dt(i,r)
+P(r,i) = exp(cumsum(i, step(r,i) * A(r)))
+G(r,i,j:size(x,0)) = cumsum(i, where(index(i) > index(j), step(r,i) * A(r), 0))
+L(r,i,j) = where(G(r,i,j) < {0}, 0, exp(G(r,i,j))) * step(r,j)
+M(r,i,j) = where(index(j) <= index(i), CB(i,j) * L(r,i,j), 0)
+Y(r,i,p) = P(r,i) * sum(n, C(i,n) * H(r,n,p))
+U(j,r,p) = x(j,r,p) * L(r,size(x,0)-1,j)
+y(i,r,p) = Y(r,i,p) + sum(j, M(r,i,j) * x(j,r,p)){1}
+next(r,n,p) = P(r,size(x,0)-1) * H(r,n,p) + sum(j, B(j,n) * U(j,r,p)))";
 
-/// `tensor` with its mode of heads as two: the groups, and the heads within one.
-Tensor in_groups(const Tensor& tensor, int mode, std::int64_t groups) {
+/// Some heads of one group of one item, in the shapes of that program.
+struct Heads {
+  Tensor x;
+  Tensor dt;
+  Tensor a;
+  Tensor b;
+  Tensor c;
+  Tensor d;
+  Tensor y;
+};
+
+/// Gives the last state.
+Tensor run_chunks(const std::string& text, const Heads& heads, Tensor state, std::int64_t length) {
+  const std::int64_t steps = heads.x.shape()[0];
+  for (std::int64_t time = 0; time < steps; time += length) {
+    check_interrupt();
+    const auto cut = [&](const Tensor& whole) {
+      return slice(whole, 0, time, std::min(time + length, steps));
+    };
+    const Heads own{cut(heads.x), cut(heads.dt), heads.a,     cut(heads.b),
+                    cut(heads.c), heads.d,       cut(heads.y)};
+    state = nn::Formulas::shared().run(text,
+                                       {{"x", &own.x},
+                                        {"dt", &own.dt},
+                                        {"A", &own.a},
+                                        {"B", &own.b},
+                                        {"C", &own.c},
+                                        {"D", &own.d},
+                                        {"H", &state}},
+                                       {.outputs = 2, .is_task = true},
+                                       std::array<const Tensor*, 2>{&own.y, nullptr})[1];
+  }
+  return state;
+}
+
+/// A view at one coordinate of `mode`, without that mode.
+Tensor pick(const Tensor& tensor, int mode, std::int64_t coordinate) {
   Shape shape = tensor.shape();
-  shape[mode] /= groups;
-  shape.insert(shape.begin() + mode, groups);
-  return reshape(tensor, shape);
+  shape.erase(shape.begin() + mode);
+  return reshape(slice(tensor, mode, coordinate, coordinate + 1), shape);
 }
 
 class Checker {
@@ -155,41 +196,45 @@ ModelResult ssd(const Tensor& x, const Tensor& dt, const Tensor& a, const Tensor
   const Tensor skip = options.d ? check.converted("D", *options.d, {shape[2]}, "heads") : rates;
   const Tensor initial = check.state(options.initial, {shape[0], shape[2], shape[3], grouped[3]},
                                      "batch, heads, P, N");
-  const Tensor y = Tensor::uninitialized(check.dtype, shape);
-  if (y.nnz() == 0) {
-    return {y, initial.to_dense().clone()};
+  const ModelResult result{Tensor::uninitialized(check.dtype, shape), initial.to_dense().clone()};
+  if (result.y.nnz() == 0) {
+    return result;
   }
-  const std::int64_t groups = grouped[2];
-  const std::array by_group{in_groups(api::as_dense(x).as_type(check.dtype), 2, groups),
-                            in_groups(steps, 2, groups), in_groups(y, 2, groups),
-                            in_groups(rates, 0, groups), in_groups(skip, 0, groups)};
+  const Tensor inputs = api::as_dense(x).as_type(check.dtype);
   const std::string text = fmt::format(kChunk, check.dtype == DType::Float32 ? -70 : -670,
-                                       options.d ? " + D(g,r) * x(b,i,g,r,p)" : "");
-  const auto run_chunks = [&](std::int64_t length) {
-    Tensor state = in_groups(permute(initial, {0, 1, 3, 2}).to_dense(), 1, groups);
-    for (std::int64_t time = 0; time < shape[1]; time += length) {
-      const auto cut = [&](const Tensor& whole) {
-        return slice(whole, 1, time, std::min(time + length, shape[1]));
-      };
-      const std::array parts{cut(by_group[0]), cut(by_group[1]), cut(writes), cut(reads),
-                             cut(by_group[2])};
-      state = nn::Formulas::shared().run(text,
-                                         {{"x", parts.data()},
-                                          {"dt", &parts[1]},
-                                          {"B", &parts[2]},
-                                          {"C", &parts[3]},
-                                          {"A", &by_group[3]},
-                                          {"D", &by_group[4]},
-                                          {"H", &state}},
-                                         nn::Recipe{.outputs = 2},
-                                         std::array<const Tensor*, 2>{&parts[4], nullptr})[1];
-    }
-    return reshape(permute(state, {0, 1, 2, 4, 3}).to_dense(), initial.shape());
-  };
-  // An infinity or NaN stays in the state. It may have met the zeros that keep later steps from
-  // earlier ones, so the steps are then taken one by one.
-  const Tensor last = run_chunks(std::min(chunk, kLongestChunk));
-  return {y, lang::specials_of(last).is_finite() ? last : run_chunks(1)};
+                                       options.d ? " + D(r) * x(i,r,p)" : "");
+  const int workers =
+      cpu::count_workers(cpu::host_target(),
+                         static_cast<double>(result.y.nnz()) * static_cast<double>(grouped[3]) / 8);
+  const std::int64_t groups = shape[0] * grouped[2];
+  const std::int64_t heads = shape[2] / grouped[2];
+  const std::int64_t most =
+      std::max<std::int64_t>(kStateItems / std::max<std::int64_t>(shape[3] * grouped[3], 1), 1);
+  const std::int64_t parts =
+      std::min(round_up(ceil_divide(heads, most), ceil_divide(workers, groups)), heads);
+  parallel_for(groups * parts, workers, [&](std::int64_t task, int) {
+    const OneThread alone;
+    const std::int64_t item = task / parts / grouped[2];
+    const std::int64_t group = task / parts % grouped[2];
+    const auto of_heads = [&](const Tensor& tensor, int mode) {
+      return slice(tensor, mode, group * heads + share_start(heads, task % parts, parts),
+                   group * heads + share_start(heads, task % parts + 1, parts));
+    };
+    const Heads own{of_heads(pick(inputs, 0, item), 1),
+                    of_heads(pick(steps, 0, item), 1),
+                    of_heads(rates, 0),
+                    pick(pick(writes, 0, item), 1, group),
+                    pick(pick(reads, 0, item), 1, group),
+                    of_heads(skip, 0),
+                    of_heads(pick(result.y, 0, item), 1)};
+    const Tensor state = permute(of_heads(pick(result.state, 0, item), 0), {0, 2, 1});
+    const Tensor first = dense_copy(state, Format::uniform(LevelKind::Dense, 3));
+    const Tensor last = run_chunks(text, own, first, std::min(chunk, kLongestChunk));
+    // An infinity or NaN stays in the state. It may have met the zeros that keep later steps from
+    // earlier ones, so the steps are then taken one by one.
+    copy_dense(lang::specials_of(last).is_finite() ? last : run_chunks(text, own, first, 1), state);
+  });
+  return result;
 }
 
 }  // namespace fibril::scan

@@ -56,16 +56,6 @@ int line_in_lane(const LineRange& lines, int lane) {
   return lines.first + std::min(lane, lines.count - 1);
 }
 
-Value concatenate(std::span<const Value> parts) {
-  if (parts.size() == 1) {
-    return parts[0];
-  }
-  std::vector<int> lanes(parts.size() * parts[0].type.lanes);
-  std::iota(lanes.begin(), lanes.end(), 0);
-  const Value low = concatenate(parts.first(parts.size() / 2));
-  return shuffle(low, concatenate(parts.subspan(parts.size() / 2)), std::move(lanes));
-}
-
 /// Alternates the lanes of `a` and `b`, from the low or the high half of each part of `size` lanes.
 Value interleave(const Value& a, const Value& b, int size, int half) {
   std::vector<int> lanes(a.type.lanes);
@@ -76,6 +66,16 @@ Value interleave(const Value& a, const Value& b, int size, int half) {
 }
 
 }  // namespace
+
+Value concatenate(std::span<const Value> parts) {
+  if (parts.size() == 1) {
+    return parts[0];
+  }
+  std::vector<int> lanes(parts.size() * parts[0].type.lanes);
+  std::iota(lanes.begin(), lanes.end(), 0);
+  const Value low = concatenate(parts.first(parts.size() / 2));
+  return shuffle(low, concatenate(parts.subspan(parts.size() / 2)), std::move(lanes));
+}
 
 Value first_lanes(ir::Builder& builder, const Value& count, int lanes) {
   return count.is(lanes) || lanes == 1

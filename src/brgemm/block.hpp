@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "brgemm/method.hpp"
@@ -42,6 +43,9 @@ struct LineRange {
   int lanes = 1;
   Value mask = true;  ///< of those lanes
 };
+
+/// One vector of all their lanes. Their number is a power of two.
+Value concatenate(std::span<const Value> parts);
 
 /// The first `count` lanes of a vector.
 Value first_lanes(ir::Builder& builder, const Value& count, int lanes);

@@ -1,5 +1,8 @@
 #include "brgemm/pack.hpp"
 
+#include <tuple>
+
+#include "base/lru_cache.hpp"
 #include "brgemm/block.hpp"
 #include "ir/record.hpp"
 
@@ -79,6 +82,16 @@ ir::Function pack_function(const Method& method, DType dtype, int lanes, bool ru
   return builder.finish();
 }
 
+/// A layout is made for each new size, and finding code by its text takes longer than the rest.
+std::shared_ptr<const jit::Code> pack_code(const Method& method, DType dtype, int lanes,
+                                           bool runs_along_memory, bool across) {
+  constexpr std::size_t kPackers = 256;
+  const std::tuple key(method, dtype, lanes, runs_along_memory, across);
+  static auto* cache =
+      new LruCache<const jit::Code, std::decay_t<decltype(key)>>(kPackers);  // outlives exit
+  return cache->get(key, [&] { return jit::compile(std::apply(pack_function, key)); });
+}
+
 }  // namespace
 
 Packer::Packer(const Method& method, DType dtype, int lanes, std::int64_t stride, bool across)
@@ -87,7 +100,7 @@ Packer::Packer(const Method& method, DType dtype, int lanes, std::int64_t stride
       lanes_(lanes),
       stride_(stride),
       across_(across),
-      code_(jit::compile(pack_function(method, dtype, lanes, stride == 1 || across, across))) {}
+      code_(pack_code(method, dtype, lanes, stride == 1 || across, across)) {}
 
 Bundle Packer::bundle(std::span<const std::int64_t> lines, int count, std::int64_t target,
                       int width) const {

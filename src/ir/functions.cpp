@@ -83,7 +83,7 @@ Value curvature(const Value& small) {
 }
 
 Value exp_of_small(const Value& small) {
-  return multiply_add(small, multiply_add(small, curvature(small), 1), 1);
+  return multiply_add(small, multiply_add(small, curvature(small), real(1)), real(1));
 }
 
 Value power_of_two(const Value& exponent, const Value& like) {
@@ -139,6 +139,25 @@ Value emit_gelu(const Value& x) {
 }
 
 }  // namespace
+
+Value exp_of_nonpositive(const Value& x) {
+  if (x.type.element != DType::Float32) {
+    return emit_exp(x);
+  }
+  // The least relative error of 2^y from -1/2 to 1/2 for degree 5 with a constant term of 1: 1e-7.
+  constexpr std::array kFit{1.0,           0.6931469776,   0.2402224208,
+                            0.05550733746, 0.009671512967, 0.001326472737};
+  const Precision precision = precision_of(x);
+  const Value inside = at_least(x, -precision.exponent_bias * std::numbers::ln2);
+  // Adding this rounds, and leaves the biased exponent in the low bits.
+  const Value shifter = convert(
+      real(std::ldexp(1.0, precision.fraction_bits) + precision.exponent_bias), x.type.element);
+  const Value shifted = multiply_add(inside, real(std::numbers::log2e), shifter);
+  const Value power =
+      bitcast(bitcast(shifted, {precision.bits, x.type.lanes}) << precision.fraction_bits, x.type);
+  return polynomial(multiply_add(inside, real(std::numbers::log2e), shifter - shifted), kFit) *
+         power;
+}
 
 bool calls_library(Op op, DType dtype) {
   if (is_float(dtype) && (op == Op::Exp || op == Op::Tanh || op == Op::Sigmoid || op == Op::Sqrt)) {

@@ -119,13 +119,21 @@ llvm::Value* Instructions::dot_by_items(Opcode opcode, llvm::Value* a, llvm::Val
 llvm::Value* Instructions::scale(llvm::Value* x, llvm::Value* real_power, llvm::Value* power) {
   llvm::Type* type = x->getType();
   const bool is_single = type->getScalarSizeInBits() == 32;
-  if (type->getPrimitiveSizeInBits() == 512 && has_x86("+avx512f")) {
+  if (const int lanes = is_single ? 16 : 8; lanes_of(type) % lanes == 0 && has_x86("+avx512f")) {
     constexpr int kCurrentRounding = 4;
-    llvm::Value* all_lanes = llvm::Constant::getAllOnesValue(builder_.getIntNTy(lanes_of(type)));
-    return builder_.CreateIntrinsic(
-        is_single ? intrinsic::x86_avx512_mask_scalef_ps_512
-                  : intrinsic::x86_avx512_mask_scalef_pd_512,
-        {}, {x, real_power, x, all_lanes, builder_.getInt32(kCurrentRounding)});
+    std::vector<llvm::Value*> parts;
+    for (int first = 0; first < lanes_of(type); first += lanes) {
+      const auto picks = llvm::createSequentialMask(first, lanes, 0);
+      llvm::Value* own = builder_.CreateShuffleVector(x, picks);
+      parts.push_back(
+          builder_.CreateIntrinsic(is_single ? intrinsic::x86_avx512_mask_scalef_ps_512
+                                             : intrinsic::x86_avx512_mask_scalef_pd_512,
+                                   {},
+                                   {own, builder_.CreateShuffleVector(real_power, picks), own,
+                                    llvm::Constant::getAllOnesValue(builder_.getIntNTy(lanes)),
+                                    builder_.getInt32(kCurrentRounding)}));
+    }
+    return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(builder_, parts);
   }
   // In two steps, since the exponent of a subnormal or infinite result has no power of two.
   llvm::Value* half = builder_.CreateAShr(power, 1);

@@ -36,6 +36,10 @@ enum class Fit : std::uint8_t {
   Lookup,  ///< computed from data; outside is an error
 };
 
+/// The `id` of an exp whose operand is at most 0 and whose values only feed sums, as in a softmax.
+/// It may be off by a few roundings, and be 0 in place of a subnormal number.
+inline constexpr int kWeight = 0;
+
 struct Node;
 using Expr = std::shared_ptr<const Node>;
 

@@ -26,6 +26,10 @@ std::vector<Tensor> Formulas::run(const std::string& text,
     }
     plan::Target target = cpu::host_target();
     target.memory_bytes = recipe.nominal_extents.empty() ? target.memory_bytes : HUGE_VAL;
+    if (recipe.is_task) {
+      request.fuse = false;
+      target.task_cycles = HUGE_VAL;
+    }
     return std::make_shared<cpu::Dispatcher>(std::move(program), lang::CheckOptions{}, request,
                                              target);
   });

@@ -1,6 +1,7 @@
 #include "plan/contraction.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "base/interrupt.hpp"
@@ -8,7 +9,9 @@
 #include "lang/print.hpp"
 #include "lang/specials.hpp"
 #include "plan/algebra.hpp"
+#include "plan/in_place.hpp"
 #include "plan/loop_order.hpp"
+#include "plan/members.hpp"
 #include "plan/operands.hpp"
 #include "plan/product.hpp"
 #include "plan/rewrites.hpp"
@@ -122,6 +125,14 @@ class RouteSearch {
     if (std::optional<Candidate> product = as_product(draft_, goal);
         product && product->cycles < candidate.cycles) {
       candidate = std::move(*product);
+    }
+    // Where all runs on one thread, a product of operands in the cache needs no driver.
+    if (std::optional<Nest> product = std::isinf(draft_.plan.target.task_cycles)
+                                          ? as_product_in_place(draft_, goal)
+                                          : std::nullopt) {
+      const double cycles = product->cycles;
+      candidate = {
+          {}, std::move(*product), dense_storage(draft_, goal.indices, goal.format), cycles};
     }
     const Nest& nest = candidate.nest;
     const lang::Sparsity& sparsity = draft_.sparsity.of(nest.body);

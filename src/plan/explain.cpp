@@ -138,6 +138,7 @@ class Explainer {
         }
       }
     }
+    std::ranges::stable_sort(scratch, {}, [&](int tensor) { return -bytes_of(plan_, tensor); });
     const std::string sides = join(region.axes, " by ", [&](const Region::Axis& axis) {
       return fmt::format("{} {}", axis.length, index_name(axis.index));
     });
@@ -173,9 +174,12 @@ class Explainer {
     for (const Store& companion : nest.companions) {
       text_ += "        " + assignment(companion.tensor, companion.value) + ", in the same pass\n";
     }
-    if (nest.state) {
+    if (nest.state && nest.state->value->scans) {
       text_ += fmt::format("  carries state along {} in {}, and stores no other step of it\n",
                            index_name(nest.state->value->id), tensor_name(nest.state->tensor));
+    } else if (nest.state) {
+      text_ += fmt::format("  stores {} on the way, as {}\n", formula(nest.state->value),
+                           tensor_name(nest.state->tensor));
     }
     for (const int operand : operands_of(nest)) {
       const bool converts =

@@ -5,6 +5,7 @@
 #include "base/long_sums.hpp"
 #include "plan/algebra.hpp"
 #include "plan/cost.hpp"
+#include "plan/cursors.hpp"
 #include "plan/one_value.hpp"
 #include "plan/operands.hpp"
 
@@ -15,8 +16,9 @@ std::optional<Nest> as_product_in_place(const Draft& draft, const Goal& goal) {
   const std::vector<Expr> sums = reductions_in(goal.expr);
   if (sums.size() != 1 || !suits_tiles(sums[0]) || !is_float(sums[0]->dtype) ||
       sums[0]->indices.size() != 1 || goal.expr->can_fail || goal.expr->scans ||
-      !pinned_indices(goal.expr).empty() || !goal.format || goal.indices.empty() ||
-      draft.request.fuse == true || !draft.request.order.empty()) {
+      !pinned_indices(goal.expr).empty() || goal.indices.empty() ||
+      !find_cursors(plan, goal.expr).empty() || draft.request.fuse == true ||
+      !draft.request.order.empty()) {
     return std::nullopt;
   }
   const Expr& sum = sums[0];
@@ -24,7 +26,8 @@ std::optional<Nest> as_product_in_place(const Draft& draft, const Goal& goal) {
   if (factors.inside.size() != 2) {
     return std::nullopt;
   }
-  const int column = goal.indices[goal.format->levels.back().mode];
+  const int column =
+      goal.format ? goal.indices[goal.format->levels.back().mode] : goal.indices.back();
   const int own = factors.inside[0]->free.contains(column) ? 0 : 1;
   Product product{
       .kind = Product::Kind::InPlace,

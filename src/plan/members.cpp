@@ -39,6 +39,16 @@ Storage dense_storage(const Draft& draft, const std::vector<int>& indices,
   return storage;
 }
 
+bool meets_once(const Expr& expr, const Expr& read, const IndexSet& around) {
+  if (expr == read) {
+    return around == read->free;
+  }
+  return expr->kind != Kind::Access && !is_call(expr, Op::Where) && !is_call(expr, Op::Pin) &&
+         std::ranges::any_of(expr->operands, [&](const Expr& operand) {
+           return meets_once(operand, read, around | IndexSet(expr->indices));
+         });
+}
+
 bool is_separable(const Expr& expr, int index) {
   bool separable = true;
   visit(expr, [&](const Expr& node) {

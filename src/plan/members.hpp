@@ -32,6 +32,9 @@ struct Phases {
 Storage dense_storage(const Draft& draft, const std::vector<int>& indices,
                       std::optional<Format> format = std::nullopt);
 
+/// Whether loops over `around` and over the reductions in `expr` meet each entry of `read` once.
+bool meets_once(const Expr& expr, const Expr& read, const IndexSet& around);
+
 /// Whether `expr` can be computed on any range of `index`, given its operands' parts there.
 bool is_separable(const Expr& expr, int index);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/members.hpp"
+
 namespace fibril::plan {
 namespace {
 
@@ -98,6 +100,38 @@ void share_passes(const Plan& plan, std::vector<Step>& apart) {
     }
   }
   apart = std::move(steps);
+}
+
+void store_while_reducing(const Plan& plan, std::vector<Step>& steps) {
+  const auto is_plain = [](const Nest* nest) {
+    return nest != nullptr && visits_all(*nest) && nest->companions.empty() &&
+           nest->cursors.empty();
+  };
+  for (std::size_t at = 1; at < steps.size(); ++at) {
+    const Nest* maker = std::get_if<Nest>(&steps[at - 1]);
+    Nest* reader = std::get_if<Nest>(&steps[at]);
+    if (!is_plain(maker) || !is_plain(reader) || maker->body->reduces ||
+        maker->body->kind != Kind::Call) {
+      continue;
+    }
+    std::vector<Expr> reads;
+    visit(reader->body, [&](const Expr& node) {
+      if (node->kind == Kind::Access && node->id == maker->tensor) {
+        reads.push_back(node);
+      }
+    });
+    const Expr own = lang::make_access(maker->tensor, maker->body->dtype, maker->indices);
+    const auto innermost =
+        reader->loops.find(maker->indices[plan.tensors[maker->tensor].unit_mode]);
+    if (reads.size() == 1 && same_expr(reads[0], own) && innermost != reader->loops.end() &&
+        innermost->second.vectorized &&
+        meets_once(reader->body, reads[0], IndexSet(reader->indices))) {
+      reader->state = {maker->tensor, maker->body};
+      reader->body = replace(reader->body, reads[0], maker->body);
+      reader->cycles += maker->cycles;
+      steps.erase(steps.begin() + static_cast<std::ptrdiff_t>(--at));
+    }
+  }
 }
 
 }  // namespace fibril::plan

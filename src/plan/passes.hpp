@@ -8,4 +8,8 @@ namespace fibril::plan {
 /// entries in the same order. Several results then take one pass over memory.
 void share_passes(const Plan& plan, std::vector<Step>& apart);
 
+/// Folds each dense element-wise nest into the next one, if that reduces its result. The result is
+/// then stored on the way.
+void store_while_reducing(const Plan& plan, std::vector<Step>& steps);
+
 }  // namespace fibril::plan

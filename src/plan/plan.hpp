@@ -75,15 +75,17 @@ struct Nest {
 
   std::optional<Product> product;  ///< if set, the nest has no loops of its own
   Expr scan;  ///< likewise: a node of the body, whose other parts are element-wise and dense
-  /// A recurrence within the loops of the body, and the result that holds its latest values.
+  /// A node within the loops of the body that is stored as it is computed. Of a recurrence, only
+  /// the latest values are kept.
   std::optional<Store> state;
   std::vector<Cursor> cursors;
   std::map<int, Loop> loops;  ///< by index; each has one loop
   Assembly assembly = Assembly::Dense;
   int shared_cursor = -1;
   Workspace workspace = Workspace::None;
-  int direct_levels = 0;  ///< when appending: the levels above the workspace, one per outer loop
-  int split_index = -1;   ///< the loop that threads share, if any
+  int direct_levels = 0;    ///< when appending: the levels above the workspace, one per outer loop
+  int split_index = -1;     ///< the loop that threads share, if any
+  bool is_in_tile = false;  ///< whether it is a step of a region
   double cycles = 0;
   double useful_entries = 0;  ///< the estimated entries of the result that are not its fill
 

@@ -30,17 +30,6 @@ std::vector<Expr> scans_in(const Expr& expr) {
   return find_all(expr, [](const lang::Node& node) { return is_scan(node); });
 }
 
-/// Whether loops over `around` and over the reductions in `expr` meet each entry of `read` once.
-bool meets_once(const Expr& expr, const Expr& read, const IndexSet& around) {
-  if (expr == read) {
-    return around == read->free;
-  }
-  return expr->kind != Kind::Access && !is_call(expr, Op::Where) && !is_call(expr, Op::Pin) &&
-         std::ranges::any_of(expr->operands, [&](const Expr& operand) {
-           return meets_once(operand, read, around | IndexSet(expr->indices));
-         });
-}
-
 class RecurrenceFuser {
  public:
   RecurrenceFuser(Draft& draft, const lang::Program& program, std::size_t place)
@@ -66,10 +55,13 @@ class RecurrenceFuser {
                      [&](std::size_t at) { return reads_last_step(nest_at(at)); })) {
       return false;
     }
+    take_in_next(readers[0]);
     std::vector<Step> steps = fuse(*nest_at(readers[0]));
     const int state = std::get<Nest>(steps.back()).state.value_or(Store()).tensor;
-    for (const std::size_t at : std::span(readers).subspan(1)) {
-      read_state(*nest_at(at), state);
+    for (std::size_t at = readers[0] + 1; at < plan_.steps.size(); ++at) {
+      if (Nest* nest = nest_at(at)) {
+        read_state(*nest, state);
+      }
     }
     const auto reader = plan_.steps.begin() + static_cast<std::ptrdiff_t>(readers[0]);
     plan_.steps.insert(plan_.steps.erase(reader), steps.begin(), steps.end());
@@ -121,6 +113,31 @@ class RecurrenceFuser {
     };
     return is_plain(nest) && !nest->product && scan_.body == scan_.scan &&
            std::ranges::all_of(reads_in(nest->body), is_last);
+  }
+
+  /// If the reader at `place` is a piece of the next step, and the rest of that is element-wise, it
+  /// becomes the whole. It was cut off to read stored states, and these will be in registers.
+  void take_in_next(std::size_t place) {
+    Nest& piece = std::get<Nest>(plan_.steps[place]);
+    const Nest* next =
+        place + 1 < plan_.steps.size() ? std::get_if<Nest>(&plan_.steps[place + 1]) : nullptr;
+    if (!is_plain(next) || next->product || formula_of(*next)->reduces ||
+        !plan_.tensors[piece.tensor].name.empty()) {
+      return;
+    }
+    const Expr own = lang::make_access(piece.tensor, piece.body->dtype, piece.indices);
+    const std::vector<Expr> reads = find_all(next->body, [&](const lang::Node& node) {
+      return node.kind == Kind::Access && (node.id == piece.tensor || node.id == scan_.tensor);
+    });
+    if (reads.size() != 1 || !same_expr(reads[0], own)) {
+      return;
+    }
+    Nest whole = *next;
+    whole.body = replace(next->body, reads[0], formula_of(piece));
+    if (reduces_it(&whole)) {
+      piece = std::move(whole);
+      plan_.steps.erase(plan_.steps.begin() + static_cast<std::ptrdiff_t>(place) + 1);
+    }
   }
 
   /// The steps that take the place of `reader`.

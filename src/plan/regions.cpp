@@ -23,7 +23,7 @@ constexpr double kMostOverRoom = 4;
 constexpr double kLeastTasks = 4;
 /// The share of a tile's room that the members' results take in one window, so that they stay near
 /// the first-level cache. A longer window would rescale the totals less often.
-constexpr double kWindowShare = 0.25;
+constexpr double kWindowShare = 0.5;
 /// In units of the least tile. A product in place takes no more terms.
 constexpr double kLongestWindow = 16;
 
@@ -413,7 +413,7 @@ class RegionMaker {
     const double rows =
         row_axis ? lengths[*row_axis] = std::min(group.extents()[*row_axis], least) : 1;
     const int row_index = row_axis ? group.members()[0].axes[*row_axis] : -1;
-    const bool has_lanes = row_axis && rows > least / 8;
+    const bool has_lanes = row_axis && rows > least / 16;
     group.drop_whole_axes(lengths, has_lanes ? row_axis : std::nullopt);
     std::vector<Member> members(group.members().begin(), group.members().end());
     const int column = lengths.empty() ? -1 : find_column(members, is_kept);
@@ -425,8 +425,7 @@ class RegionMaker {
       const double share = member.column_mode_of(*member.result()) < 0 ? 0 : rows;
       bytes += share * static_cast<double>(size_of(member.body->dtype));
     }
-    const double share = getenv("WS") ? atof(getenv("WS")) : kWindowShare;
-    const double fitting = share * static_cast<double>(plan_.target.tile_bytes) / bytes;
+    const double fitting = kWindowShare * static_cast<double>(plan_.target.tile_bytes) / bytes;
     const double window = least * std::clamp(std::floor(fitting / least), 1.0, kLongestWindow);
     const std::optional<Totals> totals = with_running_totals(
         draft_, members, std::ceil(most_values(plan_, std::array{column}) / window), is_kept);

@@ -40,7 +40,9 @@ class Tiler {
     for (Region::Axis& axis : region_.axes) {
       const std::string name = plan_.indices[axis.whole].name;
       axis.index = static_cast<int>(plan_.indices.size());
-      plan_.indices.push_back({name, axis.index});
+      plan_.indices.push_back(
+          {name, axis.index,
+           plan_.indices[axis.whole].exact && axis.length == plan_.extents[axis.whole]});
       plan_.extents.push_back(axis.length);
       axis.origin = draft.add_tensor({.name = "first_" + name},
                                      {.dtype = DType::Int64, .fill = std::int64_t{0}});
@@ -73,8 +75,16 @@ class Tiler {
     for (const Region::State& state : phases.states) {
       region_.states.push_back({tiles_.at(state.tensor), tiles_.at(state.next)});
     }
-    for (std::vector<Step>* phase : {&region_.first, &region_.steps, &region_.open_steps}) {
+    for (std::vector<Step>* phase :
+         {&region_.first, &region_.steps, &region_.open_steps, &region_.last}) {
       share_passes(plan_, *phase);
+      store_while_reducing(plan_, *phase);
+      for (Step& step : *phase) {
+        if (auto* nest = std::get_if<Nest>(&step)) {
+          nest->split_index = -1;
+          nest->is_in_tile = true;
+        }
+      }
     }
     plan_.steps.emplace_back(std::move(region_));
   }
@@ -123,21 +133,29 @@ class Tiler {
     phase.push_back(std::move(steps.back()));
   }
 
-  /// Windows have any length, and a product that packs has other code for each.
   std::vector<Step> steps_for(const Goal& goal) {
     if (std::optional<Nest> product = as_product_in_place(draft_, goal)) {
       return {std::move(*product)};
     }
     draft_.start_search();
-    if (is_reduced_ && goal.indices.size() > 1 &&
-        goal.indices[goal.format.value_or(Format()).levels.back().mode] ==
-            region_.axes.back().index) {
-      Candidate loops = best_nest(draft_, goal);
-      if (loops.copies.empty()) {
-        return {std::move(loops.nest)};
-      }
+    std::vector<Step> steps = route_with_scans(draft_, goal).steps;
+    Nest& nest = std::get<Nest>(steps.back());
+    std::vector<int> order;
+    for (const LevelFormat& level : goal.format.value_or(Format()).levels) {
+      order.push_back(goal.indices[level.mode]);
     }
-    return route_with_scans(draft_, goal).steps;
+    std::optional<Candidate> loops;
+    if (nest.product && is_reduced_ && order.back() == region_.axes.back().index) {
+      // Windows have any length, and a product that packs would have other code for each.
+      loops = best_nest(draft_, {nest.body, goal.indices, goal.format});
+    } else if (!nest.body->reduces && !nest.scan && !nest.scatter && nest.outer != order) {
+      // The costs take a tile to be in the cache, but it is read or written only once, in memory.
+      loops = best_with_order(draft_, {nest.body, goal.indices, goal.format}, order);
+    }
+    if (loops && loops->copies.empty()) {
+      nest = std::move(loops->nest);
+    }
+    return steps;
   }
 
   void place(Step step, std::vector<Step>& phase) {
@@ -198,8 +216,7 @@ class Tiler {
         varies = std::max(varies, variation_along(region_.axes[axis]));
       }
     }
-    const bool has_lanes =
-        is_made && lanes_ >= 0 && modes[lanes_] >= 0 && (modes.back() >= 0 || getenv("OT"));
+    const bool has_lanes = is_made && lanes_ >= 0 && modes[lanes_] >= 0 && modes.back() >= 0;
     Storage storage = estimate_storage(
         has_lanes ? with_innermost(whole.format, modes[lanes_]) : whole.format, sizes, 1);
     storage.name = whole.name;

@@ -211,7 +211,11 @@ class TotalMaker {
     const Member floor = add_member(
         peak.next, "", operation(Op::Max, peak.next.result(), lang::make_literal(lowest)));
     const auto weight_of = [&](const Expr& value) {
-      return lang::make_call(Op::Exp, dtype, {operation(Op::Subtract, value, floor.result())});
+      return lang::make({.kind = Kind::Call,
+                         .op = Op::Exp,
+                         .dtype = dtype,
+                         .id = lang::kWeight,
+                         .operands = {operation(Op::Subtract, value, floor.result())}});
     };
     const Member factor = add_member(peak.next, "", weight_of(peak.previous));
     Member model = peak.next;

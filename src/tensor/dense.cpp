@@ -22,27 +22,39 @@ constexpr std::int64_t kBoxItems = 1024;
 /// An innermost loop under this length is mostly its start and its end.
 constexpr std::int64_t kShortLoop = 8;
 
-/// Transposes in squares of 4 x 4, for which every processor has shuffles. The source runs along
-/// `across`, and the target along `along`.
-void transpose_words(const std::uint32_t* source, std::uint32_t* target, const Axis& across,
-                     const Axis& along) {
-  using Row = std::uint32_t __attribute__((vector_size(16)));
-  const std::int64_t rows = across.extent / 4 * 4;
-  const std::int64_t columns = along.extent / 4 * 4;
-  for (std::int64_t row = 0; row < rows; row += 4) {
-    for (std::int64_t column = 0; column < columns; column += 4) {
-      std::array<Row, 4> square;
-      for (int line = 0; line < 4; ++line) {
+/// The lanes of one half of `a` and of `b`, in turns.
+template <std::size_t kFirst, class Row, std::size_t... kLanes>
+Row interleave(Row a, Row b, std::index_sequence<kLanes...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, (kFirst + kLanes / 2 + kLanes % 2 * sizeof...(kLanes))...);
+}
+
+/// Transposes in squares of 16 bytes a row, for which every processor has shuffles. The source runs
+/// along `across`, and the target along `along`.
+template <class Item>
+void transpose(const Item* source, Item* target, const Axis across, const Axis along) {
+  using Row [[gnu::vector_size(16)]] = Item;
+  constexpr std::int64_t kSide = sizeof(Row) / sizeof(Item);
+  const std::int64_t rows = across.extent / kSide * kSide;
+  const std::int64_t columns = along.extent / kSide * kSide;
+  for (std::int64_t row = 0; row < rows; row += kSide) {
+    for (std::int64_t column = 0; column < columns; column += kSide) {
+      Row square[kSide];  // NOLINT(modernize-avoid-c-arrays): a template would drop the attribute
+      for (int line = 0; line < kSide; ++line) {
         std::memcpy(&square[line], source + (column + line) * along.source_stride + row,
                     sizeof(Row));
       }
-      for (int round = 0; round < 2; ++round) {
-        square = {__builtin_shufflevector(square[0], square[2], 0, 4, 1, 5),
-                  __builtin_shufflevector(square[0], square[2], 2, 6, 3, 7),
-                  __builtin_shufflevector(square[1], square[3], 0, 4, 1, 5),
-                  __builtin_shufflevector(square[1], square[3], 2, 6, 3, 7)};
+#pragma GCC unroll 4
+      for (int round = 1; round < kSide; round *= 2) {
+        Row before[kSide];  // NOLINT(modernize-avoid-c-arrays)
+        std::copy_n(square, kSide, before);
+        for (int line = 0; line < kSide / 2; ++line) {
+          const auto lanes = std::make_index_sequence<kSide>();
+          square[2 * line] = interleave<0>(before[line], before[line + kSide / 2], lanes);
+          square[2 * line + 1] =
+              interleave<kSide / 2>(before[line], before[line + kSide / 2], lanes);
+        }
       }
-      for (int line = 0; line < 4; ++line) {
+      for (int line = 0; line < kSide; ++line) {
         std::memcpy(target + (row + line) * across.target_stride + column, &square[line],
                     sizeof(Row));
       }
@@ -58,9 +70,9 @@ void transpose_words(const std::uint32_t* source, std::uint32_t* target, const A
 template <class Item>
 void copy_box(const Item* source, Item* target, std::span<const Axis> axes) {
   const Axis axis = axes.front();
-  if constexpr (std::is_same_v<Item, std::uint32_t>) {
+  if constexpr (std::is_integral_v<Item>) {
     if (axes.size() == 2 && axis.source_stride == 1 && axes[1].target_stride == 1) {
-      transpose_words(source, target, axis, axes[1]);
+      transpose(source, target, axis, axes[1]);
       return;
     }
   }

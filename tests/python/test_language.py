@@ -188,6 +188,9 @@ REFUSALS = {
     "h(t) = h(t-1) * h(t-1) + x(t)": "not linear",
     "h(t) = tanh(h(t-1) + x(t))": "not linear",
     "h(t) = x(t) / h(t-1)": "not linear",
+    "h(t) = where(index(t) == 1, 2, h(t-1)) + x(t)": "not linear",
+    "h(t) = where(index(t) == 0, x(t), h(t-1))": "not linear",
+    "h(t) = where(index(t) == 0, 2, h(t-1)) + h(t-1) * x(t)": "not linear",
     "h(t) = cumsum(t, h(t-1)) + x(t)": "not linear",
     "t = " + "(" * 999 + "1" + ")" * 999: "nested over 256",
 }

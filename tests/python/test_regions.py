@@ -48,6 +48,52 @@ def test_skipping_masked_columns_changes_no_value(condition, threads):
     assert_close(kernel(), weights @ v)
 
 
+@pytest.mark.parametrize("format", ["csr", "bsr"])
+def test_a_sparse_band_is_read_in_dense_tiles(format, threads):
+    q, k, v = normal(3, LENGTH, 16)
+    band = abs(AHEAD) < 90
+    kernel = fb.compile(
+        ATTENTION.format("M(i,j)"), M=sp.csr_array(band).asformat(format), Q=q, K=k, V=v
+    )
+    assert "each tile skips" in kernel.explain()
+    assert_close(kernel(), softmax(np.where(band, q @ k.T, -np.inf), axis=1) @ v)
+
+
+def test_a_scattered_mask_stays_sparse():
+    q, k, v = normal(3, LENGTH, 16)
+    mask = AHEAD % 97 == 0
+    kernel = fb.compile(ATTENTION.format("M(i,j)"), M=sp.csr_array(mask), Q=q, K=k, V=v)
+    assert "each tile skips" not in kernel.explain()
+    assert_close(kernel(), softmax(np.where(mask, q @ k.T, -np.inf), axis=1) @ v)
+
+
+@pytest.mark.parametrize("slope", [-1e-3, 0, 1e-3])
+def test_running_totals_stay_accurate_over_long_rows(slope):
+    length = 1 << 20
+    q, v = np.ones((20, 1), np.float32), np.full((length, 4), 0.1, np.float32)
+    k = (np.arange(length)[:, None] * slope).astype(np.float32)
+    kernel = fb.compile(ATTENTION.format("true"), Q=q, K=k, V=v, outputs=["l", "O"])
+    assert "carries state" in kernel.explain()
+    total, mean = kernel()
+    exact = np.exp(k.astype(float) - k.max()).sum()
+    np.testing.assert_allclose(total.to_numpy(), exact, rtol=1e-5)
+    np.testing.assert_allclose(mean.to_numpy(), 0.1, rtol=1e-4)
+
+
+@pytest.mark.parametrize("run", [fb.compute, fb.interpret])
+@pytest.mark.parametrize("factor", [0.5, 1])
+@pytest.mark.parametrize(
+    "previous", ["where(index(t) == 0, s(d), h(t-1,d))", "where(index(t) > 0, h(t-1,d), s(d))"]
+)
+def test_a_recurrence_starts_from_a_given_state(previous, factor, run):
+    x, s = normal(300, 5), normal(5)
+    state, expected = s, []
+    for row in x:
+        state = factor * state + row
+        expected.append(state)
+    assert_close(run(f"h(t,d) = {factor} * {previous} + x(t,d)", x=x, s=s), expected)
+
+
 def test_attention_needs_no_room_for_all_scores():
     x = np.broadcast_to(np.float32(1), (400_000, 16))
     plan = fb.compile(ATTENTION.format("index(j) <= index(i)"), Q=x, K=x, V=x).explain()

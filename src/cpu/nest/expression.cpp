@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "base/fail.hpp"
+#include "brgemm/block.hpp"
 #include "cpu/nest/access.hpp"
 #include "cpu/nest/reduction.hpp"
+#include "ir/functions.hpp"
 
 namespace fibril::cpu {
 namespace {
@@ -103,6 +106,27 @@ Value fault_of(Emitter& emitter, const Expr& call, const std::vector<Term>& oper
   return fault;
 }
 
+/// A function such as exp is one long chain of instructions. Several vectors go through it as one
+/// wide one, so that their chains are interleaved.
+std::vector<Number> apply_together(Emitter& emitter, const lang::Node& call,
+                                   std::span<const Number> parts) {
+  const std::size_t most = emitter.plan.target.unit.registers / 8;
+  std::vector<Number> results;
+  for (std::size_t count = 0; !parts.empty(); parts = parts.subspan(count)) {
+    count = std::bit_floor(std::min(parts.size(), most));
+    std::vector<Value> vectors(count);
+    std::ranges::transform(parts.first(count), vectors.begin(), &Number::real);
+    Number wide{parts[0].dtype, brgemm::concatenate(vectors)};
+    wide = call.id == lang::kWeight
+               ? Number{wide.dtype, ir::exp_of_nonpositive(wide.real)}
+               : ir::apply(emitter.builder, call.op, call.dtype, std::array{wide});
+    for (int first = 0; first < wide.lanes(); first += parts[0].lanes()) {
+      results.push_back(extract(wide, first, parts[0].lanes()));
+    }
+  }
+  return results;
+}
+
 Term evaluate_call(Emitter& emitter, const Expr& call, Scope& scope) {
   std::vector<Term> operands{evaluate(emitter, call->operands[0], scope)};
   if (call->op == Op::Where && call->reduces && !scope.varies(call->operands[0]->free)) {
@@ -125,6 +149,15 @@ Term evaluate_call(Emitter& emitter, const Expr& call, Scope& scope) {
     }
   }
   Term term{{}, call->can_fail ? fault_of(emitter, call, operands, scope) : 0};
+  const auto is_like_first = [&](const Number& part) {
+    return !part.real.is_constant() && part.lanes() == operands[0].parts[0].lanes();
+  };
+  if (is_transcendental(call->op) && !ir::calls_library(call->op, call->dtype) &&
+      (vectors == 1 || operands[0].parts[0].lanes() > 1) &&
+      std::ranges::all_of(operands[0].parts, is_like_first)) {
+    term.parts = apply_together(emitter, *call, operands[0].parts);
+    return term;
+  }
   for (int vector = 0; vector < static_cast<int>(vectors); ++vector) {
     std::vector<Number> numbers;
     numbers.reserve(operands.size());
@@ -137,32 +170,44 @@ Term evaluate_call(Emitter& emitter, const Expr& call, Scope& scope) {
   return term;
 }
 
-/// One step of the nest's recurrence. Its state is the nest's second result, and lies as the
-/// initial one does.
+/// Of one vector, in an array that lies as the nest's state does.
+Value state_address(Emitter& emitter, const Value& array, const Scope& scope, int vector) {
+  const plan::Store& state = emitter.nest.state.value();
+  const plan::Storage& storage = emitter.plan.tensors[state.tensor];
+  Value position = 0;
+  for (const LevelFormat& level : storage.format.levels) {
+    const int index = storage.indices[level.mode];
+    position = position * emitter.extent(index) + scope.at.at(index);
+  }
+  return offset(array, position + vector * scope.lanes.value_or(Lanes()).width,
+                size_of(state.value->dtype));
+}
+
+/// One step of a recurrence whose latest values are the nest's state.
 Term take_step(Emitter& emitter, const Expr& recurrence, Scope& scope) {
   const Term factor = evaluate(emitter, recurrence->operands.front(), scope);
   const Term term = evaluate(emitter, recurrence->operands.back(), scope);
-  const lang::Node& initial = *initial_of(*recurrence);
-  Value position = 0;
-  for (const LevelFormat& level : emitter.plan.tensors[initial.id].format.levels) {
-    const int index = initial.operands[level.mode]->id;
-    position = position * emitter.extent(index) + scope.at.at(index);
-  }
-  const Value state = emitter.pointer({Argument::Kind::ResultValues, 1});
-  const Value before = select(equal(scope.at.at(recurrence->id), 0),
-                              emitter.pointer({Argument::Kind::Values, initial.id}), state);
+  const Value before =
+      select(equal(scope.at.at(recurrence->id), 0),
+             emitter.pointer({Argument::Kind::Values, initial_of(*recurrence)->id}),
+             emitter.pointer({Argument::Kind::ResultValues, 1}));
   const Lanes lanes = scope.lanes.value_or(Lanes());
   Term next;
   for (int vector = 0; vector < lanes.vectors; ++vector) {
-    const auto in = [&](const Value& array) {
-      return offset(array, position + vector * lanes.width, size_of(recurrence->dtype));
-    };
-    const Number old =
-        ir::load_number(in(before), recurrence->dtype, lanes.width, lanes.mask(vector), false);
+    const Number old = ir::load_number(state_address(emitter, before, scope, vector),
+                                       recurrence->dtype, lanes.width, lanes.mask(vector), false);
     next.parts.push_back(ir::multiply_add(factor.part(vector), old, term.part(vector)));
-    store_number(in(state), next.parts.back(), lanes.mask(vector));
   }
   return next;
+}
+
+void store_state(Emitter& emitter, const Term& term, const Scope& scope) {
+  const Lanes lanes = scope.lanes.value_or(Lanes());
+  for (int vector = 0; vector < lanes.vectors; ++vector) {
+    store_number(
+        state_address(emitter, emitter.pointer({Argument::Kind::ResultValues, 1}), scope, vector),
+        broadcast(term.part(vector), lanes.width), lanes.mask(vector));
+  }
 }
 
 }  // namespace
@@ -181,6 +226,9 @@ Term evaluate(Emitter& emitter, const Expr& expr, Scope& scope) {
     case Kind::Reduce: term = emit_reduction(emitter, expr, scope); break;
     case Kind::Recurrence: term = take_step(emitter, expr, scope); break;
     default: internal_error("a scan outside its own nest");
+  }
+  if (emitter.nest.state && emitter.nest.state->value == expr) {
+    store_state(emitter, term, scope);
   }
   return scope.known[expr.get()] = term;
 }

@@ -27,6 +27,7 @@ struct Argument {
     Constant,           ///< number `id` of the kernel's constants
     Function,           ///< number `id` of the kernel's functions
     MostEntries,        ///< that memory could hold, after which counting stops
+    Ahead,              ///< the call's
     ResultBounds,       ///< level `part`
     ResultCoordinates,  ///< level `part`
     // The rest differ from task to task.

@@ -1,6 +1,7 @@
 #include "cpu/nest/vector_loop.hpp"
 
 #include "base/arithmetic.hpp"
+#include "cpu/nest/ahead.hpp"
 
 namespace fibril::cpu {
 
@@ -23,7 +24,10 @@ void emit_vector_loop(Emitter& emitter, int index, const levels::Fiber& range, c
   const Value whole_end = range.end - (range.end - range.begin) % step;
   builder.for_range(
       range.begin, whole_end, step,
-      [&](const Value& first) { emit_tile(first, tile.vectors, tile.lanes); },
+      [&](const Value& first) {
+        fetch_ahead(emitter, tile.fetches_ahead ? tile.vectors : 0);
+        emit_tile(first, tile.vectors, tile.lanes);
+      },
       emitter.plan.indices[index].name + ", in tiles");
   if (!tile.extent) {
     builder.for_range(

@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.hpp"
 #include "brgemm/tile.hpp"
+#include "cpu/nest/ahead.hpp"
 #include "cpu/nest/store.hpp"
 #include "cpu/nest/vector_loop.hpp"
 #include "cpu/runtime/memory.hpp"
@@ -17,6 +18,9 @@ namespace {
 constexpr int kMostRows = 8;
 /// The fewest sums that hide the latency of a multiplication.
 constexpr int kLeastSums = 8;
+/// A tile starts by fetching a line for so many of its steps, up to as many as can be under way.
+constexpr std::int64_t kStepsPerLine = 4;
+constexpr std::int64_t kMostLines = 16;
 
 brgemm::Method method_of(const plan::Plan& plan, const plan::Product& product) {
   return {plan.target.unit, product.a->dtype, product.b->dtype, product.sum->dtype};
@@ -27,6 +31,9 @@ Tile columns_of(const plan::Plan& plan, const plan::Product& product) {
   const int column = product.columns[0];
   Tile tile{method_of(plan, product).lanes(), plan.target.unit.registers / 8};
   if (plan.indices[column].exact) {
+    while (tile.lanes > 4 && tile.lanes / 2 >= plan.extents[column]) {
+      tile.lanes /= 2;
+    }
     const std::int64_t vectors = ceil_divide(plan.extents[column], tile.lanes);
     tile.extent = plan.extents[column];
     tile.vectors = static_cast<int>(ceil_divide(vectors, ceil_divide(vectors, tile.vectors)));
@@ -124,6 +131,8 @@ class InPlaceEmitter {
         product_.b->dtype, {address_in(*product_.b, outside)}, true, stride_of(*product_.b, depth)};
     brgemm::Sums sums(builder_, method_of(emitter_.plan, product_),
                       {height, lanes.vectors * lanes.width, lanes.width});
+    fetch_ahead(emitter_, static_cast<int>(
+                              std::min(emitter_.plan.extents[depth] / kStepsPerLine, kMostLines)));
     sums.mask_tail(lanes.tail);
     sums.add_batch(0, 1, extent_of(depth), [&](const Value&) { return brgemm::Pair{a, b}; });
     for (int row = 0; row < height; ++row) {

@@ -49,35 +49,44 @@ class RegionRunner::Worker {
         whole_(whole),
         grid_(grid),
         tile_(grid.extents.size()),
+        next_(tile_),
         call_(runner.plan_, region_, whole, grid.lengths, results) {}
 
   void run(std::int64_t task) {
-    std::optional<std::size_t> ordered;
-    for (std::size_t axis = tile_.size(); axis-- > 0;) {
-      const std::int64_t length = grid_.lengths[axis];
-      const bool is_shared = region_.axes[axis].role == Role::Shared;
-      const std::int64_t count = is_shared ? ceil_divide(grid_.extents[axis], length) : 1;
-      // Under a causal mask the last rows take longest, so they go first.
-      const std::int64_t begin = (region_.mask ? count - 1 - task % count : task % count) * length;
-      tile_[axis] = {begin, std::min(begin + length, grid_.extents[axis])};
-      task /= count;
-      ordered = is_shared ? ordered : axis;
-    }
+    place(task, tile_);
+    place(std::min(task + 1, grid_.tasks - 1), next_);  // most likely this thread's
+    call_.look_ahead(tile_, next_);
+    const auto ordered = static_cast<std::size_t>(
+        std::ranges::find_if(region_.axes,
+                             [](const auto& axis) { return axis.role != Role::Shared; }) -
+        region_.axes.begin());
     run_phase(kFirst);
-    if (!ordered) {
+    if (ordered == tile_.size()) {
       run_phase(kEach);
     } else if (!grid_.skips) {
-      const Stretch all{0, grid_.extents[*ordered]};
-      run_in_order(*ordered, {all, {all}});
+      const Stretch all{0, grid_.extents[ordered]};
+      run_in_order(ordered, {all, {all}});
     } else {
       for (const OpenColumns& open : open_columns()) {
-        run_in_order(*ordered, open);
+        run_in_order(ordered, open);
       }
     }
     run_phase(kLast);
   }
 
  private:
+  /// Sets `tile` to the first of a task.
+  void place(std::int64_t task, std::vector<Stretch>& tile) const {
+    for (std::size_t axis = tile.size(); axis-- > 0;) {
+      const std::int64_t length = grid_.lengths[axis];
+      const std::int64_t count =
+          region_.axes[axis].role == Role::Shared ? ceil_divide(grid_.extents[axis], length) : 1;
+      const std::int64_t begin = task % count * length;
+      tile[axis] = {begin, std::min(begin + length, grid_.extents[axis])};
+      task /= count;
+    }
+  }
+
   void run_phase(PhaseNumber number) {
     const Phase& phase = runner_.phases_[number];
     if (region_.phases()[number]->empty()) {
@@ -138,6 +147,7 @@ class RegionRunner::Worker {
   const Call& whole_;
   const Grid& grid_;
   std::vector<Stretch> tile_;  // by axis
+  std::vector<Stretch> next_;
   TileCall call_;
   std::array<Sequence::Made, 4> made_;
   std::map<std::int64_t, std::vector<OpenColumns>> open_;
@@ -193,9 +203,8 @@ RegionRunner::Grid RegionRunner::make_grid(const Call& call) const {
   grid.workers = count_workers(plan_.target, tiles * tile_cycles_);
   const bool has_windows = region_.axes.back().role == Role::Reduced;
   if (has_windows && single) {
-    grid.lengths[*single] = std::clamp<std::int64_t>(
-        std::min(static_cast<std::int64_t>(0.25 / fullness), grid.extents[*single] / 4), 1,
-        kMostJoined);
+    grid.lengths[*single] = std::clamp<std::int64_t>(static_cast<std::int64_t>(0.5 / fullness), 1,
+                                                     std::min(grid.extents[*single], kMostJoined));
   }
   const auto count_tasks = [&] {
     std::int64_t tasks = 1;

@@ -30,7 +30,9 @@ TileCall::TileCall(const plan::Plan& plan, const plan::Region& region, const Cal
       wholes_(results),
       extents_(whole.extents),
       call_{whole.program, extents_, whole.tensors},
-      origins_(lengths.size()) {
+      origins_(lengths.size()),
+      ahead_(region.operands.size() + region.results.size() + 1) {
+  call_.ahead = ahead_.data();
   extents_.resize(plan.indices.size());
   origin_tensors_.reserve(lengths.size());
   for (std::size_t at = 0; at < lengths.size(); ++at) {
@@ -101,6 +103,35 @@ void TileCall::move_to(std::span<const Stretch> tile) {
       cut(*view, *whole_.tensors[region_.operands[at].whole], region_.operands[at]);
     }
   }
+}
+
+void TileCall::look_ahead(std::span<const Stretch> tile, std::span<const Stretch> next) {
+  Ahead* last = ahead_.data();
+  const auto add = [&](View& view, const Tensor& whole, const plan::Region::Part& part) {
+    cut(view, whole, part);
+    const Tensor& own = view.tensor();
+    if (own.nnz() > 0 && is_contiguous(*own.pattern())) {
+      *last = {own.values().data(), own.nnz() * static_cast<std::int64_t>(size_of(own.dtype())),
+               last + 1};
+      ++last;
+    }
+  };
+  tile_ = tile;
+  for (std::size_t at = 0; at < results_.size(); ++at) {
+    add(results_[at], wholes_[at], region_.results[at]);
+  }
+  tile_ = next;
+  for (std::size_t at = 0; at < operands_.size(); ++at) {
+    const plan::Region::Part& part = region_.operands[at];
+    bool moves = false;
+    for (std::size_t axis = 0; axis < tile.size(); ++axis) {
+      moves = moves || (part.modes[axis] >= 0 && next[axis].begin != tile[axis].begin);
+    }
+    if (std::optional<View>& view = operands_[at]; view && moves) {
+      add(*view, *whole_.tensors[part.whole], part);
+    }
+  }
+  *last = {};
 }
 
 void TileCall::copy_in(const plan::Region::Part& part) {

@@ -21,6 +21,9 @@ class TileCall {
   /// Sets the tile's extents, and views the parts of dense tensors in it.
   void move_to(std::span<const Stretch> tile);
 
+  /// Has the steps fetch the operands' parts in the `next` tile, and the results' in `tile`.
+  void look_ahead(std::span<const Stretch> tile, std::span<const Stretch> next);
+
   /// Makes the part of a sparse operand dense.
   void copy_in(const plan::Region::Part& part);
 
@@ -65,6 +68,7 @@ class TileCall {
   std::vector<Tensor> origin_tensors_;
   std::vector<std::optional<View>> operands_;  // none for a sparse one
   std::vector<View> results_;
+  std::vector<Ahead> ahead_;
   Arena arena_;
   std::map<int, View> scratch_;
 };

@@ -7,11 +7,19 @@
 
 namespace fibril::cpu {
 
+/// A list of stretches of memory, which ends with an empty one.
+struct alignas(32) Ahead {
+  const std::byte* next = nullptr;
+  std::int64_t bytes = 0;
+  const Ahead* rest = nullptr;
+};
+
 /// One run of a plan.
 struct Call {
   const lang::Program& program;
   const std::vector<std::int64_t>& extents;  ///< exact, by the program's index
   std::vector<const Tensor*> tensors;        ///< by the plan's number; null until made
+  Ahead* ahead = nullptr;  ///< in a region: what its kernels fetch into the cache as they go
 };
 
 /// Adds the time for which it lives to a total.

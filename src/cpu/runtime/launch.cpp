@@ -34,6 +34,7 @@ Slot shared_slot(const Argument& argument, const Kernel& kernel, const Call& cal
     case Argument::Kind::Stride: return {pattern().strides[argument.part]};
     case Argument::Kind::Extent: return {call.extents[argument.id]};
     case Argument::Kind::Function: return {address(kernel.functions[argument.id])};
+    case Argument::Kind::Ahead: return {address(call.ahead)};
     case Argument::Kind::MostEntries: return {launch.most_entries};
     case Argument::Kind::ResultBounds: return {result(&Level::bounds)};
     case Argument::Kind::ResultCoordinates: return {result(&Level::coordinates)};
