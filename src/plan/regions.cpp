@@ -413,8 +413,7 @@ class RegionMaker {
     const double rows =
         row_axis ? lengths[*row_axis] = std::min(group.extents()[*row_axis], least) : 1;
     const int row_index = row_axis ? group.members()[0].axes[*row_axis] : -1;
-    const bool has_lanes = row_axis && rows > least / 16;
-    group.drop_whole_axes(lengths, has_lanes ? row_axis : std::nullopt);
+    group.drop_whole_axes(lengths, row_axis);
     std::vector<Member> members(group.members().begin(), group.members().end());
     const int column = lengths.empty() ? -1 : find_column(members, is_kept);
     if (column < 0) {
@@ -438,8 +437,9 @@ class RegionMaker {
       tiling.mask->finite.clear();
       tiling.mask->keeps_closed = false;
     }
-    if (has_lanes) {
-      tiling.lanes = static_cast<int>(
+    if (row_axis) {
+      tiling.has_lanes = rows > least / 16;
+      tiling.rows = static_cast<int>(
           std::ranges::find(tiling.axes, row_index, &Region::Axis::whole) - tiling.axes.begin());
     }
     tiling.axes.push_back({.whole = column,

@@ -33,7 +33,11 @@ Expr opened(const Expr& expr, const Region::Mask& mask) {
 class Tiler {
  public:
   Tiler(Draft& draft, Tiling tiling, FunctionRef<bool(int)> is_kept)
-      : draft_(draft), plan_(draft.plan), lanes_(tiling.lanes), is_kept_(is_kept) {
+      : draft_(draft),
+        plan_(draft.plan),
+        rows_(tiling.rows),
+        lanes_(tiling.has_lanes ? tiling.rows : -1),
+        is_kept_(is_kept) {
     region_.axes = std::move(tiling.axes);
     region_.mask = std::move(tiling.mask);
     is_reduced_ = region_.axes.back().role == Role::Reduced;
@@ -140,17 +144,24 @@ class Tiler {
     draft_.start_search();
     std::vector<Step> steps = route_with_scans(draft_, goal).steps;
     Nest& nest = std::get<Nest>(steps.back());
+    const Goal own{formula_of(nest), goal.indices, goal.format};
     std::vector<int> order;
     for (const LevelFormat& level : goal.format.value_or(Format()).levels) {
       order.push_back(goal.indices[level.mode]);
     }
     std::optional<Candidate> loops;
-    if (nest.product && is_reduced_ && order.back() == region_.axes.back().index) {
-      // Windows have any length, and a product that packs would have other code for each.
-      loops = best_nest(draft_, {nest.body, goal.indices, goal.format});
-    } else if (!nest.body->reduces && !nest.scan && !nest.scatter && nest.outer != order) {
+    if (is_reduced_ && rows_ >= 0 && lanes_ < 0 && own.expr->reduces &&
+        order.back() == region_.axes.back().index) {
+      // A few rows each take a column of an operand while it is in the first-level cache. Windows
+      // have any length, and a product that packs would have other code for each.
+      std::ranges::stable_partition(order,
+                                    [&](int index) { return index != region_.axes[rows_].index; });
+      std::ranges::copy((IndexSet(loops_of(own)) - IndexSet(order)).items(),
+                        std::back_inserter(order));
+      loops = best_with_order(draft_, own, order);
+    } else if (!own.expr->reduces && !nest.scan && nest.outer != order) {
       // The costs take a tile to be in the cache, but it is read or written only once, in memory.
-      loops = best_with_order(draft_, {nest.body, goal.indices, goal.format}, order);
+      loops = best_with_order(draft_, own, order);
     }
     if (loops && loops->copies.empty()) {
       nest = std::move(loops->nest);
@@ -345,7 +356,8 @@ class Tiler {
 
   Draft& draft_;
   Plan& plan_;
-  int lanes_;
+  int rows_;
+  int lanes_;  // the axis of the rows if vectors run along it, or else -1
   FunctionRef<bool(int)> is_kept_;
   bool is_reduced_ = false;
   Region region_;

@@ -10,8 +10,8 @@ namespace fibril::plan {
 struct Tiling {
   /// Each with the whole index, the length and the role. A reduced one comes last.
   std::vector<Region::Axis> axes;
-  /// The axis along which vectors run in all tensors that have columns, or -1 to keep their layout.
-  int lanes = -1;
+  int rows = -1;           ///< the axis along which a window's operands are read again, if any
+  bool has_lanes = false;  ///< whether vectors run along it in all tensors that have columns
   std::optional<Region::Mask> mask;
 };
 

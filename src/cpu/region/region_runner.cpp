@@ -50,12 +50,22 @@ class RegionRunner::Worker {
         grid_(grid),
         tile_(grid.extents.size()),
         next_(tile_),
-        call_(runner.plan_, region_, whole, grid.lengths, results) {}
+        call_(runner.spare_.exchange(nullptr)) {
+    call_ =
+        call_ ? std::move(call_) : std::make_unique<TileCall>(runner.plan_, region_, whole.program);
+    call_->start(whole, grid.lengths, results);
+  }
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() {
+    call_->finish();
+    call_.reset(runner_.spare_.exchange(call_.release()));
+  }
 
   void run(std::int64_t task) {
     place(task, tile_);
     place(std::min(task + 1, grid_.tasks - 1), next_);  // most likely this thread's
-    call_.look_ahead(tile_, next_);
+    call_->look_ahead(tile_, next_);
     const auto ordered = static_cast<std::size_t>(
         std::ranges::find_if(region_.axes,
                              [](const auto& axis) { return axis.role != Role::Shared; }) -
@@ -92,15 +102,16 @@ class RegionRunner::Worker {
     if (region_.phases()[number]->empty()) {
       return;
     }
-    call_.move_to(tile_);
+    call_->move_to(tile_);
     for (const plan::Region::Part* part : phase.reads) {
       if (!whole_.tensors[part->whole]->is_dense()) {
-        call_.copy_in(*part);
+        call_->copy_in(*part);
       }
     }
-    phase.steps.run(call_.call(), [&](int tensor) { return call_.out_for(tensor); }, made_[number]);
+    phase.steps.run(
+        call_->call(), [&](int tensor) { return call_->out_for(tensor); }, made_[number]);
     for (const std::size_t result : phase.results) {
-      call_.copy_out(result);
+      call_->copy_out(result);
     }
   }
 
@@ -116,7 +127,7 @@ class RegionRunner::Worker {
       mixed = std::find_if(mixed, open.mixed.end(),
                            [&](const Stretch& own) { return own.end > first; });
       run_phase(mixed == open.mixed.end() || mixed->begin >= tile_[axis].end ? kOpen : kEach);
-      call_.advance_states();
+      call_->advance_states();
     }
   }
 
@@ -148,7 +159,7 @@ class RegionRunner::Worker {
   const Grid& grid_;
   std::vector<Stretch> tile_;  // by axis
   std::vector<Stretch> next_;
-  TileCall call_;
+  std::unique_ptr<TileCall> call_;
   std::array<Sequence::Made, 4> made_;
   std::map<std::int64_t, std::vector<OpenColumns>> open_;
 };
@@ -182,6 +193,10 @@ RegionRunner::RegionRunner(const Setting& setting, const plan::Region& region, C
   }
 }
 
+RegionRunner::~RegionRunner() {
+  delete spare_.load();
+}
+
 /// With windows, the tiles do not depend on the threads, since the order of a sum depends on them.
 /// Otherwise the last shared axis is cut so that each thread gets the same number.
 RegionRunner::Grid RegionRunner::make_grid(const Call& call) const {
@@ -192,7 +207,9 @@ RegionRunner::Grid RegionRunner::make_grid(const Call& call) const {
   std::optional<std::size_t> single;
   for (const plan::Region::Axis& axis : region_.axes) {
     last = axis.role == Role::Shared ? grid.extents.size() : last;
-    single = axis.role == Role::Shared && axis.length == 1 ? grid.extents.size() : single;
+    single = axis.role == Role::Shared && axis.length == 1 && !plan_.indices[axis.index].exact
+                 ? grid.extents.size()
+                 : single;
     const std::int64_t extent =
         grid.extents.emplace_back(call.extents[plan_.indices[axis.whole].origin]);
     const double share = static_cast<double>(extent) / static_cast<double>(axis.length);
@@ -246,7 +263,8 @@ void RegionRunner::run(Call& call, Outs outs, Results results) const {
 std::string RegionRunner::explain(Call& call, Stage stage) const {
   const OneThread alone;
   const Grid grid = make_grid(call);
-  TileCall tile(plan_, region_, call, grid.lengths, {});
+  TileCall tile(plan_, region_, call.program);
+  tile.start(call, grid.lengths, {});
   std::vector<Stretch> first;
   for (const std::int64_t length : grid.lengths) {
     first.push_back({0, length});

@@ -4,11 +4,16 @@
 
 namespace fibril::cpu {
 
+class TileCall;
+
 /// Runs a region's steps on one tile after another. Threads share the tiles, and not the steps. A
 /// *task* is one tile along the shared axes, with all that follow each other along the other axis.
 class RegionRunner final : public StepRunner {
  public:
   RegionRunner(const Setting& setting, const plan::Region& region, Call& call);
+  RegionRunner(const RegionRunner&) = delete;
+  RegionRunner& operator=(const RegionRunner&) = delete;
+  ~RegionRunner() override;
 
   void run(Call& call, Outs outs, Results results) const override;
   [[nodiscard]] std::string explain(Call& call, Stage stage) const override;
@@ -41,6 +46,8 @@ class RegionRunner final : public StepRunner {
   const plan::Region& region_;
   std::vector<Phase> phases_;  // in the region's order
   double tile_cycles_ = 0;
+  /// Owned. To make one takes longer than a small call does.
+  mutable std::atomic<TileCall*> spare_{nullptr};
 };
 
 }  // namespace fibril::cpu

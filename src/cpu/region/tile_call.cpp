@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <ranges>
 
-#include "cpu/runtime/memory.hpp"
 #include "tensor/dense.hpp"
 
 namespace fibril::cpu {
 
-TileCall::View::View(const Pattern& model, std::byte* data, const Scalar& fill)
-    : pattern_(std::make_shared<Pattern>(model)), tensor_(pattern_, {data, 0}, fill) {}
+TileCall::View::View(const Format& format, const Scalar& fill)
+    : pattern_(std::make_shared<Pattern>(*dense_pattern(Shape(format.depth()), format))),
+      tensor_(pattern_, {}, fill) {}
 
 void TileCall::View::point_at(std::byte* data) {
   tensor_ = {pattern_, {data, 0}, tensor_.fill()};
@@ -22,62 +22,71 @@ void TileCall::View::pack() {
   }
 }
 
-TileCall::TileCall(const plan::Plan& plan, const plan::Region& region, const Call& whole,
-                   std::span<const std::int64_t> lengths, std::span<const Tensor> results)
+TileCall::TileCall(const plan::Plan& plan, const plan::Region& region, const lang::Program& program)
     : plan_(plan),
       region_(region),
-      whole_(whole),
-      wholes_(results),
-      extents_(whole.extents),
-      call_{whole.program, extents_, whole.tensors},
-      origins_(lengths.size()),
+      call_{program, extents_},
+      origins_(region.axes.size()),
       ahead_(region.operands.size() + region.results.size() + 1) {
   call_.ahead = ahead_.data();
-  extents_.resize(plan.indices.size());
-  origin_tensors_.reserve(lengths.size());
-  for (std::size_t at = 0; at < lengths.size(); ++at) {
-    extents_[region.axes[at].index] = lengths[at];
-    call_.tensors[region.axes[at].origin] = &origin_tensors_.emplace_back(
-        Tensor::view(DType::Int64, {}, {&origins_[at], sizeof(std::int64_t)}));
+  for (std::int64_t& origin : origins_) {
+    origin_tensors_.push_back(Tensor::view(DType::Int64, {}, {&origin, sizeof(origin)}));
   }
-  std::vector<int> scratch;
-  operands_.resize(region.operands.size());
-  for (std::size_t at = 0; at < operands_.size(); ++at) {
-    const plan::Region::Part& part = region.operands[at];
-    if (const Tensor& operand = *whole.tensors[part.whole]; operand.is_dense()) {
-      call_.tensors[part.tile] =
-          &operands_[at].emplace(*operand.pattern(), nullptr, operand.fill()).tensor();
-    } else {
-      scratch.push_back(part.tile);
-    }
+  for (const plan::Region::Part& part : region.operands) {
+    operands_.emplace_back(Format(), plan.types[part.whole].fill);
   }
-  for (const Tensor& result : results) {
-    results_.emplace_back(*result.pattern(), nullptr, result.fill());
+  for (const plan::Region::Part& part : region.results) {
+    results_.emplace_back(Format(), plan.types[part.whole].fill);
   }
-  for (const std::vector<plan::Step>* phase :
-       {&region.first, &region.steps, &region.open_steps, &region.last}) {
+  for (const std::vector<plan::Step>* phase : region.phases()) {
     for (const plan::Step& step : *phase) {
-      if (const auto* nest = std::get_if<plan::Nest>(&step)) {
-        std::ranges::copy(results_of(*nest), std::back_inserter(scratch));
+      for (const int tensor :
+           std::holds_alternative<plan::Nest>(step) ? results_of(step) : std::vector<int>()) {
+        scratch_.try_emplace(tensor, plan.tensors[tensor].format, plan.types[tensor].fill);
       }
     }
   }
-  std::ranges::sort(scratch);
-  add_scratch({scratch.begin(), std::ranges::unique(scratch).begin()});
 }
 
-void TileCall::add_scratch(std::span<const int> tensors) {
-  const auto take = [&](int tensor) {
-    const auto bytes = static_cast<std::int64_t>(size_of(plan_.types[tensor].dtype));
-    return arena_.take<std::byte>(saturating_product(result_shape(plan_, tensor, call_)) * bytes);
-  };
-  std::ranges::for_each(tensors, take);
-  arena_ = Arena(arena_.used());
-  for (const int tensor : tensors) {
-    Shape shape = result_shape(plan_, tensor, call_);
-    const Pattern model{.shape = shape, .format = plan_.tensors[tensor].format, .strides = shape};
-    scratch_.try_emplace(tensor, model, take(tensor), plan_.types[tensor].fill);
+void TileCall::start(const Call& whole, std::span<const std::int64_t> lengths,
+                     std::span<const Tensor> results) {
+  whole_ = &whole;
+  wholes_ = results;
+  extents_ = whole.extents;
+  extents_.resize(plan_.indices.size());
+  call_.tensors = whole.tensors;
+  for (std::size_t at = 0; at < lengths.size(); ++at) {
+    extents_[region_.axes[at].index] = lengths[at];
+    call_.tensors[region_.axes[at].origin] = &origin_tensors_[at];
   }
+  for (std::size_t at = 0; at < operands_.size(); ++at) {
+    const plan::Region::Part& part = region_.operands[at];
+    if (const Tensor& operand = *whole.tensors[part.whole]; operand.is_dense()) {
+      operands_[at].follow(operand);
+      call_.tensors[part.tile] = &operands_[at].tensor();
+    } else {
+      scratch_.try_emplace(part.tile, plan_.tensors[part.tile].format, operand.fill());
+    }
+  }
+  for (std::size_t at = 0; at < results.size(); ++at) {
+    results_[at].follow(results[at]);
+  }
+  const auto carve = [&] {
+    for (auto& [tensor, view] : scratch_) {
+      fit(view, tensor);
+      const auto bytes = static_cast<std::int64_t>(size_of(view.tensor().dtype()));
+      view.point_at(arena_.take<std::byte>(saturating_product(view.shape()) * bytes));
+    }
+  };
+  carve();  // which only adds up the sizes
+  arena_ = Arena(arena_.used());
+  carve();
+}
+
+void TileCall::fit(View& view, int tensor) const {
+  std::ranges::transform(plan_.tensors[tensor].indices, view.shape().begin(),
+                         [&](int index) { return extents_[plan_.indices[index].origin]; });
+  view.pack();
 }
 
 void TileCall::cut(View& view, const Tensor& whole, const plan::Region::Part& part) const {
@@ -99,8 +108,8 @@ void TileCall::move_to(std::span<const Stretch> tile) {
     origins_[axis] = tile[axis].begin;
   }
   for (std::size_t at = 0; at < operands_.size(); ++at) {
-    if (std::optional<View>& view = operands_[at]) {
-      cut(*view, *whole_.tensors[region_.operands[at].whole], region_.operands[at]);
+    if (const Tensor& whole = *whole_->tensors[region_.operands[at].whole]; whole.is_dense()) {
+      cut(operands_[at], whole, region_.operands[at]);
     }
   }
 }
@@ -127,8 +136,8 @@ void TileCall::look_ahead(std::span<const Stretch> tile, std::span<const Stretch
     for (std::size_t axis = 0; axis < tile.size(); ++axis) {
       moves = moves || (part.modes[axis] >= 0 && next[axis].begin != tile[axis].begin);
     }
-    if (std::optional<View>& view = operands_[at]; view && moves) {
-      add(*view, *whole_.tensors[part.whole], part);
+    if (const Tensor& whole = *whole_->tensors[part.whole]; whole.is_dense() && moves) {
+      add(operands_[at], whole, part);
     }
   }
   *last = {};
@@ -139,7 +148,7 @@ void TileCall::copy_in(const plan::Region::Part& part) {
     return tile_[std::ranges::find(part.modes, mode) - part.modes.begin()];
   };
   call_.tensors[part.tile] = out_for(part.tile);
-  copy_sparse_part(*whole_.tensors[part.whole], along(0), along(1), *call_.tensors[part.tile]);
+  copy_sparse_part(*whole_->tensors[part.whole], along(0), along(1), *call_.tensors[part.tile]);
 }
 
 const Tensor* TileCall::out_for(int tensor) {
@@ -155,11 +164,8 @@ const Tensor* TileCall::out_for(int tensor) {
   if (found == scratch_.end()) {
     return nullptr;
   }
-  View& view = found->second;
-  std::ranges::transform(plan_.tensors[tensor].indices, view.shape().begin(),
-                         [&](int index) { return extents_[plan_.indices[index].origin]; });
-  view.pack();
-  return &view.tensor();
+  fit(found->second, tensor);
+  return &found->second.tensor();
 }
 
 void TileCall::copy_out(std::size_t number) {

@@ -12,9 +12,13 @@ namespace fibril::cpu {
 /// it, and scratch memory for what the steps make. Moving it to another tile allocates nothing.
 class TileCall {
  public:
+  TileCall(const plan::Plan& plan, const plan::Region& region, const lang::Program& program);
+
   /// `lengths` bound the tiles, by axis. `results` are the region's whole ones.
-  TileCall(const plan::Plan& plan, const plan::Region& region, const Call& whole,
-           std::span<const std::int64_t> lengths, std::span<const Tensor> results);
+  void start(const Call& whole, std::span<const std::int64_t> lengths,
+             std::span<const Tensor> results);
+  /// Frees the scratch memory. Another call may then start.
+  void finish() { arena_ = Arena(); }
 
   [[nodiscard]] Call& call() { return call_; }
 
@@ -41,11 +45,13 @@ class TileCall {
   /// A tensor whose shape and address change from tile to tile.
   class View {
    public:
-    View(const Pattern& model, std::byte* data, const Scalar& fill);
+    View(const Format& format, const Scalar& fill);
 
     [[nodiscard]] const Tensor& tensor() const { return tensor_; }
     [[nodiscard]] Shape& shape() { return pattern_->shape; }
     void point_at(std::byte* data);
+    /// Takes the shape and layout of `whole`.
+    void follow(const Tensor& whole) { *pattern_ = *whole.pattern(); }
     /// Sets the strides of a contiguous tensor in its format.
     void pack();
 
@@ -54,19 +60,19 @@ class TileCall {
     Tensor tensor_;
   };
 
-  void add_scratch(std::span<const int> tensors);
+  void fit(View& view, int tensor) const;
   void cut(View& view, const Tensor& whole, const plan::Region::Part& part) const;
 
   const plan::Plan& plan_;
   const plan::Region& region_;
-  const Call& whole_;
+  const Call* whole_ = nullptr;
   std::span<const Tensor> wholes_;
   std::vector<std::int64_t> extents_;
   Call call_;
   std::span<const Stretch> tile_;
   std::vector<std::int64_t> origins_;
   std::vector<Tensor> origin_tensors_;
-  std::vector<std::optional<View>> operands_;  // none for a sparse one
+  std::vector<View> operands_;  // unused for a sparse one
   std::vector<View> results_;
   std::vector<Ahead> ahead_;
   Arena arena_;
