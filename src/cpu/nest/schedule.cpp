@@ -83,7 +83,8 @@ class Scheduler {
     visit(body, [&](const Expr& node) {
       const bool gathers =
           node->kind == Kind::Access && !plan::reads_neighbours(plan_, *node, index);
-      const bool calls = node->kind == Kind::Call && ir::calls_library(node->op, node->dtype);
+      const bool calls = node->kind == Kind::Call && ir::calls_library(node->op, node->dtype) &&
+                         !(node->op == Op::Power && node->operands[1]->value.same_value(2));
       found = found || (node->free.contains(index) && (gathers || calls));
     });
     return found;
@@ -104,14 +105,22 @@ class Scheduler {
     const int parts = is_complex(body->dtype) ? 2 : 1;
     int most = plan_.target.unit.registers / 2 / parts / std::max(1, open_totals(body, index));
     most = std::min(most, has_inner_loops || is_known ? most : kInnermostVectors);
+    // A function such as exp needs registers of its own, and leaves time to fetch what comes next.
+    bool is_slow = false;
+    visit(body, [&](const Expr& node) {
+      is_slow = is_slow || (node->kind == Kind::Call && is_transcendental(node->op) &&
+                            node->free.contains(index));
+    });
+    most = is_slow ? std::min(most, kInnermostVectors) : most;
+    tile.fetches_ahead = is_slow;
     most = works_by_lane(body, index) ? 1 : std::max(most, 1);
     const std::int64_t vectors = ceil_divide(extent, tile.lanes);
     if (is_known) {
       tile.extent = extent;
       tile.vectors = static_cast<int>(ceil_divide(vectors, ceil_divide(vectors, most)));
     } else {
-      const auto filled =
-          std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(vectors / 2, 1)));
+      const auto filled = std::bit_floor(static_cast<std::uint64_t>(
+          std::max<std::int64_t>(vectors / (nest_.is_in_tile ? 1 : 2), 1)));
       tile.vectors =
           static_cast<int>(std::min<std::uint64_t>(std::min(most, kOpenEndedVectors), filled));
     }

@@ -15,6 +15,7 @@ struct Tile {
   int vectors = 1;
   int accumulators = 1;                ///< if the loop reduces: independent running totals
   std::optional<std::int64_t> extent;  ///< if the kernel is made for one extent
+  bool fetches_ahead = false;          ///< in a region: a line of what comes next, for each vector
 };
 
 /// A constant matrix that is read in slices of rows, with the index types and value type of
