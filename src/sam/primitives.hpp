@@ -1,4 +1,4 @@
-// The primitives, one to a file. Each comment lists inputs -> outputs. Memories must outlive them.
+// The primitives. Each comment lists inputs -> outputs. Memories must outlive them.
 
 #pragma once
 
@@ -36,6 +36,9 @@ BlockPointer make_array(const std::vector<std::int64_t>& values);
 
 /// Coordinates -> a repeat signal.
 BlockPointer make_signal_generator();
+
+/// Any stream -> the same.
+BlockPointer make_relay();
 
 /// References, a repeat signal -> references.
 BlockPointer make_repeater();

@@ -1,27 +1,10 @@
-// The repeater, and the generator of its signal.
+// The repeater.
 
 #include "sam/primitives.hpp"
 #include "sam/stops.hpp"
 
 namespace fibril::sam {
 namespace {
-
-class SignalGenerator final : public Block {
- public:
-  SignalGenerator() : Block(1, 1) { pacer = in.data(); }
-
-  Activity step() override {
-    if (in[0].is_empty()) {
-      return Activity::Waiting;
-    }
-    if (out[0].is_full()) {
-      return Activity::Stalled;
-    }
-    const Token token = in[0].pop();
-    out[0].put(token.is_item() ? Token() : Token{0, token.kind});
-    return Activity::Busy;
-  }
-};
 
 class Repeater final : public Block {
  public:
@@ -63,10 +46,6 @@ class Repeater final : public Block {
 };
 
 }  // namespace
-
-BlockPointer make_signal_generator() {
-  return std::make_unique<SignalGenerator>();
-}
 
 BlockPointer make_repeater() {
   return std::make_unique<Repeater>();

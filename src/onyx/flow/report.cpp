@@ -4,7 +4,6 @@
 
 #include "onyx/chip/costs.hpp"
 #include "onyx/layout/layout.hpp"
-#include "onyx/machine/static_machine.hpp"
 
 namespace fibril::onyx {
 namespace {
@@ -51,7 +50,6 @@ ChipReport start_report(const Chip& chip) {
           .area = area_of(chip)};
 }
 
-template <class AnyMachine>
 Activity report_stage(const Chip& chip, std::span<const Entry> entries,
                       const std::vector<Batch>& batches,
                       std::span<const std::pair<Site, std::string>> names, AnyMachine& machine,
@@ -84,12 +82,5 @@ Activity report_stage(const Chip& chip, std::span<const Entry> entries,
   }
   return activity;
 }
-
-template Activity report_stage(const Chip&, std::span<const Entry>, const std::vector<Batch>&,
-                               std::span<const std::pair<Site, std::string>>, Machine&,
-                               Simulation&);
-template Activity report_stage(const Chip&, std::span<const Entry>, const std::vector<Batch>&,
-                               std::span<const std::pair<Site, std::string>>, StaticMachine&,
-                               Simulation&);
 
 }  // namespace fibril::onyx

@@ -10,9 +10,8 @@ namespace fibril::onyx {
 /// With no stages yet.
 ChipReport start_report(const Chip& chip);
 
-/// Lets the host's time pass on `machine`, which is a `Machine` or a `StaticMachine`. Adds the next
-/// stage's time, energy and floor plan to `simulation`, and returns its counts.
-template <class AnyMachine>
+/// Lets the host's time pass on `machine`. Adds the next stage's time, energy and floor plan to
+/// `simulation`, and returns its counts.
 Activity report_stage(const Chip& chip, std::span<const Entry> entries,
                       const std::vector<Batch>& batches,
                       std::span<const std::pair<Site, std::string>> names, AnyMachine& machine,

@@ -12,6 +12,7 @@
 namespace fibril::onyx {
 
 using sam::BlockPointer;
+using sam::make_relay;  // which a fork is too
 using sam::Token;
 using Step = sam::Activity;
 
@@ -41,9 +42,6 @@ inline Word word_of(const Token& token) {
 /// `node` says which inputs are connected.
 BlockPointer make_alu(Context& context, const Node& node);
 sam::Adder make_adder(Context& context, const Node& node);
-
-/// A fork is one too.
-BlockPointer make_relay();
 
 BlockPointer make_level_scanner(Context& context);
 BlockPointer make_value_reader(Context& context);

@@ -2,9 +2,20 @@
 
 #pragma once
 
-#include "onyx/machine/machine.hpp"
+#include <memory>
+
+#include "onyx/chip/activity.hpp"
+#include "onyx/chip/bitstream.hpp"
+#include "onyx/chip/shadow.hpp"
 
 namespace fibril::onyx {
+
+/// Words of one tile of the global buffer. Addresses run through its banks in turn.
+struct Region {
+  int tile = 0;
+  std::int64_t address = 0;
+  std::int64_t words = 0;
+};
 
 /// An address and a length start a DMA.
 inline constexpr int kDmaRegisters = 2;

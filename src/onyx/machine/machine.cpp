@@ -1,5 +1,7 @@
 #include "onyx/machine/machine.hpp"
 
+#include <algorithm>
+
 #include "base/fail.hpp"
 #include "onyx/machine/array.hpp"
 
@@ -23,15 +25,12 @@ struct Group {
 
 class Machine::State {
  public:
-  State(Chip description, std::span<const Entry> entries, Checks checks)
-      : chip(std::move(description)),
-        circuit(trace_circuit(chip, decode(chip, entries))),
+  State(Machine& machine, Checks checks)
+      : circuit(trace_circuit(machine.chip_, machine.configuration_)),
         schedule(circuit.nodes.size()),
-        context{chip, schedule, counts, std::move(checks)},
-        buffer(chip, counts.buffer),
-        array(circuit, schedule, context, buffer),
-        configuration_cycles(buffer.configure(entries)) {
-    counts.configuration_entries = std::ssize(entries);
+        context{machine.chip_, schedule, machine.counts_, std::move(checks)},
+        buffer(machine.buffer_),
+        array(circuit, schedule, context, buffer) {
     for (int number = 0; number < std::ssize(circuit.nodes); ++number) {
       enrol(number);
     }
@@ -51,7 +50,6 @@ class Machine::State {
       working = std::max({working, context.loaded_at, context.written_at});
     }
     buffer.end_launch();
-    elapsed += result.cycles;
     result.draining = result.cycles - working;
     result.stored.reserve(launch.stores.size());
     for (const Region& region : launch.stores) {
@@ -60,15 +58,11 @@ class Machine::State {
     return result;
   }
 
-  Chip chip;
   Circuit circuit;
-  Activity counts;  ///< those that are kept as they happen
   sam::Schedule schedule;
   Context context;
-  GlobalBuffer buffer;
+  GlobalBuffer& buffer;
   CoreArray array;
-  std::int64_t configuration_cycles;
-  std::int64_t elapsed = 0;  ///< since then
   std::map<int, Group> groups;
 
  private:
@@ -102,12 +96,12 @@ class Machine::State {
     start_dmas(launch.stores, Mode::Store);
     check_dmas(launch, dmas);
     for (const auto& [site, extent] : launch.extents) {
-      counts.configuration_entries += array.set_extent(site, extent) ? 1 : 0;
+      context.counts.configuration_entries += array.set_extent(site, extent) ? 1 : 0;
     }
   }
 
   [[nodiscard]] Dma& dma_of(const Region& region, Mode mode) const {
-    const Site site = dma_site(chip, region.tile, mode);
+    const Site site = dma_site(context.chip, region.tile, mode);
     Dma* dma = array.dma_at(site);
     if (dma == nullptr) {
       refuse_absent_dma(site, mode);
@@ -152,8 +146,8 @@ class Machine::State {
       }
     }
     schedule.halt();
-    counts.pe_cycles += group.pes * context.now();
-    counts.mem_cycles += group.mems * context.now();
+    context.counts.pe_cycles += group.pes * context.now();
+    context.counts.mem_cycles += group.mems * context.now();
     return context.now();
   }
 
@@ -178,39 +172,41 @@ class Machine::State {
   }
 };
 
+AnyMachine::AnyMachine(Chip chip, std::span<const Entry> entries)
+    : chip_(std::move(chip)),
+      configuration_(decode(chip_, entries)),
+      buffer_(chip_, counts_.buffer),
+      configuration_cycles_(buffer_.configure(entries)) {
+  counts_.configuration_entries = std::ssize(entries);
+}
+
+std::int64_t AnyMachine::count_cores(TileKind kind) const {
+  return std::ranges::count(configuration_.cores, kind,
+                            [](const auto& core) { return tile_for(core.second.mode); });
+}
+
+Activity AnyMachine::activity() const {
+  Activity activity = counts_;
+  activity.cycles = configuration_cycles_ + elapsed_;
+  activity.buffer.dma_cycles +=
+      (count_cores(TileKind::Load) + count_cores(TileKind::Store)) * elapsed_;
+  add_counts(activity);
+  return activity;
+}
+
 Machine::Machine(const Chip& chip, std::span<const Entry> entries, Checks checks)
-    : state_(std::make_unique<State>(chip, entries, std::move(checks))) {}
+    : AnyMachine(chip, entries), state_(std::make_unique<State>(*this, std::move(checks))) {}
 
 Machine::~Machine() = default;
 
-std::int64_t Machine::configuration_cycles() const {
-  return state_->configuration_cycles;
-}
-
-void Machine::write(int tile, std::int64_t address, std::span<const Shadow> words) {
-  state_->buffer.write(tile, address, words);
-}
-
-std::vector<Shadow> Machine::read(const Region& region) {
-  return state_->buffer.read(region);
-}
-
 LaunchResult Machine::run(const Launch& launch, const std::function<void()>& progress) {
-  return state_->run(launch, progress);
+  LaunchResult result = state_->run(launch, progress);
+  elapsed_ += result.cycles;
+  return result;
 }
 
-void Machine::wait(std::int64_t cycles) {
-  state_->elapsed += cycles;
-}
-
-Activity Machine::activity() const {
-  Activity activity = state_->counts;
-  activity.cycles = state_->configuration_cycles + state_->elapsed;
-  for (const auto& [number, group] : state_->groups) {
-    activity.buffer.dma_cycles += std::ssize(group.dmas) * state_->elapsed;
-  }
+void Machine::add_counts(Activity& activity) const {
   state_->array.add_counts(activity);
-  return activity;
 }
 
 }  // namespace fibril::onyx

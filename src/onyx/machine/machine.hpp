@@ -5,18 +5,9 @@
 #include <functional>
 #include <memory>
 
-#include "onyx/chip/activity.hpp"
-#include "onyx/chip/bitstream.hpp"
-#include "onyx/chip/shadow.hpp"
+#include "onyx/machine/global_buffer.hpp"
 
 namespace fibril::onyx {
-
-/// Words of one tile of the global buffer. Addresses run through its banks in turn.
-struct Region {
-  int tile = 0;
-  std::int64_t address = 0;
-  std::int64_t words = 0;
-};
 
 /// What the processor sets before it starts some groups of cores.
 struct Launch {
@@ -45,33 +36,57 @@ struct Checks {
   }
 };
 
-class Machine {
+/// What a chip has whether its cores work on tokens or under a static schedule.
+class AnyMachine {
+ public:
+  AnyMachine(const AnyMachine&) = delete;
+  AnyMachine& operator=(const AnyMachine&) = delete;
+  virtual ~AnyMachine() = default;
+
+  /// The cycles that the configuration DMAs took, side by side.
+  [[nodiscard]] std::int64_t configuration_cycles() const { return configuration_cycles_; }
+
+  // The host's transfers. They take none of the array's time: the caller knows what they overlap.
+  void write(int tile, std::int64_t address, std::span<const Shadow> words) {
+    buffer_.write(tile, address, words);
+  }
+  [[nodiscard]] std::vector<Shadow> read(const Region& region) { return buffer_.read(region); }
+
+  /// Lets cycles pass with the array at rest.
+  void wait(std::int64_t cycles) { elapsed_ += cycles; }
+
+  /// All but the processor's cycles.
+  [[nodiscard]] Activity activity() const;
+
+ protected:
+  AnyMachine(Chip chip, std::span<const Entry> entries);
+
+  /// Adds the counts of the tiles and the tracks.
+  virtual void add_counts(Activity& activity) const = 0;
+  [[nodiscard]] std::int64_t count_cores(TileKind kind) const;
+
+  Chip chip_;
+  Configuration configuration_;
+  Activity counts_;  ///< those that are kept as they happen
+  GlobalBuffer buffer_;
+  std::int64_t configuration_cycles_;
+  std::int64_t elapsed_ = 0;  ///< since then
+};
+
+class Machine final : public AnyMachine {
  public:
   /// Refuses entries that make no working circuit, such as a loop or an input without a driver.
   Machine(const Chip& chip, std::span<const Entry> entries, Checks checks = {});
-  Machine(const Machine&) = delete;
-  Machine& operator=(const Machine&) = delete;
-  ~Machine();
-
-  /// The cycles that the configuration DMAs took, side by side.
-  [[nodiscard]] std::int64_t configuration_cycles() const;
-
-  // The host's transfers. They take none of the array's time: the caller knows what they overlap.
-  void write(int tile, std::int64_t address, std::span<const Shadow> words);
-  [[nodiscard]] std::vector<Shadow> read(const Region& region);
+  ~Machine() override;
 
   /// Runs until every store of those groups has all its blocks. Refuses to go on from a deadlock,
   /// from a read or a write outside a memory, or from streams that are out of step. `progress` is
   /// called now and then in a long launch, and may throw.
   LaunchResult run(const Launch& launch, const std::function<void()>& progress = {});
 
-  /// Lets cycles pass with the array at rest.
-  void wait(std::int64_t cycles);
-
-  /// All but the processor's cycles.
-  [[nodiscard]] Activity activity() const;
-
  private:
+  void add_counts(Activity& activity) const override;
+
   class State;
   std::unique_ptr<State> state_;
 };

@@ -3,7 +3,6 @@
 #include <variant>
 
 #include "base/fail.hpp"
-#include "onyx/machine/global_buffer.hpp"
 #include "onyx/machine/static_array.hpp"
 
 namespace fibril::onyx {
@@ -47,71 +46,34 @@ AnyArray make_array(const Chip& chip, const Configuration& configuration,
 
 }  // namespace
 
-class StaticMachine::State {
- public:
-  State(Chip description, const Configuration& configuration, std::span<const Entry> entries,
-        const std::optional<Checks>& checks)
-      : chip(std::move(description)),
-        buffer(chip, counts.buffer),
-        array(make_array(chip, configuration, checks, buffer, counts)),
-        configuration_cycles(buffer.configure(entries)) {
-    counts.configuration_entries = std::ssize(entries);
-    for (const auto& [site, core] : configuration.cores) {
-      ++tiles[tile_for(core.mode)];
-    }
-  }
-
-  Chip chip;
-  Activity counts;  ///< those that are kept as they happen
-  GlobalBuffer buffer;
+struct StaticMachine::State {
   AnyArray array;
-  std::int64_t configuration_cycles;
-  std::int64_t elapsed = 0;  ///< since then
-  std::map<TileKind, int> tiles;
+  std::int64_t pes;
+  std::int64_t mems;
 };
 
 StaticMachine::StaticMachine(const Chip& chip, std::span<const Entry> entries,
                              const std::optional<Checks>& checks)
-    : state_(std::make_unique<State>(chip, decode(chip, entries), entries, checks)) {}
+    : AnyMachine(chip, entries),
+      state_(new State{make_array(chip_, configuration_, checks, buffer_, counts_),
+                       count_cores(TileKind::Pe), count_cores(TileKind::Mem)}) {}
 
 StaticMachine::~StaticMachine() = default;
 
-std::int64_t StaticMachine::configuration_cycles() const {
-  return state_->configuration_cycles;
-}
-
-void StaticMachine::write(int tile, std::int64_t address, std::span<const Shadow> words) {
-  state_->buffer.write(tile, address, words);
-}
-
-std::vector<Shadow> StaticMachine::read(const Region& region) {
-  return state_->buffer.read(region);
-}
-
 StaticResult StaticMachine::run(const StaticLaunch& launch) {
-  State& state = *state_;
-  state.buffer.end_launch();  // the last one may have been cut short
-  std::visit([&](auto& array) { array.start(launch); }, state.array);
+  buffer_.end_launch();  // the last one may have been cut short
+  std::visit([&](auto& array) { array.start(launch); }, state_->array);
   const StaticResult result = result_of(launch);
-  std::visit([&](auto& array) { array.run(static_cast<int>(result.cycles)); }, state.array);
-  state.buffer.end_launch();
-  state.counts.pe_cycles += state.tiles[TileKind::Pe] * result.cycles;
-  state.counts.mem_cycles += state.tiles[TileKind::Mem] * result.cycles;
-  state.elapsed += result.cycles;
+  std::visit([&](auto& array) { array.run(static_cast<int>(result.cycles)); }, state_->array);
+  buffer_.end_launch();
+  counts_.pe_cycles += state_->pes * result.cycles;
+  counts_.mem_cycles += state_->mems * result.cycles;
+  elapsed_ += result.cycles;
   return result;
 }
 
-void StaticMachine::wait(std::int64_t cycles) {
-  state_->elapsed += cycles;
-}
-
-Activity StaticMachine::activity() const {
-  Activity activity = state_->counts;
-  activity.cycles = state_->configuration_cycles + state_->elapsed;
-  activity.buffer.dma_cycles +=
-      (state_->tiles[TileKind::Load] + state_->tiles[TileKind::Store]) * state_->elapsed;
+void StaticMachine::add_counts(Activity& activity) const {
   std::visit([&](const auto& array) { array.add_counts(activity); }, state_->array);
-  return activity;
 }
 
 }  // namespace fibril::onyx

@@ -29,32 +29,22 @@ struct StaticResult {
   std::int64_t stored = 0;   ///< words
 };
 
-/// Its members are as those of `Machine`.
-class StaticMachine {
+class StaticMachine final : public AnyMachine {
  public:
   /// Without `checks` it moves bare words, which is several times faster.
   StaticMachine(const Chip& chip, std::span<const Entry> entries,
                 const std::optional<Checks>& checks = std::nullopt);
-  StaticMachine(const StaticMachine&) = delete;
-  StaticMachine& operator=(const StaticMachine&) = delete;
-  ~StaticMachine();
-
-  [[nodiscard]] std::int64_t configuration_cycles() const;
-
-  void write(int tile, std::int64_t address, std::span<const Shadow> words);
-  [[nodiscard]] std::vector<Shadow> read(const Region& region);
+  ~StaticMachine() override;
 
   /// Starts every controller at cycle 0, and runs until the last store. Memories keep what they
   /// held. Refuses a DMA beyond the chip's limits, a schedule that does not rise, and two accesses
   /// to an SRAM in one cycle.
   StaticResult run(const StaticLaunch& launch);
 
-  void wait(std::int64_t cycles);
-
-  [[nodiscard]] Activity activity() const;
-
  private:
-  class State;
+  void add_counts(Activity& activity) const override;
+
+  struct State;
   std::unique_ptr<State> state_;
 };
 
