@@ -9,6 +9,10 @@
 
 #include "fibril/common.h"
 
+#if defined(__cplusplus) && __cplusplus >= 202002L
+#include <compare>
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -50,6 +54,9 @@ typedef struct fibril_brgemm_description {
   bool factors_at_call;  ///< alpha and beta are those of the arguments
   bool has_scale, has_bias, has_residual;
   fibril_activation activation;
+#if defined(__cplusplus) && __cplusplus >= 202002L
+  auto operator<=>(const fibril_brgemm_description&) const = default;
+#endif
 } fibril_brgemm_description;
 
 /// A function reads only the fields that its description needs, and writes only to `c`.

@@ -30,6 +30,8 @@ struct Options {
   std::vector<std::string> outputs;
   /// Operands that never change. They are copied, and may be repacked once.
   std::vector<std::string> constant;
+
+  auto operator<=>(const Options&) const = default;
 };
 
 /// The forms in which `Kernel::explain` shows a program.

@@ -5,6 +5,7 @@
 
 #include "api/options.hpp"
 #include "base/fail.hpp"
+#include "base/text.hpp"
 #include "cpu/runtime/dispatcher.hpp"
 
 namespace fibril {
@@ -133,19 +134,14 @@ Kernel compile(std::string_view program, const Operands& operands, const Options
 Kernel cached_kernel(std::string_view program, std::span<const std::string_view> names,
                      const Options& options) {
   constexpr std::size_t kCachedKernels = 256;
-  static auto* cache = new LruCache<Kernel::State>(kCachedKernels);  // may be used during exit
+  static auto* cache =  // may be used during exit
+      new LruCache<Kernel::State, std::tuple<std::string, std::string, Options>>(kCachedKernels);
   if (!options.constant.empty()) {
     fail(ErrorKind::Value,
          "constant is an option of compile: a single call has nothing to repack for");
   }
-  Key key;
-  key << program << names << options.format.has_value() << options.format.value_or("")
-      << options.dtype.has_value() << options.dtype.value_or(DType::Bool) << options.order
-      << options.fuse.has_value() << options.fuse.value_or(false) << options.outputs;
-  for (const auto& [name, extent] : options.extents) {
-    key << name << extent;
-  }
-  return Kernel(cache->get(key.bytes(), [&] {
+  const std::string joined = join(names, std::string_view("\0", 1));
+  return Kernel(cache->get(std::tie(program, joined, options), [&] {
     return std::make_shared<Kernel::State>(lang::read_program(program, names), Operands(), options);
   }));
 }

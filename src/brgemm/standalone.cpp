@@ -1,6 +1,8 @@
 #include "brgemm/standalone.hpp"
 
-#include "base/key.hpp"
+#include <bit>
+#include <tuple>
+
 #include "base/lru_cache.hpp"
 #include "brgemm/tile.hpp"
 #include "ir/number.hpp"
@@ -185,14 +187,14 @@ Description describe(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype
 
 Kernel::Kernel(const Description& description) {
   constexpr std::size_t kCachedKernels = 256;
-  static auto* cache = new LruCache<const jit::Code>(kCachedKernels);  // may be used during exit
+  using Factors = std::array<std::uint64_t, 2>;  // as bits, since NaN has no order
+  static auto* cache =                           // may be used during exit
+      new LruCache<const jit::Code, std::tuple<Description, Factors>>(kCachedKernels);
   const Description own = checked(description);
-  Key key;
-  key << own.m << own.n << own.k << own.lda << own.ldb << own.ldc << own.transpose_a
-      << own.transpose_b << own.a_type << own.b_type << own.c_type << own.batch << own.stride_a
-      << own.stride_b << own.alpha << own.beta << own.factors_at_call << own.has_scale
-      << own.has_bias << own.has_residual << own.activation;
-  code_ = cache->get(key.bytes(),
+  Description rest = own;
+  const auto factors =
+      std::bit_cast<Factors>(std::array{std::exchange(rest.alpha, 0), std::exchange(rest.beta, 0)});
+  code_ = cache->get(std::tuple(rest, factors),
                      [&] { return jit::compile(standalone_function(own, vector_unit())); });
 }
 
