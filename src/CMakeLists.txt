@@ -57,8 +57,9 @@ set_source_files_properties(scan/matmul_scan.cpp PROPERTIES COMPILE_OPTIONS "${F
 # The layers that define public symbols go in whole. All that comes from an archive, LLVM
 # included, stays hidden, so that another LLVM can live in the same process.
 add_library(fibril SHARED $<TARGET_OBJECTS:fibril_base> $<TARGET_OBJECTS:fibril_tensor>
-                          $<TARGET_OBJECTS:fibril_io> $<TARGET_OBJECTS:fibril_nn>
-                          $<TARGET_OBJECTS:fibril_report> $<TARGET_OBJECTS:fibril_api>)
+                          $<TARGET_OBJECTS:fibril_io> $<TARGET_OBJECTS:fibril_lang>
+                          $<TARGET_OBJECTS:fibril_nn> $<TARGET_OBJECTS:fibril_report>
+                          $<TARGET_OBJECTS:fibril_api>)
 target_link_libraries(fibril PRIVATE fibril_api)
 target_link_options(fibril PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined
                                    LINKER:-Bsymbolic-functions)

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "fibril/brgemm.hpp"
+#include "fibril/builder.hpp"
 #include "fibril/duplicates.hpp"
 #include "fibril/error.hpp"
 #include "fibril/gradient.hpp"

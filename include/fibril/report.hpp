@@ -80,13 +80,11 @@ struct Exploration {
 /// Simulates the loop orders and fusion choices that `options` leaves open. The indices that
 /// `order` names keep their order among themselves. `progress` is given the cycles of all runs so
 /// far. If every choice is refused, so is the call.
-FIBRIL_API Exploration explore(std::string_view program, const Operands& operands,
-                               const SimulationOptions& options = {});
-
-/// The same for the onyx target, on every chip that `sweep` makes of `options.chip`. A choice is
+///
+/// On the onyx target, it does so for every chip that `sweep` makes of `options.chip`. A choice is
 /// abandoned only for a better one on its own chip.
 FIBRIL_API Exploration explore(std::string_view program, const Operands& operands,
-                               const SimulationOptions& options, const Sweep& sweep);
+                               const SimulationOptions& options = {}, const Sweep& sweep = {});
 
 FIBRIL_API std::string to_json(const Exploration& exploration);
 

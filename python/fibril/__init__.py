@@ -3,7 +3,7 @@
 >>> y = fibril.compute("y(i) = A(i,j) * x(j)", A=A, x=x)
 """
 
-from fibril import _tensor, _threadpoolctl, cuda, nn, scan
+from fibril import _tensor, _threadpoolctl, builder, cuda, nn, scan
 from fibril._arithmetic import tensordot
 from fibril._chip import Chip
 from fibril._core import (
@@ -45,6 +45,7 @@ __all__ = [
     "Tensor",
     "__version__",
     "brgemm",
+    "builder",
     "compile",
     "compute",
     "cuda",

@@ -16,8 +16,11 @@ from fibril._errors import InvalidType, InvalidValue
 from fibril._guards import require_real_stays
 from fibril._indexing import checked_axes
 from fibril._interop import as_tuple, dtype_name, numpy_dtype
+from fibril.builder import Index, Symbol, call, indices, reduce, statement
 
 Shape = tuple[int, ...]
+
+_A, _B = Symbol("A"), Symbol("B")
 
 COMPARISONS: dict[str, np.ufunc] = {
     "eq": np.equal,
@@ -28,32 +31,33 @@ COMPARISONS: dict[str, np.ufunc] = {
     "ge": np.greater_equal,
 }
 
+# As the language spells them.
 FORMULAS: dict[np.ufunc, str] = {
-    np.add: "{} + {}",
-    np.subtract: "{} - {}",
-    np.multiply: "{} * {}",
-    np.divide: "{} / {}",
-    np.power: "{} ** {}",
-    np.negative: "-{}",
-    np.positive: "{}",
-    np.absolute: "abs({})",
-    np.conjugate: "conj({})",
-    np.sqrt: "sqrt({})",
-    np.exp: "exp({})",
-    np.log: "log({})",
-    np.sin: "sin({})",
-    np.cos: "cos({})",
-    np.tanh: "tanh({})",
-    np.equal: "{} == {}",
-    np.not_equal: "{} != {}",
-    np.less: "{} < {}",
-    np.less_equal: "{} <= {}",
-    np.greater: "{} > {}",
-    np.greater_equal: "{} >= {}",
-    np.bitwise_and: "{} & {}",
-    np.bitwise_or: "{} | {}",
-    np.bitwise_xor: "xor({}, {})",
-    np.invert: "~{}",
+    np.add: "+",
+    np.subtract: "-",
+    np.multiply: "*",
+    np.divide: "/",
+    np.power: "**",
+    np.negative: "-",
+    np.positive: "",
+    np.absolute: "abs",
+    np.conjugate: "conj",
+    np.sqrt: "sqrt",
+    np.exp: "exp",
+    np.log: "log",
+    np.sin: "sin",
+    np.cos: "cos",
+    np.tanh: "tanh",
+    np.equal: "==",
+    np.not_equal: "!=",
+    np.less: "<",
+    np.less_equal: "<=",
+    np.greater: ">",
+    np.greater_equal: ">=",
+    np.bitwise_and: "&",
+    np.bitwise_or: "|",
+    np.bitwise_xor: "xor",
+    np.invert: "~",
 }
 
 _COMPARING = frozenset(COMPARISONS.values())
@@ -61,27 +65,19 @@ _COMPARING = frozenset(COMPARISONS.values())
 _NARROW_INTEGERS = frozenset(("int8", "int16", "int32", "uint8", "uint16", "uint32"))
 
 
-def _indices(count: int, letter: str = "i") -> list[str]:
-    return [f"{letter}{number}" for number in range(count)]
-
-
-def _access(name: str, subscripts: Sequence[str]) -> str:
-    return f"{name}({','.join(subscripts)})" if subscripts else name
-
-
-def _broadcast(operation: str, shapes: Sequence[Shape]) -> tuple[list[str], list[list[str]]]:
+def _broadcast(operation: str, shapes: Sequence[Shape]) -> tuple[list[Index], list[list[Any]]]:
     """The result's indices, and each operand's subscripts. A stretched axis is read at 0."""
-    rank = max(map(len, shapes))
-    subscripts: list[list[str]] = [[] for _ in shapes]
-    for axis, index in enumerate(_indices(rank), start=-rank):
+    left = indices(max(map(len, shapes)))
+    subscripts: list[list[Any]] = [[] for _ in shapes]
+    for axis, index in enumerate(left, start=-len(left)):
         sizes = {shape[axis] for shape in shapes if len(shape) >= -axis}
         if len(sizes - {1}) > 1:
             listed = " and ".join(map(str, shapes))
             raise InvalidValue(f"{operation}: the shapes {listed} do not broadcast")
         for shape, own in zip(shapes, subscripts, strict=True):
             if len(shape) >= -axis:
-                own.append("0" if shape[axis] == 1 and len(sizes) > 1 else index)
-    return _indices(rank), subscripts
+                own.append(0 if shape[axis] == 1 and len(sizes) > 1 else index)
+    return left, subscripts
 
 
 @functools.lru_cache(maxsize=1024)
@@ -126,10 +122,10 @@ def _run(program: str, keywords: dict[str, object], dtype: str) -> Any:
 
 
 @functools.lru_cache(maxsize=1024)
-def _elementwise_program(ufunc: np.ufunc, *shapes: Shape) -> str:
-    indices, subscripts = _broadcast(ufunc.__name__, shapes)
-    reads = map(_access, "AB", subscripts)
-    return f"{_access('R', indices)} = {FORMULAS[ufunc].format(*reads)}"
+def _elementwise_program(operation: str, spelling: str, *shapes: Shape) -> str:
+    left, subscripts = _broadcast(operation, shapes)
+    reads = [symbol(*own) for symbol, own in zip((_A, _B), subscripts, strict=False)]
+    return statement("R", left, call(spelling, *reads) if spelling else reads[0])
 
 
 def as_held(operand: object) -> Any:
@@ -164,7 +160,8 @@ def spell(ufunc: np.ufunc, held: Sequence[Any]) -> tuple[str, dict[str, object],
     keywords = _keywords(tensors, working)
     if compares and "int" in working:
         keywords.pop("dtype", None)  # No type holds int64 and uint64, which compare by value.
-    return _elementwise_program(ufunc, *(own.shape for own in tensors)), keywords, result
+    shapes = [own.shape for own in tensors]
+    return _elementwise_program(ufunc.__name__, FORMULAS[ufunc], *shapes), keywords, result
 
 
 def elementwise(ufunc: np.ufunc, *operands: object) -> Any:
@@ -176,8 +173,7 @@ def part(name: str, tensor: _core.Tensor) -> Any:
     """The `real` or the `imag` part of each entry."""
     if name == "real" and not tensor._dtype_name.startswith("complex"):
         return tensor
-    indices = _indices(tensor.ndim)
-    return _core.compute(f"{_access('R', indices)} = {name}({_access('A', indices)})", A=tensor)
+    return _core.compute(_elementwise_program(name, name, tensor.shape), A=tensor)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -187,10 +183,10 @@ def _matmul_program(a: Shape, b: Shape) -> str:
     if a[-1] != b[-2:][0]:
         raise InvalidValue(f"matmul: the inner sizes of the shapes {a} and {b} differ")
     batch, (left, right) = _broadcast(f"matmul of {a} and {b}", (a[:-2], b[:-2]))
-    row = ["i"] if len(a) > 1 else []
-    column = ["j"] if len(b) > 1 else []
-    product = f"{_access('A', [*left, *row, 'k'])} * {_access('B', [*right, 'k', *column])}"
-    return f"{_access('R', batch + row + column)} = {product}"
+    row = [Index("i")] if len(a) > 1 else []
+    column = [Index("j")] if len(b) > 1 else []
+    k = Index("k")
+    return statement("R", batch + row + column, _A(*left, *row, k) * _B(*right, k, *column))
 
 
 def _run_product(program: str, a: _core.Tensor, b: _core.Tensor) -> Any:
@@ -220,14 +216,20 @@ def _paired_axes(axes: Any, a: _core.Tensor, b: _core.Tensor) -> tuple[Shape, Sh
     return left, right
 
 
+@functools.lru_cache(maxsize=1024)
+def _tensordot_program(ranks: tuple[int, int], first: Shape, second: Shape) -> str:
+    left, right = indices(ranks[0]), indices(ranks[1], "j")
+    free = [index for axis, index in enumerate(left) if axis not in first]
+    free += [index for axis, index in enumerate(right) if axis not in second]
+    for own, other in zip(first, second, strict=True):
+        right[other] = left[own]
+    return statement("R", free, _A(*left) * _B(*right))
+
+
 def tensordot(a: object, b: object, axes: int | Sequence[int | Sequence[int]] = 2) -> _core.Tensor:
     """NumPy's `tensordot`, over dense and sparse operands."""
     first, second = _core.operand(a), _core.operand(b)
-    left, right = _indices(first.ndim), _indices(second.ndim, "j")
-    for own, other in zip(*_paired_axes(axes, first, second), strict=True):
-        right[other] = left[own]
-    free = [index for index in left + right if (index in left) != (index in right)]
-    program = f"{_access('R', free)} = {_access('A', left)} * {_access('B', right)}"
+    program = _tensordot_program((first.ndim, second.ndim), *_paired_axes(axes, first, second))
     return _core.operand(_run_product(program, first, second))
 
 
@@ -239,11 +241,9 @@ def _sum_type(name: str) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def _reduction_program(name: str, rank: int, axes: Shape) -> str:
-    indices = _indices(rank)
-    kept = [index for mode, index in enumerate(indices) if mode not in axes]
-    body = _access("A", indices)
-    reduced = "".join(f"{indices[mode]}, " for mode in sorted(axes))
-    return f"{_access('R', kept)} = {f'{name}({reduced}{body})' if axes else body}"
+    own = indices(rank)
+    kept = [index for mode, index in enumerate(own) if mode not in axes]
+    return statement("R", kept, reduce(name, [own[mode] for mode in sorted(axes)], _A(*own)))
 
 
 def _reduce(

@@ -3,7 +3,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from os import PathLike
-from typing import Any, ClassVar, Literal, final
+from typing import Any, ClassVar, Final, Literal, final
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -151,6 +151,73 @@ class Kernel:
         self, stage: Literal["plan", "loops", "llvm", "asm"] = "plan", **operands: object
     ) -> str: ...
 
+class Expression:
+    def __add__(self, other: Expression | complex, /) -> Expression: ...
+    __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __add__
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = __add__
+    __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = __add__
+    __rand__ = __ror__ = __rxor__ = __rlshift__ = __rrshift__ = __add__
+    def __eq__(self, other: object, /) -> Any: ...
+    __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __eq__
+    def __neg__(self) -> Expression: ...
+    __invert__ = __abs__ = __neg__
+    def __bool__(self) -> bool: ...
+    __array_ufunc__: ClassVar[None]
+
+@final
+class Binding: ...
+
+@final
+class Index(Expression):
+    name: Final[str]
+    def __init__(self, name: str, /) -> None: ...
+    def below(self, extent: Expression | int, /) -> Binding: ...
+
+@final
+class Symbol:
+    name: Final[str]
+    def __init__(self, name: str, /) -> None: ...
+    def size(self, axis: int, /) -> Expression: ...
+    def __call__(self, *subscripts: Expression | int) -> Expression: ...
+
+@final
+class Builder:
+    @property
+    def program(self) -> str: ...
+    def define(
+        self,
+        name: str,
+        indices: Index | Binding | Sequence[Index | Binding],
+        body: Expression | complex,
+        /,
+    ) -> Symbol: ...
+    def fresh(self, wish: str, /) -> str: ...
+
+@final
+class BlockRead:
+    tensor: str
+    operand: str
+    grid: list[list[int]]
+    is_padded: bool
+
+@final
+class BlockStage:
+    name: str
+    statement: str
+    dtype: str
+    is_sparse: bool
+    fill: complex | None
+    grid: list[list[int]]
+    reduced: list[list[int]]
+    operation: str
+    carried_axis: int | None
+    has_totals: bool
+    reads: list[BlockRead]
+    def windows(self, position: Sequence[int], /) -> list[list[tuple[int, int]]]: ...
+    def vanishes(self, blanks: list[complex | None], /) -> bool: ...
+    def block(self, position: Sequence[int], carried: bool, /) -> tuple[str, dict[str, object]]: ...
+    def total(self, position: Sequence[int], /) -> tuple[str, dict[str, object]]: ...
+
 @final
 class Cost:
     @property
@@ -284,7 +351,14 @@ def run_trial(
     program: str, keywords: dict[str, object], progress: Callable[[int], None], trial: object, /
 ) -> object: ...
 def inputs_of(program: str, keywords: dict[str, object], /) -> list[str]: ...
-def outline(program: str, keywords: dict[str, object], /) -> dict[str, Any]: ...
+def split_in_blocks(
+    program: str, keywords: dict[str, object], grids: dict[str, tuple[tuple[int, ...], ...]], /
+) -> tuple[list[BlockStage], list[str], bool, list[str]]: ...
+def call(function: str, /, *operands: Expression | complex) -> Expression: ...
+def reduce(
+    name: str, indices: Index | Binding | Sequence[Index | Binding], body: Expression | complex, /
+) -> Expression: ...
+def scan(name: str, along: Index, body: Expression | complex, /) -> Expression: ...
 def mine(
     programs: list[tuple[str, str, dict[str, object]]],
     chip: Chip,
@@ -322,33 +396,9 @@ def cumsum(
     out: object = None,
     dtype: object = None,
 ) -> Tensor: ...
-def cumprod(
-    x: object,
-    axis: int | None = None,
-    exclusive: bool = False,
-    reverse: bool = False,
-    segments: object = None,
-    out: object = None,
-    dtype: object = None,
-) -> Tensor: ...
-def cummax(
-    x: object,
-    axis: int | None = None,
-    exclusive: bool = False,
-    reverse: bool = False,
-    segments: object = None,
-    out: object = None,
-    dtype: object = None,
-) -> Tensor: ...
-def cummin(
-    x: object,
-    axis: int | None = None,
-    exclusive: bool = False,
-    reverse: bool = False,
-    segments: object = None,
-    out: object = None,
-    dtype: object = None,
-) -> Tensor: ...
+
+cumprod = cummax = cummin = cumsum
+
 def linear(
     a: object, b: object, axis: int | None = None, initial: object = None, out: object = None
 ) -> Tensor: ...

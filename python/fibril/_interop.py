@@ -264,9 +264,9 @@ def from_coo(
     return _core.from_entries(modes, stored, shape, format, fill, duplicates)
 
 
-def to_coo(tensor: _core.Tensor) -> tuple[NDArray[np.int64], NDArray[Any]]:
-    """Copies of the stored entries."""
-    modes, values = tensor._entry_arrays()
+def to_coo(self: _core.Tensor) -> tuple[NDArray[np.int64], NDArray[Any]]:
+    """Copies of the stored entries in storage order: coordinates (ndim, nnz) and values."""
+    modes, values = self._entry_arrays()
     return np.array(modes, np.int64).reshape(len(modes), len(values)), values.copy()
 
 
@@ -302,15 +302,15 @@ def _rebuild_dense(array: NDArray[Any], format: str, fill: complex) -> _core.Ten
     return _core.tensor(array, format, fill=fill)
 
 
-def as_array(tensor: _core.Tensor, dtype: Any, copy: bool | None) -> NDArray[Any]:
+def as_array(self: _core.Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
     """What `np.asarray` gets. A sparse mask is filled in, since it indexes an array as large."""
-    if not tensor._is_dense and (tensor._dtype_name != "bool" or copy is False):
+    if not self._is_dense and (self._dtype_name != "bool" or copy is False):
         raise InvalidType(
-            f"{tensor} is sparse, and may be huge as an array; use to_numpy, or make the other "
+            f"{self} is sparse, and may be huge as an array; use to_numpy, or make the other "
             "operand a Tensor too"
         )
-    array = tensor.to_numpy()
-    if not tensor._is_dense:
+    array = self.to_numpy()
+    if not self._is_dense:
         array.flags.writeable = False  # A write would not reach the tensor.
     return np.array(array, dtype, copy=copy)
 

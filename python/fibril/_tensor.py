@@ -23,7 +23,7 @@ from fibril import (
     _pickling,
 )
 from fibril._guards import is_instance
-from fibril._interop import is_scipy_sparse
+from fibril._interop import as_array, is_scipy_sparse, to_coo
 
 _PLAIN_OPERANDS = (_core.Tensor, np.ndarray, np.generic, int, float, complex, list, tuple)
 
@@ -121,11 +121,13 @@ _MEMBERS = {
     "_repr_html_": _display.to_html,
     "__reduce__": _pickling.reduce,
     "__copy__": _core.Tensor.copy,
+    "__array__": as_array,
     "__array_ufunc__": _numpy_dispatch.array_ufunc,
     "__array_function__": _numpy_dispatch.array_function,
     "__torch_function__": classmethod(_export.torch_function),
     "__dlpack__": _dlpack.to_dlpack,
     "__dlpack_device__": _dlpack.dlpack_device,
+    "to_coo": to_coo,
     "to_scipy": _export.to_scipy,
     "to_torch": _export.to_torch,
     "to_pydata": _export.to_pydata,

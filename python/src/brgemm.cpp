@@ -22,7 +22,7 @@ Handle brgemm(nb::handle as, nb::handle bs, nb::handle c, nb::handle alpha, nb::
   const std::vector<Tensor> left = blocks_of(as);
   const std::vector<Tensor> right = blocks_of(bs);
   const std::array factors{to_real(alpha, "brgemm: alpha"), to_real(beta, "brgemm: beta")};
-  const std::optional<Tensor> result = c.is_none() ? std::nullopt : std::optional(to_out(c, "C"));
+  const std::optional<Tensor> result = unless_none(c, to_out, "C");
   const nb::gil_scoped_release released;
   return {batch_reduce_gemm(left, right, result, factors[0], factors[1])};
 }

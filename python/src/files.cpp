@@ -22,34 +22,23 @@ nb::list to_texts(const std::vector<std::string>& all) {
   return texts;
 }
 
-std::optional<std::string> optional_text(nb::handle text, std::string_view what) {
-  return text.is_none() ? std::nullopt : std::optional(to_string(text, what));
-}
-
-std::optional<bool> optional_flag(nb::handle flag, const std::string& what) {
-  if (!flag.is_none() && !nb::isinstance<nb::bool_>(flag)) {
-    throw Error(ErrorKind::Type, what + " must be True or False, not " + nb::repr(flag).c_str());
-  }
-  return flag.is_none() ? std::nullopt : std::optional(flag.is(Py_True));
-}
-
 ReadOptions read_options(const nb::dict& given) {
-  ReadOptions options{
-      .format = optional_text(given["format"], "format"),
-      .file_format = optional_text(given["file_format"], "file_format"),
-      .undirected = optional_flag(given["undirected"], "undirected").value_or(false),
-      .base = optional_integer<std::int64_t>(given["base"], "base"),
-      .renumber = optional_flag(given["renumber"], "renumber").value_or(false),
-      .header = optional_flag(given["header"], "header"),
-      .decimal = optional_text(given["decimal"], "decimal"),
-      .keep_empty_rows =
-          optional_flag(given["keep_empty_rows"], "keep_empty_rows").value_or(false)};
-  if (const auto rule = optional_text(given["duplicates"], "duplicates")) {
+  const auto text = [&](const char* name) { return unless_none(given[name], to_string, name); };
+  const auto flag = [&](const char* name) { return unless_none(given[name], to_flag, name); };
+  ReadOptions options{.format = text("format"),
+                      .dtype = unless_none(given["dtype"], to_dtype),
+                      .shape = unless_none(given["shape"], to_shape),
+                      .fill = unless_none(given["fill"], to_scalar),
+                      .file_format = text("file_format"),
+                      .undirected = flag("undirected").value_or(false),
+                      .base = unless_none(given["base"], to_integer<std::int64_t>, "base"),
+                      .renumber = flag("renumber").value_or(false),
+                      .header = flag("header"),
+                      .decimal = text("decimal"),
+                      .keep_empty_rows = flag("keep_empty_rows").value_or(false)};
+  if (const auto rule = text("duplicates")) {
     options.duplicates = parse_duplicates(*rule);
   }
-  options.dtype = given["dtype"].is_none() ? options.dtype : to_dtype(given["dtype"]);
-  options.shape = given["shape"].is_none() ? options.shape : to_shape(given["shape"]);
-  options.fill = given["fill"].is_none() ? options.fill : to_scalar(given["fill"]);
   return options;
 }
 
@@ -69,13 +58,7 @@ nb::tuple read_file(nb::handle name, const nb::dict& given, bool wants_names, nb
       part(layout.has_header, layout.may_be_other_format, layout.columns, layout.decimal);
     };
   }
-  options.progress = [progress](double share) {
-    const nb::gil_scoped_acquire acquired;
-    if (PyErr_CheckSignals() != 0) {
-      throw nb::python_error();
-    }
-    progress(share);
-  };
+  options.progress = to_progress(progress);
   Handle handle{released([&] { return read(path, options); })};
   return nb::make_tuple(std::move(handle), names ? nb::object(to_texts(*names)) : nb::none(),
                         to_texts(notices));
@@ -83,7 +66,7 @@ nb::tuple read_file(nb::handle name, const nb::dict& given, bool wants_names, nb
 
 void write_file(nb::handle name, nb::handle object, nb::handle file_format) {
   const std::filesystem::path path = to_path(name);
-  const WriteOptions options{optional_text(file_format, "file_format")};
+  const WriteOptions options{unless_none(file_format, to_string, "file_format")};
   const Tensor tensor = operand(object);
   if (const nb::handle printed = PySys_GetObject("stdout");
       is_standard_output(path) && printed && !printed.is_none()) {

@@ -13,11 +13,8 @@ namespace {
 
 nb::dict derive(nb::handle program, const nb::dict& objects, const std::vector<std::string>& wrt,
                 const nb::kwargs& options) {
-  Operands operands;
-  for (const auto [key, value] : objects) {
-    const std::string name(view_of(key));
-    operands.emplace(name, to_operand(name, value).tensor);
-  }
+  const std::vector<std::string_view> names = names_of(objects);
+  const Operands operands = operands_among(objects, {names.begin(), names.end()});
   const Gradient derived =
       gradient(view_of(program), operands, wrt, read_keywords(options, {}).options);
   nb::dict fields;
@@ -40,11 +37,10 @@ void bind_gradient(nb::module_& module) {
       "as_operand",
       [](const std::string& name, nb::handle value) { return to_operand(name, value); },
       nb::arg("name"), nb::arg("value").none());
-  module.def("stored_entries",
-             [](const Handle& own) { return Handle{stored_entries(own.tensor)}; });
+  module.def("stored_entries", [](const Handle& own) { return stored_entries(own.tensor); });
   module.def("shaped_like", [](const Handle& values, const Handle& operand) {
     const nb::gil_scoped_release released;
-    return Handle{shaped_like(values.tensor, operand.tensor)};
+    return shaped_like(values.tensor, operand.tensor);
   });
 }
 

@@ -4,8 +4,9 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <bit>
 
-#include "interruptible.hpp"
+#include "arguments.hpp"
 #include "options.hpp"
 
 namespace fibril::python {
@@ -28,7 +29,7 @@ struct PythonKernel {
 /// The operands of one call, in the kernel's order.
 class Arguments {
  public:
-  Arguments(const PythonKernel& self, const nb::kwargs& keywords)
+  Arguments(const PythonKernel& self, const nb::dict& keywords)
       : tensors_(self.kernel.inputs().size()) {
     const std::vector<std::string>& inputs = self.kernel.inputs();
     held_.reserve(inputs.size());
@@ -48,16 +49,6 @@ class Arguments {
 
   [[nodiscard]] const std::vector<const Tensor*>& tensors() const { return tensors_; }
 
-  [[nodiscard]] Operands named(const Kernel& kernel) const {
-    Operands operands;
-    for (std::size_t input = 0; input < tensors_.size(); ++input) {
-      if (tensors_[input] != nullptr) {
-        operands.emplace(kernel.inputs()[input], *tensors_[input]);
-      }
-    }
-    return operands;
-  }
-
  private:
   void hold(const std::string& name, nb::handle value, std::size_t input) {
     tensors_[input] = &held_.emplace_back(to_operand(name, value)).tensor;
@@ -67,18 +58,7 @@ class Arguments {
   std::vector<const Tensor*> tensors_;
 };
 
-nb::object wrap_results(std::vector<Tensor> results, bool as_tuple) {
-  if (!as_tuple) {
-    return nb::cast(Handle{std::move(results[0])});
-  }
-  nb::list list;
-  for (Tensor& result : results) {
-    list.append(Handle{std::move(result)});
-  }
-  return nb::tuple(list);
-}
-
-nb::object run(const PythonKernel& self, const nb::kwargs& keywords, nb::handle out) {
+nb::object run(const PythonKernel& self, const nb::dict& keywords, nb::handle out) {
   const Arguments arguments(self, keywords);
   std::vector<Tensor> held;
   std::vector<const Tensor*> outs;
@@ -90,15 +70,11 @@ nb::object run(const PythonKernel& self, const nb::kwargs& keywords, nb::handle 
   } else if (out) {
     outs.push_back(&held.emplace_back(to_out(out)));
   }
-  std::vector<Tensor> results;
-  {
-    const Interruptible released;
-    results = self.kernel.run(arguments.tensors(), outs);
-  }
-  return wrap_results(std::move(results), self.returns_tuple);
+  return from_results(released([&] { return self.kernel.run(arguments.tensors(), outs); }),
+                      self.returns_tuple);
 }
 
-nb::handle out_of_call(const PythonKernel& self, const nb::kwargs& keywords) {
+nb::handle out_of_call(const PythonKernel& self, const nb::dict& keywords) {
   const Keywords read = read_keywords(keywords, self.kernel.inputs());
   if (read.has_options) {
     throw Error(ErrorKind::Value, "a kernel's options are fixed; give them to compile");
@@ -106,7 +82,10 @@ nb::handle out_of_call(const PythonKernel& self, const nb::kwargs& keywords) {
   return read.out;
 }
 
-nb::object call(const PythonKernel& self, const nb::kwargs& keywords) {
+nb::object call(const PythonKernel& self, const nb::tuple& positional, const nb::dict& keywords) {
+  if (positional.size() != 0) {
+    throw Error(ErrorKind::Type, "a kernel takes its operands by name, as in kernel(x=x)");
+  }
   return run(self, keywords, out_of_call(self, keywords));
 }
 
@@ -120,7 +99,7 @@ std::string explain(const PythonKernel& self, nb::handle stage, const nb::kwargs
 
 /// A program without options, which tells the operands among the keywords from the options.
 struct Parsed {
-  Parsed(nb::handle text, const nb::kwargs& keywords)
+  Parsed(nb::handle text, const nb::dict& keywords)
       : program(view_of(text)),
         names(names_of(keywords)),
         plain{cached_kernel(program, names)},
@@ -132,7 +111,7 @@ struct Parsed {
   Keywords read;
 };
 
-nb::object compute_program(nb::handle text, const nb::kwargs& keywords) {
+nb::object compute_program(nb::handle text, const nb::dict& keywords) {
   const Parsed parsed(text, keywords);
   if (!parsed.read.has_options) {
     return run(parsed.plain, keywords, parsed.read.out);
@@ -142,11 +121,9 @@ nb::object compute_program(nb::handle text, const nb::kwargs& keywords) {
       keywords, parsed.read.out);
 }
 
-Operands operands_of(const Parsed& parsed, const nb::kwargs& keywords) {
-  if (parsed.read.out) {
-    throw Error(ErrorKind::Value, "out belongs to a call of a kernel, or to compute");
-  }
-  return Arguments(parsed.plain, keywords).named(parsed.plain.kernel);
+Operands operands_of(const Parsed& parsed, const nb::dict& keywords) {
+  parsed.read.refuse_out();
+  return operands_among(keywords, parsed.plain.kernel.inputs());
 }
 
 std::optional<Source> source_of(const std::string& name, nb::handle object, const Tensor& tensor) {
@@ -158,7 +135,7 @@ std::optional<Source> source_of(const std::string& name, nb::handle object, cons
   return look.is_none() ? std::nullopt : std::optional(Source{.look = std::move(look)});
 }
 
-PythonKernel compile_program(nb::handle text, const nb::kwargs& keywords) {
+PythonKernel compile_program(nb::handle text, const nb::dict& keywords) {
   const Parsed parsed(text, keywords);
   const Operands operands = operands_of(parsed, keywords);
   std::vector<std::optional<Source>> sources;
@@ -168,22 +145,16 @@ PythonKernel compile_program(nb::handle text, const nb::kwargs& keywords) {
     sources.push_back(may_change ? source_of(input, keywords[input.c_str()], operands.at(input))
                                  : std::nullopt);
   }
-  const Kernel kernel = [&] {
-    const Interruptible released;
-    return compile(parsed.program, operands, parsed.read.options);
-  }();
-  return {kernel, parsed.read.returns_tuple, std::move(sources)};
+  return {released([&] { return compile(parsed.program, operands, parsed.read.options); }),
+          parsed.read.returns_tuple, std::move(sources)};
 }
 
-nb::object interpret_program(nb::handle text, const nb::kwargs& keywords) {
+nb::object interpret_program(nb::handle text, const nb::dict& keywords) {
   const Parsed parsed(text, keywords);
   const Operands operands = operands_of(parsed, keywords);
-  std::vector<Tensor> results;
-  {
-    const Interruptible released;
-    results = interpret(parsed.program, operands, parsed.read.options);
-  }
-  return wrap_results(std::move(results), parsed.read.returns_tuple);
+  return from_results(
+      released([&] { return interpret(parsed.program, operands, parsed.read.options); }),
+      parsed.read.returns_tuple);
 }
 
 /// The program for einsum's subscripts, and its operands by name.
@@ -198,12 +169,45 @@ nb::tuple translate_einsum(nb::handle subscripts, const nb::list& objects) {
   return nb::make_tuple(einsum_program(view_of(subscripts), shapes), operands);
 }
 
+/// Calls `kFunction` with Python's own tuple and dict of a call's arguments, since nanobind refuses
+/// over 1,024 keywords, and a whole network has more operands.
+template <auto kFunction>
+PyObject* with_any_keywords(PyObject* self, PyObject* positional, PyObject* keywords) noexcept {
+  static const nb::handle function = nb::cpp_function(kFunction).release();
+  const nb::dict given = keywords != nullptr ? nb::borrow<nb::dict>(keywords) : nb::dict();
+  return PyObject_CallFunctionObjArgs(function.ptr(), self, positional, given.ptr(), nullptr);
+}
+
+template <auto kFunction>
+auto on_program(nb::handle /*module*/, const nb::tuple& positional, const nb::dict& keywords) {
+  if (positional.size() != 1) {
+    throw Error(ErrorKind::Type, "give the program first, and then its operands by name");
+  }
+  return kFunction(positional[0], keywords);
+}
+
+template <auto kFunction>
+void bind_on_program(nb::module_& module, const char* name, const char* help) {
+  static const std::string text =
+      name + std::string("(program, /, **operands_and_options)\n--\n\n") + help;
+  static std::array<PyMethodDef, 2> methods{
+      {{name, std::bit_cast<PyCFunction>(&with_any_keywords<on_program<kFunction>>),
+        METH_VARARGS | METH_KEYWORDS, text.c_str()}}};
+  if (PyModule_AddFunctions(module.ptr(), methods.data()) != 0) {
+    throw nb::python_error();
+  }
+}
+
 }  // namespace
 
 void bind_kernel(nb::module_& module) {
-  nb::class_<PythonKernel>(module, "Kernel", "A compiled program. Make one with `compile`.")
-      .def("__call__", &call,
-           "Run it. An omitted operand is the one given to `compile`; `out` takes the result.")
+  static const std::array<PyType_Slot, 2> slots{
+      {{Py_tp_call, reinterpret_cast<void*>(&with_any_keywords<call>)}, {0, nullptr}}};
+  nb::class_<PythonKernel>(
+      module, "Kernel",
+      "A compiled program. Make one with `compile`, and call it to run it.\n\n"
+      "An omitted operand is the one given to `compile`; `out` takes the result.",
+      nb::type_slots(slots.data()))
       .def("explain", &explain, "stage"_a = "plan", "operands"_a,
            "What a call does, as `plan` (in words), `loops`, `llvm` or `asm`.")
       .def_prop_ro(
@@ -215,17 +219,21 @@ void bind_kernel(nb::module_& module) {
       .def_prop_ro(
           "compile_seconds", [](const PythonKernel& self) { return self.kernel.compile_seconds(); },
           "The time spent so far on planning and on making machine code.");
-  module.def("compute", &compute_program,
-             "Run a program on operands given by name.\n\n"
-             "Options: format, dtype, extents, order, fuse, outputs and out.");
-  module.def("compile", &compile_program,
-             "Check and plan a program, and return its `Kernel`.\n\n"
-             "It takes the options of `compute` but `out`, and `constant`: the operands that never "
-             "change,\n"
-             "which are copied and may be repacked.");
-  module.def("interpret", &interpret_program,
-             "Evaluate a program with the reference interpreter: dense, slow, and the definition "
-             "of right.");
+  bind_on_program<compute_program>(
+      module, "compute",
+      "Run a program on operands given by name.\n\n"
+      "Options: format, dtype, extents, order, fuse, outputs and out.");
+  bind_on_program<compile_program>(
+      module, "compile",
+      "Check and plan a program, and return its `Kernel`.\n\n"
+      "It takes the options of `compute` but `out`, and `constant`: the operands that never "
+      "change,\n"
+      "which are copied and may be repacked.");
+  bind_on_program<interpret_program>(
+      module, "interpret",
+      "Evaluate a program with the reference interpreter: dense, slow, and the definition "
+      "of right.");
+  module.def("inputs_of", &inputs_of, "program"_a.none(), "keywords"_a);
   module.def("translate_einsum", &translate_einsum);
 }
 

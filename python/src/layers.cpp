@@ -1,8 +1,6 @@
 // The classes behind `fibril.nn`'s Linear, MLP and Conv2d, and its functions.
 
 #include <nanobind/stl/array.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "arguments.hpp"
@@ -10,59 +8,62 @@
 namespace fibril::python {
 namespace {
 
+using namespace nb::literals;
 using Pair = std::array<std::int64_t, 2>;
 
-nn::LayerOptions make_options(nb::handle bias, nb::handle activation, nb::handle dtype,
-                              nb::handle scale) {
-  return {optional_operand(bias),
+nn::LayerOptions make_options(const OptionalOperand& bias, nb::handle activation, nb::handle dtype,
+                              const OptionalOperand& scale) {
+  return {bias,
           activation.is_none() ? nn::Activation::None
                                : nn::parse_activation(to_string(activation, "activation")),
-          dtype.is_none() ? std::nullopt : std::optional(to_dtype(dtype)), optional_operand(scale)};
+          unless_none(dtype, to_dtype), scale};
 }
 
 template <class Layer>
-Handle forward(const Layer& layer, nb::handle x, nb::handle residual) {
-  const Tensor input = operand(x);
-  const std::optional<Tensor> added = optional_operand(residual);
-  return {released([&] { return layer(input, added); })};
+Tensor forward(const Layer& layer, const Operand& x, const OptionalOperand& residual) {
+  return layer(x, residual);
 }
 
 /// `wanted` and the result are in the order of `Gradients`.
 template <class Layer>
-std::vector<std::optional<Handle>> backward(const Layer& layer, nb::handle x, nb::handle grad,
-                                            nb::handle y, nb::handle residual,
+std::vector<std::optional<Tensor>> backward(const Layer& layer, const Operand& x,
+                                            const Operand& grad, const OptionalOperand& y,
+                                            const OptionalOperand& residual,
                                             const std::array<bool, 4>& wanted) {
-  const std::array operands{operand(x), operand(grad)};
-  const nn::BackwardOptions options{
-      optional_operand(y), optional_operand(residual), wanted[0], wanted[1], wanted[2], wanted[3]};
-  const nn::Gradients gradients =
-      released([&] { return layer.backward(operands[0], operands[1], options); });
-  std::vector<std::optional<Handle>> handles;
-  for (const auto& gradient : {gradients.x, gradients.weight, gradients.bias, gradients.residual}) {
-    handles.push_back(gradient ? std::optional(Handle{*gradient}) : std::nullopt);
-  }
-  return handles;
+  const nn::Gradients all =
+      layer.backward(x, grad, {y, residual, wanted[0], wanted[1], wanted[2], wanted[3]});
+  return {all.x, all.weight, all.bias, all.residual};
 }
 
-Handle apply_linear(nb::handle x, nb::handle weight, const nn::LayerOptions& options,
-                    nb::handle residual) {
-  const std::array operands{operand(x), operand(weight)};
-  const std::optional<Tensor> added = optional_operand(residual);
-  return {released([&] { return nn::linear(operands[0], operands[1], options, added); })};
+Tensor apply_mlp(const nn::Mlp& layers, const Operand& x) {
+  return layers(x);
 }
 
-Handle apply_conv2d(nb::handle x, nb::handle weight, const nn::LayerOptions& options,
-                    const nn::Sliding& sliding, std::int64_t groups, nb::handle residual) {
-  const std::array operands{operand(x), operand(weight)};
-  const std::optional<Tensor> added = optional_operand(residual);
-  return {released(
-      [&] { return nn::conv2d(operands[0], operands[1], options, sliding, groups, added); })};
+Tensor apply_linear(const Operand& x, const Operand& weight, const nn::LayerOptions& options,
+                    const OptionalOperand& residual) {
+  return nn::linear(x, weight, options, residual);
+}
+
+Tensor apply_conv2d(const Operand& x, const Operand& weight, const nn::LayerOptions& options,
+                    const nn::Sliding& sliding, std::int64_t groups,
+                    const OptionalOperand& residual) {
+  return nn::conv2d(x, weight, options, sliding, groups, residual);
 }
 
 template <auto function>
-Handle pool(nb::handle x, const Pair& kernel, const nn::Sliding& sliding) {
-  const Tensor input = operand(x);
-  return {released([&] { return function(input, kernel, sliding); })};
+Tensor pool(const Operand& x, const Pair& kernel, const nn::Sliding& sliding) {
+  return function(x, kernel, sliding);
+}
+
+Tensor attention(const Operand& q, const Operand& k, const Operand& v, nb::handle causal,
+                 const OptionalOperand& mask, nb::handle scale) {
+  // PyTorch takes its mask in this place.
+  if (nb::hasattr(causal, "__len__") || nb::isinstance<Handle>(causal)) {
+    throw Error(ErrorKind::Type, "attention: causal must be True or False; pass a mask as mask=");
+  }
+  const nn::AttentionOptions options{bool(nb::bool_(causal)), mask,
+                                     unless_none(scale, to_real, "attention: scale")};
+  return released([&] { return nn::attention(q, k, v, options); });
 }
 
 }  // namespace
@@ -73,33 +74,29 @@ void bind_layers(nb::module_& module) {
       .def(nb::new_(&make_options), any(), any(), any(), any());
   nb::class_<nn::Sliding>(module, "Sliding").def(nb::init<Pair, Pair, Pair, bool>());
   nb::class_<nn::Linear>(module, "Linear")
-      .def(nb::new_([](nb::handle weight, const nn::LayerOptions& options) {
-             return nn::Linear(operand(weight), options);
-           }),
-           any(), nb::arg())
-      .def("forward", &forward<nn::Linear>, any(), any())
-      .def("backward", &backward<nn::Linear>, any(), any(), any(), any(), nb::arg());
+      .def(nb::init<const Operand&, const nn::LayerOptions&>(), any(), nb::arg())
+      .def("forward", &forward<nn::Linear>, kUnlocked, any(), any())
+      .def("backward", &backward<nn::Linear>, kUnlocked, any(), any(), any(), any(), nb::arg());
   nb::class_<nn::Conv2d>(module, "Conv2d")
-      .def(nb::new_([](nb::handle weight, const nn::LayerOptions& options,
-                       const nn::Sliding& sliding, std::int64_t groups) {
-             return nn::Conv2d(operand(weight), options, sliding, groups);
-           }),
+      .def(nb::init<const Operand&, const nn::LayerOptions&, const nn::Sliding&, std::int64_t>(),
            any(), nb::arg(), nb::arg(), nb::arg())
-      .def("forward", &forward<nn::Conv2d>, any(), any())
-      .def("backward", &backward<nn::Conv2d>, any(), any(), any(), any(), nb::arg());
+      .def("forward", &forward<nn::Conv2d>, kUnlocked, any(), any())
+      .def("backward", &backward<nn::Conv2d>, kUnlocked, any(), any(), any(), any(), nb::arg());
   nb::class_<nn::Mlp>(module, "Mlp")
       .def(nb::init<std::vector<nn::Linear>>())
-      .def(
-          "forward",
-          [](const nn::Mlp& layers, nb::handle x) {
-            const Tensor input = operand(x);
-            return Handle{released([&] { return layers(input); })};
-          },
-          any());
-  module.def("apply_linear", &apply_linear, any(), any(), nb::arg(), any());
-  module.def("apply_conv2d", &apply_conv2d, any(), any(), nb::arg(), nb::arg(), nb::arg(), any());
-  module.def("max_pool2d", &pool<nn::max_pool2d>, any(), nb::arg(), nb::arg());
-  module.def("avg_pool2d", &pool<nn::avg_pool2d>, any(), nb::arg(), nb::arg());
+      .def("forward", &apply_mlp, kUnlocked, any());
+  module.def("apply_linear", &apply_linear, kUnlocked, any(), any(), nb::arg(), any());
+  module.def("apply_conv2d", &apply_conv2d, kUnlocked, any(), any(), nb::arg(), nb::arg(),
+             nb::arg(), any());
+  module.def("max_pool2d", &pool<nn::max_pool2d>, kUnlocked, any(), nb::arg(), nb::arg());
+  module.def("avg_pool2d", &pool<nn::avg_pool2d>, kUnlocked, any(), nb::arg(), nb::arg());
+  module.def(
+      "attention", &attention, "q"_a.none(), "k"_a.none(), "v"_a.none(), "causal"_a.none() = false,
+      "mask"_a = nb::none(), "scale"_a = nb::none(),
+      "softmax(scale * q @ k.T + mask) @ v, with no full score matrix.\n\n"
+      "q: (..., L, E); k: (..., S, E); v: (..., S, Ev). The mask is bool, where True means\n"
+      "attend, or floating-point. It broadcasts to (..., L, S), or is a sparse L x S matrix.\n"
+      "The default scale is 1 / sqrt(E).");
 }
 
 }  // namespace fibril::python

@@ -2,7 +2,7 @@
 
 #include <nanobind/stl/pair.h>
 
-#include "objects.hpp"
+#include "arguments.hpp"
 
 namespace fibril::python {
 namespace {
@@ -10,24 +10,11 @@ namespace {
 using namespace nb::literals;
 using Cost = MatMulScanCost;
 
-std::int64_t whole_number(nb::handle number, const std::string& name) {
-  if (PyIndex_Check(number.ptr()) == 0) {
-    throw Error(ErrorKind::Type, "matmul_scan: " + name + " must be a whole number");
-  }
-  std::int64_t value = 0;
-  if (!nb::try_cast(number, value)) {
-    throw Error(ErrorKind::Value, "matmul_scan: " + name + " must be one number under 2**63");
-  }
-  return value;
-}
-
-std::pair<Handle, Cost> scan(nb::handle x, nb::handle radix, bool decompose, nb::handle out) {
-  const Tensor input = to_handle(x).tensor;
-  const MatMulScanOptions options{whole_number(radix, "the radix"), decompose,
-                                  out.is_none() ? std::nullopt : std::optional(to_out(out))};
+std::pair<Tensor, Cost> scan(const Operand& x, nb::handle radix, bool decompose, const Out& out) {
+  const auto whole = to_integer<std::int64_t>(radix, "matmul_scan: the radix");
   const nb::gil_scoped_release released;
-  MatMulScanResult result = matmul_scan(input, options);
-  return {Handle{std::move(result.sums)}, std::move(result.cost)};
+  MatMulScanResult result = matmul_scan(x, {whole, decompose, out});
+  return {std::move(result.sums), std::move(result.cost)};
 }
 
 double time_of(const Cost& cost, nb::handle latency, nb::handle units, bool streamed) {
@@ -35,7 +22,7 @@ double time_of(const Cost& cost, nb::handle latency, nb::handle units, bool stre
   if (!nb::try_cast(latency, delay)) {
     throw Error(ErrorKind::Type, "matmul_scan: the latency must be a real number");
   }
-  return cost.time(delay, whole_number(units, "units"), streamed);
+  return cost.time(delay, to_integer<std::int64_t>(units, "matmul_scan: units"), streamed);
 }
 
 nb::list rounds_of(const Cost& cost) {

@@ -10,7 +10,6 @@
 #include <algorithm>
 
 #include "options.hpp"
-#include "simulation.hpp"
 
 namespace fibril::python {
 namespace {
@@ -22,19 +21,12 @@ using Given = std::tuple<std::string, std::string, nb::dict>;
 
 Workload workload_of(const Given& given) {
   const auto& [name, program, operands] = given;
-  Workload workload{name, program};
-  const Kernel kernel = cached_kernel(program, names_of(nb::borrow<nb::kwargs>(operands)));
-  for (const std::string& input : kernel.inputs()) {
-    if (operands.contains(input.c_str())) {
-      workload.operands.emplace(input, to_operand(input, operands[input.c_str()]).tensor);
-    }
-  }
-  return workload;
+  return {name, program, operands_among(operands, inputs_of(nb::cast(program), operands))};
 }
 
 void check_all_are_read(const std::vector<Given>& given, const std::vector<Workload>& workloads) {
   for (const auto& [name, program, operands] : given) {
-    for (const std::string_view operand : names_of(nb::borrow<nb::kwargs>(operands))) {
+    for (const std::string_view operand : names_of(operands)) {
       const std::string key(operand);
       if (std::ranges::none_of(workloads,
                                [&](const auto& own) { return own.operands.contains(key); })) {

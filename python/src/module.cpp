@@ -4,8 +4,6 @@
 
 #include "dlpack.hpp"
 #include "objects.hpp"
-#include "outline.hpp"
-#include "simulation.hpp"
 
 namespace fibril::python {
 namespace {
@@ -30,11 +28,7 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
 }
 
 void set_threads(nb::handle count) {
-  int threads = 0;
-  if (!nb::try_cast(count, threads)) {
-    throw Error(ErrorKind::Type, "the thread count must be a small whole number");
-  }
-  set_num_threads(threads);
+  set_num_threads(to_integer<int>(count, "the thread count"));
 }
 
 }  // namespace
@@ -55,11 +49,11 @@ NB_MODULE(_core, module) {
   python::bind_cuda(module);
   python::bind_layers(module);
   python::bind_recurrent(module);
-  python::bind_attention(module);
   python::bind_simulation(module);
   python::bind_mining(module);
   python::bind_gradient(module);
-  python::bind_outline(module);
+  python::bind_blocks(module);
+  python::bind_builder(module);
   module.def("set_num_threads", &python::set_threads, nanobind::arg("count").none(),
              "Set how many threads kernels use.");
   module.def("get_num_threads", &fibril::num_threads, "How many threads kernels use.");

@@ -86,56 +86,49 @@ int compressed_axis(nb::handle object) {
   return -1;
 }
 
-std::optional<IndexArray> try_view_vector(nb::handle array, bool* writable = nullptr) {
-  auto loan = std::make_shared<Loan>(array);
-  const std::optional<DType> dtype = loan->dtype();
-  const Py_buffer& view = loan->view();
-  if (!dtype || view.ndim != 1 || (view.strides[0] != view.itemsize && view.shape[0] > 1)) {
-    return std::nullopt;
-  }
-  if (writable != nullptr) {
-    *writable = view.readonly == 0;
-  }
-  return IndexArray{{view.buf, static_cast<std::size_t>(view.len), std::move(loan)}, *dtype};
-}
+/// The items of a contiguous array, which they keep alive.
+struct Items {
+  IndexArray array;
+  std::span<const Py_ssize_t> shape;
+  bool writable;
 
-/// The values of a BSR matrix, which are a stack of blocks.
-std::optional<IndexArray> try_view_blocks(nb::handle array, bool& writable, Shape& block) {
+  [[nodiscard]] bool are_indices() const {
+    return shape.size() == 1 && (array.dtype == DType::Int32 || array.dtype == DType::Int64);
+  }
+};
+
+std::optional<Items> view_items(nb::handle array) {
   auto loan = std::make_shared<Loan>(array);
   const std::optional<DType> dtype = loan->dtype();
   const Py_buffer& view = loan->view();
-  if (!dtype || view.ndim != 3 || PyBuffer_IsContiguous(&view, 'C') == 0) {
+  if (!dtype || PyBuffer_IsContiguous(&view, 'C') == 0) {
     return std::nullopt;
   }
-  writable = view.readonly == 0;
-  block = {view.shape[1], view.shape[2]};
-  return IndexArray{{view.buf, static_cast<std::size_t>(view.len), std::move(loan)}, *dtype};
+  return Items{{{view.buf, static_cast<std::size_t>(view.len), std::move(loan)}, *dtype},
+               {view.shape, view.shape + view.ndim},
+               view.readonly == 0};
 }
 
 std::optional<Handle> view_compressed(nb::handle matrix, int axis) {
   static const std::array names{interned("indptr"), interned("indices"), interned("data"),
                                 interned("shape")};
   const auto part = [&](int number) { return nb::getattr(matrix, names[number], nb::none()); };
-  bool writable = true;
-  std::optional<IndexArray> bounds = try_view_vector(part(0));
-  std::optional<IndexArray> coordinates = try_view_vector(part(1));
-  std::optional<IndexArray> values = try_view_vector(part(2), &writable);
-  Shape block;
-  if (!values) {
-    values = try_view_blocks(part(2), writable, block);
-  }
-  const auto is_index = [](DType dtype) { return dtype == DType::Int32 || dtype == DType::Int64; };
-  if (!bounds || !coordinates || !values || !is_index(bounds->dtype) ||
-      !is_index(coordinates->dtype)) {
+  std::optional<Items> bounds = view_items(part(0));
+  std::optional<Items> coordinates = view_items(part(1));
+  std::optional<Items> values = view_items(part(2));  // of BSR, a stack of blocks
+  if (!bounds || !coordinates || !values || !bounds->are_indices() || !coordinates->are_indices() ||
+      (values->shape.size() != 1 && values->shape.size() != 3)) {
     return std::nullopt;
   }
-  const CompressedArrays arrays{to_shape(part(3)),       axis == 1,     std::move(*bounds),
-                                std::move(*coordinates), values->dtype, std::move(values->buffer),
+  Shape block(values->shape.begin() + 1, values->shape.end());
+  const CompressedArrays arrays{to_shape(part(3)),        axis == 1,
+                                std::move(bounds->array), std::move(coordinates->array),
+                                values->array.dtype,      std::move(values->array.buffer),
                                 std::move(block)};
   if (arrays.shape.size() != 2) {
     return std::nullopt;
   }
-  return Handle{Tensor::from_compressed(arrays), writable};
+  return Handle{Tensor::from_compressed(arrays), values->writable};
 }
 
 /// A tensor without values that has the array's layout, or else an empty place for one. To make a
@@ -213,11 +206,11 @@ std::optional<Handle> view_array(nb::handle array) {
 }
 
 IndexArray view_vector(nb::handle array) {
-  std::optional<IndexArray> vector = try_view_vector(array);
-  if (!vector) {
+  std::optional<Items> vector = view_items(array);
+  if (!vector || vector->shape.size() != 1) {
     throw Error(ErrorKind::Type, "expected a contiguous vector of numbers");
   }
-  return std::move(*vector);
+  return std::move(vector->array);
 }
 
 Handle to_handle(nb::handle object) {
@@ -290,7 +283,7 @@ double to_real(nb::handle number, const std::string& what) {
   const bool is_array = !PyFloat_Check(number.ptr()) && nb::hasattr(number, "dtype");
   double real = 0;
   if ((is_array && is_complex(to_handle(number).tensor.dtype())) || !nb::try_cast(number, real)) {
-    throw Error(ErrorKind::Type, what + " must be real, not " + nb::repr(number).c_str());
+    refuse_argument(ErrorKind::Type, what, "real", number);
   }
   return real;
 }
@@ -331,12 +324,24 @@ Shape to_shape(nb::handle shape) {
   converted.reserve(nb::len(sizes));
   for (const nb::handle size : nb::borrow<nb::tuple>(sizes)) {
     if (!nb::try_cast(size, converted.emplace_back())) {
-      throw Error(
-          PyLong_Check(size.ptr()) ? ErrorKind::Value : ErrorKind::Type,
-          std::string("a size must be an integer below 2^63, not ") + nb::repr(size).c_str());
+      refuse_argument(PyLong_Check(size.ptr()) ? ErrorKind::Value : ErrorKind::Type, "a size",
+                      "an integer below 2^63", size);
     }
   }
   return converted;
+}
+
+bool to_flag(nb::handle flag, std::string_view what) {
+  if (!PyBool_Check(flag.ptr()) && !flag.type().is(nb::module_::import_("numpy").attr("bool_"))) {
+    refuse_argument(ErrorKind::Type, what, "True or False", flag);
+  }
+  return static_cast<bool>(nb::bool_(flag));
+}
+
+void refuse_argument(ErrorKind kind, std::string_view what, std::string_view expected,
+                     nb::handle object) {
+  throw Error(kind, std::string(what) + " must be " + std::string(expected) + ", not " +
+                        nb::repr(object).c_str());
 }
 
 nb::object export_array(const Buffer& buffer, DType dtype, const Shape& shape, const Shape& strides,

@@ -4,6 +4,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <limits>
+
 #include "fibril/fibril.hpp"
 
 namespace fibril::python {
@@ -50,6 +52,32 @@ nb::object from_scalar(const Scalar& value);
 DType to_dtype(nb::handle dtype);
 std::string to_string(nb::handle text, std::string_view what);
 Shape to_shape(nb::handle shape);
+bool to_flag(nb::handle flag, std::string_view what);
+
+/// Says that `what` must be `expected`, and is `object`.
+[[noreturn]] void refuse_argument(ErrorKind kind, std::string_view what, std::string_view expected,
+                                  nb::handle object);
+
+template <class Integer>
+Integer to_integer(nb::handle number, std::string_view what) {
+  using Limits = std::numeric_limits<Integer>;
+  if (PyIndex_Check(number.ptr()) == 0) {
+    refuse_argument(ErrorKind::Type, what, "a whole number", number);
+  }
+  Integer converted = 0;
+  if (!nb::try_cast(number, converted)) {
+    const std::string range = Limits::is_signed ? "one number under" : "from 0 to under";
+    refuse_argument(ErrorKind::Value, what, range + " 2**" + std::to_string(Limits::digits),
+                    number);
+  }
+  return converted;
+}
+
+/// `convert(object, rest...)`, or nothing for None.
+template <class Convert, class... Rest>
+auto unless_none(nb::handle object, const Convert& convert, const Rest&... rest) {
+  return object.is_none() ? std::nullopt : std::optional(convert(object, rest...));
+}
 
 /// A NumPy array over `buffer`, which it keeps alive. Strides count items.
 nb::object export_array(const Buffer& buffer, DType dtype, const Shape& shape, const Shape& strides,
@@ -59,12 +87,26 @@ void bind_tensor(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_kernel(nb::module_& module);
 void bind_gradient(nb::module_& module);
+void bind_builder(nb::module_& module);
+void bind_blocks(nb::module_& module);
 void bind_matmul_scan(nb::module_& module);
 void bind_brgemm(nb::module_& module);
 void bind_scan(nb::module_& module);
 void bind_cuda(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_recurrent(nb::module_& module);
-void bind_attention(nb::module_& module);
+void bind_simulation(nb::module_& module);
+void bind_mining(nb::module_& module);
 
 }  // namespace fibril::python
+
+/// A result, alone or in a tuple, a list or an optional, becomes Python's `Tensor`.
+template <>
+struct nanobind::detail::type_caster<fibril::Tensor> {
+  static constexpr auto Name = const_name("Tensor");
+
+  static handle from_cpp(fibril::Tensor tensor, rv_policy /*policy*/, cleanup_list* cleanup) {
+    using fibril::python::Handle;
+    return make_caster<Handle>::from_cpp(Handle{std::move(tensor)}, rv_policy::move, cleanup);
+  }
+};

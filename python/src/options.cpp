@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
@@ -43,11 +44,8 @@ void read_option(std::string_view name, nb::handle value, Keywords& read) {
     read.returns_tuple = !PyUnicode_Check(value.ptr());
   } else if (name == "constant") {
     options.constant = to_names(value, name);
-  } else if (PyBool_Check(value.ptr()) ||
-             value.type().is(nb::module_::import_("numpy").attr("bool_"))) {
-    options.fuse = static_cast<bool>(nb::bool_(value));
   } else {
-    throw Error(ErrorKind::Type, "fuse must be True, False or None");
+    options.fuse = to_flag(value, name);
   }
 }
 
@@ -61,6 +59,10 @@ void read_option(std::string_view name, nb::handle value, Keywords& read) {
 }
 
 }  // namespace
+
+nb::object from_results(std::vector<Tensor> results, bool as_tuple) {
+  return as_tuple ? nb::tuple(nb::cast(std::move(results))) : nb::cast(std::move(results[0]));
+}
 
 std::string_view view_of(nb::handle text) {
   Py_ssize_t length = 0;
@@ -97,7 +99,7 @@ Handle to_operand(const std::string& name, nb::handle value) {
   }
 }
 
-std::vector<std::string_view> names_of(const nb::kwargs& keywords) {
+std::vector<std::string_view> names_of(const nb::dict& keywords) {
   std::vector<std::string_view> names;
   names.reserve(keywords.size());
   for (const auto [name, value] : keywords) {
@@ -106,7 +108,27 @@ std::vector<std::string_view> names_of(const nb::kwargs& keywords) {
   return names;
 }
 
-Keywords read_keywords(const nb::kwargs& keywords, const std::vector<std::string>& inputs) {
+std::vector<std::string> inputs_of(nb::handle program, const nb::dict& keywords) {
+  return cached_kernel(view_of(program), names_of(keywords)).inputs();
+}
+
+Operands operands_among(const nb::dict& keywords, const std::vector<std::string>& inputs) {
+  Operands operands;
+  for (const std::string& name : inputs) {
+    if (const nb::str key(name.data(), name.size()); keywords.contains(key)) {
+      operands.emplace(name, to_operand(name, keywords[key]).tensor);
+    }
+  }
+  return operands;
+}
+
+void Keywords::refuse_out() const {
+  if (out) {
+    throw Error(ErrorKind::Value, "out belongs to a call of a kernel, or to compute");
+  }
+}
+
+Keywords read_keywords(const nb::dict& keywords, const std::vector<std::string>& inputs) {
   constexpr std::array<std::string_view, 7> kOptions{"format",  "dtype",    "extents", "order",
                                                      "outputs", "constant", "fuse"};
   Keywords read;

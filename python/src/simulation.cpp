@@ -1,8 +1,6 @@
 // What `fibril._simulate` builds the `simulate` functions from, and `fibril._explore` and
 // `fibril._chip` theirs.
 
-#include "simulation.hpp"
-
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -10,6 +8,7 @@
 #include <algorithm>
 
 #include "fibril/report.hpp"
+#include "interruptible.hpp"
 #include "options.hpp"
 #include "trials.hpp"
 
@@ -19,87 +18,53 @@ namespace {
 using namespace nb::literals;
 using Names = std::vector<std::string>;
 
-bool to_flag(nb::handle value, std::string_view name) {
-  if (!PyBool_Check(value.ptr()) && !value.type().is(nb::module_::import_("numpy").attr("bool_"))) {
-    throw Error(ErrorKind::Type, std::string(name) + " must be True or False");
-  }
-  return static_cast<bool>(nb::bool_(value));
-}
-
-std::int64_t to_depth(nb::handle value) {
-  std::int64_t depth = 0;
-  if (PyIndex_Check(value.ptr()) == 0 || !nb::try_cast(value, depth)) {
-    throw Error(ErrorKind::Type, "fifo_depth must be a whole number under 2**63, or None");
-  }
-  return depth;
-}
-
-std::uint64_t to_seed(nb::handle value) {
-  std::uint64_t seed = 0;
-  const bool is_whole = PyIndex_Check(value.ptr()) != 0;
-  if (!is_whole || !nb::try_cast(value, seed)) {
-    throw Error(is_whole ? ErrorKind::Value : ErrorKind::Type,
-                "seed must be a whole number from 0 to 2**64 - 1");
-  }
-  return seed;
-}
-
 nb::object from_chip_module(const char* function, nb::handle argument) {
   return nb::module_::import_("fibril._chip").attr(function)(argument);
+}
+
+Chip to_chip(nb::handle source) {
+  return nb::cast<Chip>(from_chip_module("native_chip", source));
 }
 
 /// The keywords of one call, sorted into operands and options.
 struct Call {
   /// `progress` is called with the GIL, and must outlive the call.
-  Call(const nb::dict& keywords, const Names& inputs, nb::handle progress, bool sweeps = false) {
+  Call(const nb::dict& keywords, const Names& inputs, nb::handle progress, bool sweeps = false)
+      : operands(operands_among(keywords, inputs)) {
     const nb::dict others;
     for (const auto [key, value] : keywords) {
-      const std::string name(view_of(key));
-      if (std::ranges::count(inputs, name) > 0) {
-        operands.emplace(name, to_operand(name, value).tensor);
-      } else if (sweeps && name == "sweep") {
-        sweep = nb::cast<Sweep>(from_chip_module("list_sweep", value));
-      } else if (!read_option(name, value)) {
+      const std::string_view name = view_of(key);
+      if (!operands.contains(name) && !read_option(name, value, sweeps)) {
         others[key] = value;
       }
     }
-    const Keywords read = read_keywords(nb::borrow<nb::kwargs>(others), inputs);
-    if (read.out) {
-      throw Error(ErrorKind::Value, "out belongs to a call of a kernel, or to compute");
-    }
+    const Keywords read = read_keywords(others, inputs);
+    read.refuse_out();
     options.target = target.value_or(options.chip || !sweep.empty() ? "onyx" : "sam");
     if (options.chip && options.target == "sam") {
       throw Error(ErrorKind::Value, "chip is for target 'onyx', not 'sam'");
     }
     options.program = read.options;
     returns_tuple = read.returns_tuple;
-    options.progress = [progress](std::int64_t cycles) {
-      const nb::gil_scoped_acquire acquired;
-      if (PyErr_CheckSignals() != 0) {
-        throw nb::python_error();
-      }
-      progress(cycles);
-    };
+    options.progress = to_progress(progress);
   }
 
   /// False if `name` is not one of the simulator's own options.
-  bool read_option(std::string_view name, nb::handle value) {
-    const bool given = !value.is_none();
+  bool read_option(std::string_view name, nb::handle value, bool sweeps) {
     if (name == "target") {
-      target = given ? std::optional(to_string(value, name)) : std::nullopt;
+      target = unless_none(value, to_string, name);
     } else if (name == "chip") {
-      options.chip = given ? std::optional(nb::cast<Chip>(from_chip_module("native_chip", value)))
-                           : std::nullopt;
+      options.chip = unless_none(value, to_chip);
+    } else if (name == "sweep" && sweeps) {
+      sweep = nb::cast<Sweep>(from_chip_module("list_sweep", value));
     } else if (name == "seed") {
-      options.seed = given ? to_seed(value) : 0;
+      options.seed = unless_none(value, to_integer<std::uint64_t>, name).value_or(0);
     } else if (name == "fifo_depth") {
-      options.fifo_depth = given ? std::optional(to_depth(value)) : std::nullopt;
-    } else if (name == "skip") {
-      options.skip = given && to_flag(value, name);
-    } else if (name == "locate") {
-      options.locate = given && to_flag(value, name);
+      options.fifo_depth = unless_none(value, to_integer<std::int64_t>, name);
+    } else if (name == "skip" || name == "locate") {
+      (name == "skip" ? options.skip : options.locate) = !value.is_none() && to_flag(value, name);
     } else if (name == "trace") {
-      options.trace = given ? std::optional(to_path(value).string()) : std::nullopt;
+      options.trace = unless_none(value, to_path);
     } else {
       return false;
     }
@@ -113,10 +78,6 @@ struct Call {
   bool returns_tuple = false;
 };
 
-Names inputs_of(std::string_view program, const nb::dict& keywords) {
-  return cached_kernel(program, names_of(nb::borrow<nb::kwargs>(keywords))).inputs();
-}
-
 struct Run {
   Simulation simulation;
   bool returns_tuple = false;
@@ -124,31 +85,22 @@ struct Run {
 
 Run run_program(nb::handle text, const nb::dict& keywords, nb::handle progress) {
   const std::string_view program = view_of(text);
-  const Call call(keywords, inputs_of(program, keywords), progress);
+  const Call call(keywords, inputs_of(text, keywords), progress);
   const nb::gil_scoped_release released;
   return {simulate(program, call.operands, call.options), call.returns_tuple};
 }
 
-Names to_names(const nb::list& names) {
-  Names list;
-  for (const nb::handle name : names) {
-    list.emplace_back(view_of(name));
-  }
-  return list;
-}
-
-Run run_graph(nb::handle file, const nb::list& inputs, const nb::dict& keywords,
-              nb::handle progress) {
+Run run_graph(nb::handle file, const Names& inputs, const nb::dict& keywords, nb::handle progress) {
   const std::string path = to_path(file).string();
-  const Call call(keywords, to_names(inputs), progress);
+  const Call call(keywords, inputs, progress);
   const nb::gil_scoped_release released;
   return {simulate_graph(path, call.operands, call.options)};
 }
 
 /// `source` is the bitstream's bytes, or else its path.
-Run run_bitstream(nb::handle source, const nb::list& inputs, const nb::dict& keywords,
+Run run_bitstream(nb::handle source, const Names& inputs, const nb::dict& keywords,
                   nb::handle progress) {
-  Call call(keywords, to_names(inputs), progress);
+  Call call(keywords, inputs, progress);
   call.options.target = call.target.value_or("onyx");
   const bool is_file = !PyBytes_Check(source.ptr());
   const std::string name = is_file ? to_path(source).string() : "the bitstream";
@@ -165,7 +117,7 @@ Run run_bitstream(nb::handle source, const nb::list& inputs, const nb::dict& key
 std::pair<std::string, std::string> explore_program(nb::handle text, const nb::dict& keywords,
                                                     nb::handle progress, nb::handle run_trials) {
   const std::string_view program = view_of(text);
-  const Call call(keywords, inputs_of(program, keywords), progress, /*sweeps=*/true);
+  const Call call(keywords, inputs_of(text, keywords), progress, /*sweeps=*/true);
   const RunTrials runner = run_trials.is_none() ? nullptr : to_runner(run_trials);
   const nb::gil_scoped_release released;
   const Exploration exploration = explore(program, call.operands, call.options, call.sweep, runner);
@@ -175,21 +127,13 @@ std::pair<std::string, std::string> explore_program(nb::handle text, const nb::d
 nb::object run_one_trial(nb::handle text, const nb::dict& keywords, nb::handle progress,
                          nb::handle asked) {
   const std::string_view program = view_of(text);
-  const Call call(keywords, inputs_of(program, keywords), progress, /*sweeps=*/true);
+  const Call call(keywords, inputs_of(text, keywords), progress, /*sweeps=*/true);
   const Trial trial = to_trial(asked);
   const TrialResult result = [&] {
     const nb::gil_scoped_release released;
     return run_trial(program, call.operands, call.options, trial);
   }();
   return from_trial_result(result);
-}
-
-nb::object output_of(const Run& run) {
-  nb::list outputs;
-  for (const Tensor& output : run.simulation.outputs) {
-    outputs.append(Handle{output});
-  }
-  return run.returns_tuple ? nb::object(nb::tuple(outputs)) : nb::object(outputs[0]);
 }
 
 /// Bytes, since the names in a graph's file need not be UTF-8.
@@ -236,7 +180,8 @@ void bind_chip(nb::module_& module) {
 
 void bind_simulation(nb::module_& module) {
   nb::class_<Run>(module, "Run")
-      .def("output", &output_of)
+      .def("output",
+           [](const Run& run) { return from_results(run.simulation.outputs, run.returns_tuple); })
       .def("graphs", &graphs_of)
       .def("to_json", [](const Run& run) { return to_json(run.simulation); })
       .def("to_html", [](const Run& run) { return to_html(run.simulation); })

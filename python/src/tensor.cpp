@@ -295,9 +295,6 @@ void bind_tensor(nb::module_& module) {
           },
           "Without the stored entries that equal the fill.")
       .def("to_numpy", &to_numpy, "A dense array. Of a dense tensor, it is a view.")
-      .def(
-          "to_coo", [](nb::handle self) { return interop("to_coo", self); },
-          "The stored entries in storage order: coordinates (ndim, nnz) and values.")
       .def("item", &item, "The one entry of a scalar, as a Python number.")
       .def(
           "copy",
@@ -319,12 +316,6 @@ void bind_tensor(nb::module_& module) {
           nb::call_guard<nb::gil_scoped_release>())
       .def("_entry_arrays", &entry_arrays)
       .def("_compressed_arrays", &compressed_arrays)
-      .def(
-          "__array__",
-          [](nb::handle self, nb::handle dtype, nb::handle copy) {
-            return interop("as_array", self, dtype, copy);
-          },
-          "dtype"_a = nb::none(), "copy"_a = nb::none())
       .def("__float__", [](const Handle& self) { return nb::float_(real_item(self)); })
       .def("__int__", [](const Handle& self) { return nb::int_(real_item(self)); })
       .def("__complex__",

@@ -2,8 +2,8 @@
 
 #include "api/options.hpp"
 #include "fibril/fibril.hpp"
-#include "lang/einsum.hpp"
 #include "lang/interpreter.hpp"
+#include "lang/stages.hpp"
 
 namespace fibril {
 
@@ -13,14 +13,6 @@ std::string_view version() {
 
 Tensor compute(std::string_view program, const Operands& operands, const Options& options) {
   return cached_kernel(program, api::names_of(operands), options)(operands);
-}
-
-std::string einsum_program(std::string_view subscripts, std::span<const Shape> shapes) {
-  return lang::einsum_program(subscripts, shapes);
-}
-
-std::string einsum_operand_name(std::size_t number) {
-  return lang::einsum_operand_name(number);
 }
 
 Tensor einsum(std::string_view subscripts, std::span<const Tensor> operands,
@@ -36,23 +28,27 @@ Tensor einsum(std::string_view subscripts, std::span<const Tensor> operands,
 
 std::vector<Tensor> interpret(std::string_view text, const Operands& operands,
                               const Options& options) {
-  const lang::Program program = lang::read_program(text, api::names_of(operands));
-  const plan::Request request = api::request_of(program, options);
-  const std::vector<const Tensor*> inputs =
-      api::arrange(api::tensor_names(program, program.inputs), operands);
-  for (std::size_t input = 0; input < inputs.size(); ++input) {
-    if (inputs[input] == nullptr) {
-      api::refuse_missing(program, input);
-    }
-  }
-  const std::vector<Tensor> statements =
-      lang::interpret(program, lang::check(program, inputs, api::checks_of(options)), inputs);
+  const auto [program, request, inputs, checked] = api::Job(text, operands, options);
+  const std::vector<Tensor> statements = lang::interpret(program, checked, inputs);
   std::vector<Tensor> results;
   results.reserve(request.outputs.size());
   for (const int output : request.outputs) {
     results.push_back(statements[program.tensors[output].statement]);
   }
   return results;
+}
+
+BlockProgram split_in_blocks(std::string_view text, const Operands& operands,
+                             const std::map<std::string, Grid>& grids, const Options& options) {
+  const auto [program, request, inputs, checked] = api::Job(text, operands, options);
+  BlockProgram split{lang::split_in_stages(program, checked, grids),
+                     api::tensor_names(program, request.outputs)};
+  for (const lang::Assumption& assumption : checked.assumptions) {
+    if (assumption.about != lang::Assumption::About::Range) {
+      split.inspected.push_back(program.tensors[program.inputs[assumption.input]].name);
+    }
+  }
+  return split;
 }
 
 }  // namespace fibril

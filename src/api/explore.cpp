@@ -323,11 +323,6 @@ class Race {
 }  // namespace
 
 Exploration explore(std::string_view program, const Operands& operands,
-                    const SimulationOptions& options) {
-  return explore(program, operands, options, {});
-}
-
-Exploration explore(std::string_view program, const Operands& operands,
                     const SimulationOptions& options, const Sweep& sweep) {
   return explore(program, operands, options, sweep, nullptr);
 }

@@ -46,24 +46,17 @@ Tensor gather(const Tensor& values, const Tensor& operand) {
 
 Gradient gradient(std::string_view text, const Operands& operands,
                   const std::vector<std::string>& wrt, const Options& options) {
-  const lang::Program program = lang::read_program(text, api::names_of(operands));
-  const std::vector<int> outputs = api::request_of(program, options).outputs;
-  if (wrt.empty() || outputs.size() != 1 || options.dtype) {
+  if (wrt.empty() || options.outputs.size() > 1 || options.dtype) {
     fail(ErrorKind::Value, "a gradient needs {}",
          wrt.empty()     ? "at least one floating-point operand to differentiate"
          : options.dtype ? "casts in the program, in place of the dtype option"
                          : "one result, and outputs names several");
   }
-  const std::vector<const Tensor*> inputs =
-      api::arrange(api::tensor_names(program, program.inputs), operands);
+  const auto [program, request, inputs, checked] = api::Job(text, operands, options);
   double entries = 0;
-  for (std::size_t input = 0; input < inputs.size(); ++input) {
-    if (inputs[input] == nullptr) {
-      api::refuse_missing(program, input);
-    }
-    entries += static_cast<double>(inputs[input]->nnz());
+  for (const Tensor* input : inputs) {
+    entries += static_cast<double>(input->nnz());
   }
-  const lang::Checked checked = lang::check(program, inputs, api::checks_of(options));
   std::vector<int> chosen;
   for (const std::string& name : wrt) {
     if (std::ranges::count(wrt, name) > 1) {
@@ -71,7 +64,7 @@ Gradient gradient(std::string_view text, const Operands& operands,
     }
     chosen.push_back(input_named(program, checked, name));
   }
-  return lang::differentiate(program, checked, outputs[0], chosen, kSavedGrowth * entries);
+  return lang::differentiate(program, checked, request.outputs[0], chosen, kSavedGrowth * entries);
 }
 
 Tensor stored_entries(const Tensor& tensor) {

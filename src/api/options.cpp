@@ -115,4 +115,14 @@ void refuse_missing(const lang::Program& program, std::size_t input) {
                   symbol.name));
 }
 
+Job::Job(std::string_view text, const Operands& operands, const Options& options)
+    : program(lang::read_program(text, names_of(operands))),
+      request(request_of(program, options)),
+      inputs(arrange(tensor_names(program, program.inputs), operands)) {
+  if (const auto missing = std::ranges::find(inputs, nullptr); missing != inputs.end()) {
+    refuse_missing(program, missing - inputs.begin());
+  }
+  checked = lang::check(program, inputs, checks_of(options));
+}
+
 }  // namespace fibril::api

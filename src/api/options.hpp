@@ -23,4 +23,14 @@ std::vector<const Tensor*> arrange(const std::vector<std::string>& inputs,
 
 [[noreturn]] void refuse_missing(const lang::Program& program, std::size_t input);
 
+/// A program, checked against all its operands.
+struct Job {
+  Job(std::string_view text, const Operands& operands, const Options& options);
+
+  lang::Program program;
+  plan::Request request;
+  std::vector<const Tensor*> inputs;
+  lang::Checked checked;
+};
+
 }  // namespace fibril::api

@@ -1,5 +1,7 @@
 // From a program or a graph file to the target that runs it.
 
+#include <list>
+
 #include "api/options.hpp"
 #include "api/simulation_steps.hpp"
 #include "base/fail.hpp"
@@ -67,23 +69,12 @@ void api::require_only_format(std::string_view source, const SimulationOptions& 
 Simulation simulate(std::string_view text, const Operands& operands,
                     const SimulationOptions& options) {
   const auto run = runner_of(options.target);
-  const lang::Program program = lang::read_program(text, api::names_of(operands));
-  const plan::Request request = api::request_of(program, options.program);
-  const std::vector<const Tensor*> inputs =
-      api::arrange(api::tensor_names(program, program.inputs), operands);
-  std::vector<Tensor> plain;
-  for (std::size_t input = 0; input < inputs.size(); ++input) {
-    if (inputs[input] == nullptr) {
-      api::refuse_missing(program, input);
-    }
-    plain.push_back(cpu::as_operand(*inputs[input]));
-  }
+  auto [program, request, inputs, checked] = api::Job(text, operands, options.program);
+  std::list<Tensor> plain;
   std::vector<cpu::Operand> described;
-  described.reserve(plain.size());
-  for (const Tensor& tensor : plain) {
-    described.push_back({&tensor, false});
+  for (const Tensor* input : inputs) {
+    described.push_back({&plain.emplace_back(cpu::as_operand(*input)), false});
   }
-  lang::Checked checked = lang::check(program, inputs, api::checks_of(options.program));
   checked.needs_exact_extents = true;  // scanners count to them
   if (options.target == "onyx") {
     onyx::adapt_sums(checked);

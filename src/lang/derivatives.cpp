@@ -13,11 +13,13 @@ using ValueOf = FunctionRef<Expr(const Expr&)>;
 constexpr double kHalfSqrt2 = std::numbers::sqrt2 / 2;
 
 /// Equal operands share the gradient. A literal bound takes it all, so relu has none at 0.
+/// NaN passes it on.
 Expr chain_extreme(const Expr& expr, int operand, const Expr& gradient, ValueOf value) {
   const Op beats = expr->op == Op::Max ? Op::Greater : Op::Less;
   const Expr other = value(expr->operands[1 - operand]);
   if (other->kind == Kind::Literal) {
-    return where(call(beats, value(expr), other), gradient, whole(0));
+    const Op holds_back = expr->op == Op::Max ? Op::LessEqual : Op::GreaterEqual;
+    return where(call(holds_back, value(expr), other), whole(0), gradient);
   }
   const Expr own = value(expr->operands[operand]);
   const Expr share = where(call(Op::Equal, own, other), number(0.5), number(1));

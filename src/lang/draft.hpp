@@ -2,26 +2,9 @@
 
 #include <set>
 
-#include "lang/check.hpp"
+#include "lang/glossary.hpp"
 
 namespace fibril::lang {
-
-/// The tensors of a program, and those that a derivation adds.
-class Glossary {
- public:
-  Glossary(const Program& source, const Checked& checked);
-
-  /// A new tensor, named as near to `wish` as is free.
-  int add(const std::string& wish, Shape shape);
-
-  /// A long extent is written as an input's size, so that one text serves many lengths.
-  [[nodiscard]] std::string spell(std::int64_t extent) const;
-
-  const Program& program;
-  std::span<const std::int64_t> extents;  ///< by index of the program
-  std::vector<std::string> names;
-  std::vector<Shape> shapes;
-};
 
 /// A `where` that an expression lies under, and in which branch.
 struct Guard {
@@ -44,7 +27,7 @@ struct Adjoint {
 /// and gives each binding an index of its own.
 class Draft {
  public:
-  Draft(const Glossary& glossary, int tensor) : glossary_(&glossary), tensor_(tensor) {}
+  Draft(const Glossary& glossary, int tensor) : glossary_(&glossary), own_{tensor} {}
 
   /// tensor(indices) = body
   void define(std::span<const int> indices, const Expr& body);
@@ -56,10 +39,8 @@ class Draft {
   /// Ends the scattering. The sum is multiplied by the tensor `mask`, unless that is negative.
   void finish(int mask);
 
-  [[nodiscard]] int tensor() const { return tensor_; }
+  [[nodiscard]] const Equation& equation() const { return own_; }
   [[nodiscard]] std::set<int> reads() const;
-  /// States the extents that the reads do not imply.
-  [[nodiscard]] std::string text() const;
 
  private:
   using Renaming = std::map<int, Expr>;
@@ -81,14 +62,9 @@ class Draft {
   Expr rename(const Expr& expr, const Renaming& renaming);
   void require_inside(Term& term, int index, const Expr& value, int padded) const;
   void solve(Term& term, const Expr& subscript, const Expr& target, int padded);
-  [[nodiscard]] std::set<int> implied_indices() const;
 
   const Glossary* glossary_;
-  int tensor_;
-  std::vector<std::string> wishes_;
-  std::vector<std::int64_t> extents_;
-  std::vector<int> left_;
-  Expr body_;
+  Equation own_;
 };
 
 }  // namespace fibril::lang

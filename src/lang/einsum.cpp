@@ -1,4 +1,4 @@
-#include "lang/einsum.hpp"
+// NumPy's einsum as a program. An axis of size 1 is broadcast, as in NumPy.
 
 #include <algorithm>
 #include <bit>
@@ -6,9 +6,12 @@
 #include <vector>
 
 #include "base/fail.hpp"
+#include "base/memoized.hpp"
 #include "base/text.hpp"
+#include "fibril/builder.hpp"
+#include "fibril/kernel.hpp"
 
-namespace fibril::lang {
+namespace fibril {
 namespace {
 
 constexpr std::string_view kEllipsis = "...";
@@ -111,13 +114,7 @@ Labels explicit_output(const Contraction& contraction, const std::vector<std::st
   return output;
 }
 
-}  // namespace
-
-std::string einsum_operand_name(std::size_t number) {
-  return fmt::format("T{}", number);
-}
-
-std::string einsum_program(std::string_view subscripts, std::span<const Shape> shapes) {
+std::string build_einsum(std::string_view subscripts, std::span<const Shape> shapes) {
   const std::size_t arrow = subscripts.find("->");
   const std::vector<std::string> terms = split_terms(subscripts.substr(0, arrow));
   if (terms.size() != shapes.size()) {
@@ -132,22 +129,36 @@ std::string einsum_program(std::string_view subscripts, std::span<const Shape> s
       arrow == std::string_view::npos
           ? implicit_output(contraction)
           : explicit_output(contraction, split_terms(subscripts.substr(arrow + 2)));
-  std::vector<std::string> factors;
+  std::optional<builder::Expression> product;
   for (std::size_t number = 0; number < terms.size(); ++number) {
-    Labels labels = contraction.operands[number];
-    for (std::size_t axis = 0; axis < labels.size(); ++axis) {
-      labels[axis] = shapes[number][axis] == contraction.sizes[labels[axis]] ? labels[axis] : "0";
+    builder::List<builder::Expression> axes;
+    for (const std::string& label : contraction.operands[number]) {
+      const bool is_stretched = shapes[number][axes.size()] != contraction.sizes[label];
+      axes.push_back(is_stretched ? builder::Expression(0) : builder::Index(label));
     }
-    factors.push_back(fmt::format("{}({})", einsum_operand_name(number), join(labels, ",")));
+    const builder::Expression factor = builder::Symbol(einsum_operand_name(number))(axes);
+    product = product ? *product * factor : factor;
   }
   // One explicit sum, so that every operand is converted to one type first, as in NumPy.
-  std::string summed;
+  builder::List<builder::Index> summed;
   for (const auto& [label, uses] : contraction.uses) {
-    summed += std::ranges::count(output, label) == 0 ? label + ", " : "";
+    if (std::ranges::count(output, label) == 0) {
+      summed.emplace_back(label);
+    }
   }
-  const std::string product = join(factors, " * ");
-  return fmt::format("result({}) = {}", join(output, ","),
-                     summed.empty() ? product : fmt::format("sum({}{})", summed, product));
+  return statement("result", std::vector<builder::Index>(output.begin(), output.end()),
+                   sum(summed, *product));
 }
 
-}  // namespace fibril::lang
+}  // namespace
+
+std::string einsum_operand_name(std::size_t number) {
+  return fmt::format("T{}", number);
+}
+
+std::string einsum_program(std::string_view subscripts, std::span<const Shape> shapes) {
+  return *memoized<build_einsum>(std::string(subscripts),
+                                 std::vector(shapes.begin(), shapes.end()));
+}
+
+}  // namespace fibril

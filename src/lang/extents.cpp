@@ -11,11 +11,6 @@ namespace {
 
 constexpr std::int64_t kUnknown = -1;
 
-struct Interval {
-  __int128 low;
-  __int128 high;
-};
-
 /// Whether `subscript` is integer arithmetic on indices, whose range is known before it runs.
 bool is_affine(const Expr& subscript) {
   if (subscript->kind != Kind::Call) {
@@ -29,46 +24,6 @@ bool is_affine(const Expr& subscript) {
   const bool is_ring =
       op == Op::Add || op == Op::Subtract || op == Op::Multiply || op == Op::Negate;
   return (divides || is_ring) && std::ranges::all_of(subscript->operands, is_affine);
-}
-
-Interval combine_intervals(Op op, Interval a, Interval b) {
-  switch (op) {
-    case Op::Add: return {a.low + b.low, a.high + b.high};
-    case Op::Subtract: return {a.low - b.high, a.high - b.low};
-    case Op::Negate: return {-a.high, -a.low};
-    case Op::Multiply: {
-      const auto [low, high] =
-          std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
-      return {low, high};
-    }
-    default: break;
-  }
-  const Interval quotient{floor_divide(a.low, b.low), floor_divide(a.high, b.low)};
-  if (op == Op::FloorDivide) {
-    return quotient;
-  }
-  const __int128 whole = quotient.low * b.low;
-  return quotient.low == quotient.high ? Interval{a.low - whole, a.high - whole}
-                                       : Interval{0, b.low - 1};
-}
-
-/// Bounds on an affine subscript's values, or none if they may pass 64 bits.
-std::optional<Interval> interval_of(const Expr& subscript, std::span<const std::int64_t> extents) {
-  switch (subscript->kind) {
-    case Kind::Literal:
-      return Interval{subscript->value.as_integer(), subscript->value.as_integer()};
-    case Kind::Index: return Interval{0, std::max<std::int64_t>(extents[subscript->id] - 1, 0)};
-    case Kind::Extent: return Interval{extents[subscript->id], extents[subscript->id]};
-    default: break;
-  }
-  const std::optional<Interval> a = interval_of(subscript->operands[0], extents);
-  const std::optional<Interval> b =
-      subscript->operands.size() == 1 ? a : interval_of(subscript->operands[1], extents);
-  if (!a || !b) {
-    return std::nullopt;
-  }
-  const Interval range = combine_intervals(subscript->op, *a, *b);
-  return range.low < -kMaxInt64 || range.high > kMaxInt64 ? std::nullopt : std::optional(range);
 }
 
 /// One subscript of one access.
@@ -109,7 +64,7 @@ class ExtentSolver {
       }
     }
     for (const Read& read : reads_) {
-      const std::optional<Interval> range = interval_of(read.subscript, extents_);
+      const std::optional<Range> range = range_of_subscript(read.subscript, extents_);
       if (!range || range->high == kMaxInt64) {
         refuse_at(program_.text, {read.subscript->place},
                   "this subscript can pass 2^63; give its indices smaller extents");
@@ -200,7 +155,7 @@ class ExtentSolver {
       return kUnknown;
     }
     const std::optional<Scalar> value = evaluate(index.extent);
-    const bool overflows = is_affine(index.extent) && !interval_of(index.extent, extents_);
+    const bool overflows = is_affine(index.extent) && !range_of_subscript(index.extent, extents_);
     if (!value || overflows || value->as_integer() < 0) {
       refuse_at(
           program_.text, {index.place},
@@ -260,7 +215,7 @@ class ExtentSolver {
   void solve_left_over(int index, const std::vector<const Read*>& reads) {
     extents_[index] = 1;
     for (const Read* read : reads) {
-      const std::optional<Interval> range = interval_of(read->subscript, extents_);
+      const std::optional<Range> range = range_of_subscript(read->subscript, extents_);
       if (range && range->low < 0) {
         ask_for_extent(index, read->subscript->place,
                        "this read falls below 0, so {} needs an extent");
@@ -304,6 +259,21 @@ void infer_extents(const Program& program, int statement, const CheckOptions& op
   }
 }
 
+std::optional<Range> range_of_subscript(const Expr& subscript,
+                                        std::span<const std::int64_t> extents) {
+  switch (subscript->kind) {
+    case Kind::Literal: return range_of(subscript->value);
+    case Kind::Index: return Range{0, std::max<std::int64_t>(extents[subscript->id] - 1, 0)};
+    case Kind::Extent: return range_of(extents[subscript->id]);
+    default: break;
+  }
+  const std::optional<Range> a = range_of_subscript(subscript->operands[0], extents);
+  const std::optional<Range> b =
+      subscript->operands.size() == 1 ? a : range_of_subscript(subscript->operands[1], extents);
+  const std::optional<Range> range = a && b ? exact_range(subscript->op, *a, *b) : std::nullopt;
+  return range && range->is_within({-kMaxInt64, kMaxInt64}) ? range : std::nullopt;
+}
+
 Fit fit_of(const Expr& subscript, std::int64_t size, std::span<const std::int64_t> extents) {
   if (subscript->kind == Kind::Index && extents[subscript->id] == size) {
     return Fit::Exact;
@@ -311,7 +281,7 @@ Fit fit_of(const Expr& subscript, std::int64_t size, std::span<const std::int64_
   if (!is_affine(subscript)) {
     return Fit::Lookup;
   }
-  const std::optional<Interval> range = interval_of(subscript, extents);
+  const std::optional<Range> range = range_of_subscript(subscript, extents);
   return range && range->low >= 0 && range->high < size ? Fit::Inside : Fit::Padded;
 }
 

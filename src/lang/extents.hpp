@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lang/check.hpp"
+#include "lang/range.hpp"
 
 namespace fibril::lang {
 
@@ -8,6 +9,10 @@ namespace fibril::lang {
 /// `checked`, which has the shapes of all that the statement reads.
 void infer_extents(const Program& program, int statement, const CheckOptions& options,
                    Checked& checked);
+
+/// Bounds on an affine subscript's values, or none if they may pass 64 bits.
+std::optional<Range> range_of_subscript(const Expr& subscript,
+                                        std::span<const std::int64_t> extents);
 
 /// How `subscript` lies against an axis of `size`.
 Fit fit_of(const Expr& subscript, std::int64_t size, std::span<const std::int64_t> extents);

@@ -18,6 +18,9 @@ Expr call(Op op, const Operands&... operands) {
   return make_call(op, DType::Int64, {operands...});
 }
 
+inline Expr cast(DType dtype, const Expr& value) {
+  return make_call(Op::Cast, dtype, {value});
+}
 inline Expr where(const Expr& condition, const Expr& chosen, const Expr& other) {
   return call(Op::Where, condition, chosen, other);
 }

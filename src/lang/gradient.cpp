@@ -73,7 +73,7 @@ class ReversePass {
   }
 
   [[nodiscard]] std::string name_of_draft(const Draft& draft) const {
-    return glossary_.names[draft.tensor()];
+    return glossary_.names[draft.equation().tensor];
   }
 
   /// Whether a gradient flows from `expr` to one of the chosen inputs.
@@ -118,7 +118,7 @@ class ReversePass {
 
   int close(int tensor, int mask) {
     sum_for(tensor).finish(mask);
-    return drafts_.emplace_back(sum_for(tensor)).tensor();
+    return drafts_.emplace_back(sum_for(tensor)).equation().tensor;
   }
 
   /// Gives `body` a statement of its own, and returns a read of that.
@@ -236,7 +236,7 @@ class ReversePass {
     const Expr ties = store("ties", make_reduce(Op::Add, expr->indices, wins));
     const DType own = checked_.tensors[statement_->tensor].dtype;
     const DType dtype = own == DType::Float64 ? own : DType::Float32;
-    adjoint.value = adjoint.value / make_call(Op::Cast, dtype, {ties});
+    adjoint.value = adjoint.value / cast(dtype, ties);
     adjoint.guards.push_back({wins});
   }
 
@@ -269,7 +269,7 @@ class ReversePass {
   void write(int result, double most_saved) {
     std::set<int> needed;
     for (const Draft& draft : drafts_) {
-      derived_.backward += draft.text();
+      derived_.backward += glossary_.write(draft.equation());
       needed.merge(draft.reads());
     }
     derived_.program = program_.text + "\n" + derived_.backward;
@@ -282,7 +282,7 @@ class ReversePass {
       } else {
         Draft again(glossary_, statement.tensor);
         again.define(statement.indices, statement.body);
-        derived_.backward.insert(0, again.text());
+        derived_.backward.insert(0, glossary_.write(again.equation()));
         needed.merge(again.reads());
       }
     }

@@ -83,18 +83,6 @@ class Lexer {
     }
   }
 
-  static std::size_t word_length(std::string_view text) {
-    std::size_t length = 0;
-    while (length < text.size()) {
-      const std::size_t step = is_digit(text[length]) ? 1 : letter_length(text.substr(length));
-      if (step == 0) {
-        break;
-      }
-      length += step;
-    }
-    return length;
-  }
-
   void read_number() {
     const char* begin = rest().data();
     const char* limit = begin + rest().size();
@@ -148,6 +136,18 @@ class Lexer {
 };
 
 }  // namespace
+
+std::size_t word_length(std::string_view text) {
+  std::size_t length = 0;
+  while (length < text.size()) {
+    const std::size_t step = is_digit(text[length]) ? 1 : letter_length(text.substr(length));
+    if (step == 0) {
+      break;
+    }
+    length += step;
+  }
+  return length;
+}
 
 std::vector<Token> tokenize(std::string_view text) {
   return Lexer(text).run();

@@ -18,6 +18,9 @@ struct Token {
   Scalar value;  ///< of a number
 };
 
+/// The bytes of the letters and digits that start `text`.
+std::size_t word_length(std::string_view text);
+
 /// The tokens of `text`, ending in `End`. A newline inside parentheses is only a blank.
 std::vector<Token> tokenize(std::string_view text);
 

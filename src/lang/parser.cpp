@@ -10,7 +10,6 @@
 namespace fibril::lang {
 namespace {
 
-constexpr std::size_t kMaxProgramBytes = 1 << 20;
 /// Of one statement. The time to compile it grows faster than these.
 constexpr int kMaxTerms = 1 << 14;
 

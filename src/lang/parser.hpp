@@ -9,6 +9,8 @@
 
 namespace fibril::lang {
 
+inline constexpr std::size_t kMaxProgramBytes = 1 << 20;
+
 /// How deep an expression's tree may be. Every pass recurses over it.
 inline constexpr int kMaxHeight = 256;
 

@@ -25,38 +25,26 @@ const Shape& checked_shape(const Tensor& weight, std::int64_t groups) {
 /// The mode of the weight whose items must be neighbours. In a depthwise layer, vectors run along
 /// the groups. Other layers pack their weights, and do so from a borrowed one as it lies.
 std::optional<int> unit_mode_of(const Channels& channels, Ownership ownership) {
-  if (channels.own_inputs.empty()) {
+  if (channels.grouping == Grouping::Depthwise) {
     return 0;
   }
   const int inputs = static_cast<int>(channels.weight_sizes.size()) - 1;
   return ownership == Ownership::Owned ? std::optional(inputs) : std::nullopt;
 }
 
-Spelling spell(const Slides& slides, const Channels& channels) {
-  return {fmt::format("n,p:{},q:{},{}", slides[0].extent(1), slides[1].extent(2), channels.outputs),
-          fmt::format("n,p,q,{}", channels.outputs),
-          std::string(channels.outputs),
-          fmt::format("r,s{}", channels.own_inputs),
-          fmt::format("x(n,{},{},{})", slides[0].subscript('p', 'r'), slides[1].subscript('q', 's'),
-                      channels.inputs),
-          fmt::format("w({},r,s{})", channels.outputs, channels.own_inputs)};
-}
-
 }  // namespace
 
 Channels::Channels(const Shape& weight, std::int64_t groups) : output_sizes{weight[0]} {
   if (groups == 1) {
-    outputs = "k";
-    inputs = "c";
+    grouping = Grouping::Single;
   } else if (weight[0] == groups && weight[1] == 1) {
-    outputs = inputs = "g";
-    own_inputs = "";
+    grouping = Grouping::Depthwise;
   } else {
     output_sizes = {groups, weight[0] / groups};
   }
   weight_sizes = output_sizes;
   weight_sizes.insert(weight_sizes.end(), {weight[2], weight[3], weight[1]});
-  weight_sizes.resize(weight_sizes.size() - (own_inputs.empty() ? 1 : 0));
+  weight_sizes.resize(weight_sizes.size() - (grouping == Grouping::Depthwise ? 1 : 0));
 }
 
 Tensor channels_last(const Tensor& image) {
@@ -69,14 +57,13 @@ Conv2d::State::State(Ownership ownership, const Tensor& weight, const LayerOptio
     : shape(checked_shape(weight, group_count)),
       groups(group_count),
       channels(shape, groups),
-      slides(make_slides(kConv2d, {shape[2], shape[3]}, sliding)),
-      spelling(spell(slides, channels)),
+      wiring{make_slides(kConv2d, {shape[2], shape[3]}, sliding), channels.grouping},
       weights(kConv2d, ownership, shape, permute(dense_as(weight, weight.dtype()), {0, 2, 3, 1}),
               options, channels.output_sizes, channels.weight_sizes,
               unit_mode_of(channels, ownership)) {}
 
 Shape Conv2d::State::result_shape(const Tensor& x) const {
-  Shape result = slid_shape(kConv2d, slides, x.shape());
+  Shape result = slid_shape(kConv2d, *wiring.slides, x.shape());
   if (std::exchange(result.end()[-3], shape[0]) != shape[1] * groups) {
     refuse_shape(kConv2d, "the input", x.shape(), "the weight", shape,
                  fmt::format("{} channels{}", shape[1] * groups,
@@ -109,7 +96,7 @@ Tensor Conv2d::State::forward(const Tensor& x, const std::optional<Tensor>& resi
   const Tensor input = split(x);
   // A product reorders the channels of one group itself, as it adds any margins.
   return joined(
-      weights.forward(spelling, groups == 1 ? input : channels_last(input),
+      weights.forward(wiring, groups == 1 ? input : channels_last(input),
                       pointer_to(split(residual)), Format::uniform(LevelKind::Dense, input.rank())),
       result);
 }

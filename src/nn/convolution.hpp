@@ -1,23 +1,16 @@
-// Formulas see an image as n x height x width x channels, and the weight as outputs x r x s x
-// inputs.
-
 #pragma once
 
-#include "nn/sliding.hpp"
 #include "nn/weights.hpp"
 
 namespace fibril::nn {
 
 inline constexpr std::string_view kConv2d = "Conv2d";
 
-/// The channels as indices: g counts groups, and k and c the outputs and inputs of one. Those that
-/// a layer has no use for are left out, since the planner searches the orders of only a few loops.
+/// The shapes in which programs see the output channels, and the weight.
 struct Channels {
   Channels(const Shape& weight, std::int64_t groups);
 
-  std::string_view outputs = "g,k";
-  std::string_view inputs = "g,c";
-  std::string_view own_inputs = ",c";
+  Grouping grouping = Grouping::Groups;
   Shape output_sizes;
   Shape weight_sizes;
 };
@@ -39,8 +32,7 @@ struct Conv2d::State {
   Shape shape;  ///< of the weight as it was given
   std::int64_t groups;
   Channels channels;
-  Slides slides;
-  Spelling spelling;
+  Wiring wiring;
   Weights weights;
 };
 

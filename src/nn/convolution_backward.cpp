@@ -1,9 +1,6 @@
 // The gradients of a convolution are convolutions too.
 
-#include <fmt/format.h>
-
-#include <numeric>
-
+#include "base/memoized.hpp"
 #include "nn/convolution.hpp"
 #include "nn/operands.hpp"
 #include "tensor/dense.hpp"
@@ -13,29 +10,6 @@ namespace fibril::nn {
 namespace {
 
 using std::int64_t;
-
-/// The input pixels `phase`, `phase + stride`, ... all meet the same taps: `first_tap`,
-/// `first_tap + period`, and so on. So their gradient is a convolution with a stride of 1.
-struct Phase {
-  Phase(const Slide& slide, int64_t phase)
-      : period(slide.stride / std::gcd(slide.stride, slide.dilation)) {
-    const auto reach = [&] { return phase + slide.before - slide.dilation * first_tap; };
-    while (first_tap < slide.taps && reach() % slide.stride != 0) {
-      ++first_tap;
-    }
-    shift = reach() / slide.stride;
-    step = slide.dilation * period / slide.stride;
-  }
-
-  [[nodiscard]] std::string subscript(char pixel, char tap) const {
-    return fmt::format("{}-{}*{}{:+}", pixel, step, tap, shift);
-  }
-
-  int64_t period;
-  int64_t first_tap = 0;
-  int64_t shift = 0;
-  int64_t step = 0;
-};
 
 /// Every `step`th coordinate of two neighbouring modes.
 Tensor sample(Tensor tensor, int first_mode, const std::array<int64_t, 2>& first,
@@ -48,11 +22,12 @@ Tensor sample(Tensor tensor, int first_mode, const std::array<int64_t, 2>& first
 }
 
 Tensor input_gradient(const Conv2d::State& layer, const Tensor& x, const Tensor& grad) {
-  const std::array strides{layer.slides[0].stride, layer.slides[1].stride};
+  const Slides& slides = *layer.wiring.slides;
+  const std::array strides{slides[0].stride, slides[1].stride};
   Tensor result = Tensor::uninitialized(grad.dtype(), x.shape());
   for (int64_t row = 0; row < std::min(strides[0], x.shape()[1]); ++row) {
     for (int64_t column = 0; column < std::min(strides[1], x.shape()[2]); ++column) {
-      const std::array phases{Phase(layer.slides[0], row), Phase(layer.slides[1], column)};
+      const std::array phases{Phase(slides[0], row), Phase(slides[1], column)};
       const Tensor part = sample(result, 1, {row, column}, strides);
       const Tensor taps =
           sample(layer.weights.weight(), static_cast<int>(layer.channels.output_sizes.size()),
@@ -61,12 +36,9 @@ Tensor input_gradient(const Conv2d::State& layer, const Tensor& x, const Tensor&
         fill_dense(part, 0);
         continue;
       }
-      const std::string text =
-          fmt::format("dx(n,i:size(x,1),j:size(x,2),{}) = grad(n,{},{},{}) * {}",
-                      layer.channels.inputs, phases[0].subscript('i', 'r'),
-                      phases[1].subscript('j', 's'), layer.channels.outputs, layer.spelling.w);
       const Tensor like = sample(x, 1, {row, column}, strides);
-      layer.weights.formulas().run(text, {{"x", &like}, {"grad", &grad}, {"w", &taps, true}},
+      layer.weights.formulas().run(*memoized<input_gradient_program>(layer.wiring, phases),
+                                   {{"x", &like}, {"grad", &grad}, {"w", &taps, true}},
                                    std::nullopt, &part, row * strides[1] + column);
     }
   }
@@ -75,10 +47,8 @@ Tensor input_gradient(const Conv2d::State& layer, const Tensor& x, const Tensor&
 
 Tensor weight_gradient(const Conv2d::State& layer, const Tensor& x, const Tensor& grad) {
   const Shape& shape = layer.shape;
-  const std::string text = fmt::format("dw(r:{},s:{}{},{}) = sum(n,p,q, {} * grad({}))", shape[2],
-                                       shape[3], layer.channels.own_inputs, layer.channels.outputs,
-                                       layer.spelling.x, layer.spelling.result);
-  const Tensor gradient = Formulas::shared().run(text, {{"x", &x}, {"grad", &grad}});
+  const Tensor gradient = Formulas::shared().run(*memoized<weight_gradient_program>(layer.wiring),
+                                                 {{"x", &x}, {"grad", &grad}});
   return permute(reshape(gradient, {shape[2], shape[3], shape[1], shape[0]}), {3, 2, 0, 1});
 }
 
@@ -93,7 +63,7 @@ Gradients Conv2d::backward(const Tensor& x, const Tensor& grad,
   require_result_shapes(kConv2d, grad, options, x.shape(), shape);
   const Tensor input = channels_last(layer.split(x).as_type(dtype));
   const Tensor inner = layer.weights.before_activation(
-      layer.spelling, input, channels_last(layer.split(grad).as_type(dtype)),
+      layer.wiring, input, channels_last(layer.split(grad).as_type(dtype)),
       pointer_to(layer.split(options.y)), pointer_to(layer.split(options.residual)));
 
   Gradients gradients;
@@ -104,11 +74,9 @@ Gradients Conv2d::backward(const Tensor& x, const Tensor& grad,
     gradients.weight = weight_gradient(layer, input, inner);
   }
   if (options.wants_bias) {
-    gradients.bias =
-        reshape(Formulas::shared().run(
-                    fmt::format("db({}) = grad({})", layer.channels.outputs, layer.spelling.result),
-                    {{"grad", &inner}}),
-                {layer.shape[0]});
+    gradients.bias = reshape(
+        Formulas::shared().run(*memoized<bias_gradient_program>(layer.wiring), {{"grad", &inner}}),
+        {layer.shape[0]});
   }
   if (options.wants_residual) {
     gradients.residual = State::joined(inner, shape).clone();

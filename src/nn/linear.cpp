@@ -17,11 +17,6 @@ constexpr std::string_view kLayer = "Linear";
 /// Beyond this many samples, packing a weight costs less than transposing the result.
 constexpr std::int64_t kFewSamples = 128;
 
-const Spelling& spelling() {
-  static const Spelling kSpelling{"n,k", "n,k", "k", "c", "x(n,c)", "w(k,c)"};
-  return kSpelling;
-}
-
 const Shape& checked_shape(const Tensor& weight) {
   if (weight.rank() != 2) {
     fail(ErrorKind::Value, "{}: the weight is {}, and must be outputs x inputs", kLayer,
@@ -78,10 +73,10 @@ struct Linear::State {
     require_result_shape(kLayer, "the residual", residual, x.shape(), result);
     const Tensor rows = laid_out(as_rows(x));
     if (!broadcasts_weight(rows.shape()[0])) {
-      return reshape(weights.forward(spelling(), rows, pointer_to(as_rows(residual)), format()),
+      return reshape(weights.forward(Wiring(), rows, pointer_to(as_rows(residual)), format()),
                      result);
     }
-    const Tensor y = weights.forward(spelling(), rows, pointer_to(as_rows(residual)), along(0));
+    const Tensor y = weights.forward(Wiring(), rows, pointer_to(as_rows(residual)), along(0));
     return reshape(y.to_dense(), result);
   }
 
@@ -125,7 +120,7 @@ Gradients Linear::backward(const Tensor& x, const Tensor& grad,
   require_result_shapes(kLayer, grad, options, x.shape(), shape);
   const Tensor input = state_->laid_out(as_rows(x).as_type(dtype));
   const Tensor inner = state_->laid_out(weights.before_activation(
-      spelling(), input, as_rows(grad).as_type(dtype), pointer_to(as_rows(options.y)),
+      Wiring(), input, as_rows(grad).as_type(dtype), pointer_to(as_rows(options.y)),
       pointer_to(as_rows(options.residual))));
 
   const Tensor& weight = weights.weight();

@@ -1,10 +1,8 @@
-#include <fmt/format.h>
-
 #include "base/fail.hpp"
-#include "base/op.hpp"
+#include "base/memoized.hpp"
 #include "nn/formula.hpp"
+#include "nn/layer_programs.hpp"
 #include "nn/operands.hpp"
-#include "nn/sliding.hpp"
 #include "tensor/views.hpp"
 
 namespace fibril::nn {
@@ -23,13 +21,8 @@ Tensor pool(std::string_view layer, Op op, const Tensor& x,
   Tensor images = dense_as(x, dtype);
   images = (x.rank() == 3 ? insert_mode(images, 0, 1) : images)
                .with_fill(op == Op::Max ? identity_of(op, dtype) : Scalar(0));
-  const std::string window =
-      fmt::format("(r:{}, s:{}, x(n,c,{},{}))", kernel[0], kernel[1], slides[0].subscript('p', 'r'),
-                  slides[1].subscript('q', 's'));
-  const std::string text = fmt::format(
-      "y(n,c,p:{},q:{}) = {}", slides[0].extent(2), slides[1].extent(3),
-      op == Op::Max ? "max" + window : fmt::format("sum{} / {}", window, kernel[0] * kernel[1]));
-  return reshape(Formulas::shared().run(text, {{"x", &images}}, images.format()), shape)
+  const auto program = memoized<pooling_program>(op, slides);
+  return reshape(Formulas::shared().run(*program, {{"x", &images}}, images.format()), shape)
       .with_fill(0);
 }
 

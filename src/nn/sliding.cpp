@@ -1,6 +1,6 @@
 #include "nn/sliding.hpp"
 
-#include <fmt/format.h>
+#include <numeric>
 
 #include "base/fail.hpp"
 
@@ -20,12 +20,14 @@ void require_range(std::string_view layer, std::string_view name,
 
 }  // namespace
 
-std::string Slide::extent(int mode_of_x) const {
-  return fmt::format("(size(x,{}){:+})//{}+1", mode_of_x, -shrinkage() - 1, stride);
-}
-
-std::string Slide::subscript(char output, char tap) const {
-  return fmt::format("{}*{}+{}*{}{:+}", stride, output, dilation, tap, -before);
+Phase::Phase(const Slide& slide, std::int64_t phase)
+    : period(slide.stride / std::gcd(slide.stride, slide.dilation)) {
+  const auto reach = [&] { return phase + slide.before - slide.dilation * first_tap; };
+  while (first_tap < slide.taps && reach() % slide.stride != 0) {
+    ++first_tap;
+  }
+  shift = reach() / slide.stride;
+  step = slide.dilation * period / slide.stride;
 }
 
 Slides make_slides(std::string_view layer, const std::array<std::int64_t, 2>& kernel,

@@ -2,8 +2,6 @@
 
 #pragma once
 
-#include <string>
-
 #include "fibril/nn/layers.hpp"
 
 namespace fibril::nn {
@@ -19,9 +17,21 @@ struct Slide {
   /// How much smaller than the image the result is at a stride of 1.
   [[nodiscard]] std::int64_t shrinkage() const { return dilation * (taps - 1) - before - after; }
 
-  // In the language.
-  [[nodiscard]] std::string extent(int mode_of_x) const;
-  [[nodiscard]] std::string subscript(char output, char tap) const;
+  auto operator<=>(const Slide&) const = default;
+};
+
+/// The input pixels `phase`, `phase + stride`, ... all meet the same taps: `first_tap`,
+/// `first_tap + period`, and so on. So their gradient is a convolution with a stride of 1, in which
+/// the i-th of those pixels and the r-th of those taps reach the result at `i - step * r + shift`.
+struct Phase {
+  Phase(const Slide& slide, std::int64_t phase);
+
+  std::int64_t period;
+  std::int64_t first_tap = 0;
+  std::int64_t shift = 0;
+  std::int64_t step = 0;
+
+  auto operator<=>(const Phase&) const = default;
 };
 
 using Slides = std::array<Slide, 2>;

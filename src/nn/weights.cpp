@@ -1,20 +1,14 @@
 #include "nn/weights.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "base/half.hpp"
+#include "base/memoized.hpp"
 #include "nn/operands.hpp"
 #include "tensor/views.hpp"
 
 namespace fibril::nn {
 namespace {
-
-/// By `Activation`.
-constexpr std::array<std::string_view, 5> kActivations{"", "relu", "gelu", "tanh", "sigmoid"};
 
 /// A strided convolution has one for each phase of its gradient.
 constexpr std::size_t kFormulasPerLayer = 1024;
@@ -69,14 +63,6 @@ DType layer_type(std::string_view layer, Ownership ownership, const Tensor& weig
 
 }  // namespace
 
-Activation parse_activation(std::string_view name) {
-  const auto* found = std::find(kActivations.begin() + 1, kActivations.end(), name);
-  if (found == kActivations.end()) {
-    fail(ErrorKind::Value, "unknown activation '{}'; use relu, gelu, tanh or sigmoid", name);
-  }
-  return static_cast<Activation>(found - kActivations.begin());
-}
-
 Weights::Weights(std::string_view layer, Ownership ownership, const Shape& given,
                  const Tensor& weight, const LayerOptions& options, const Shape& channels,
                  const Shape& shape, std::optional<int> unit_mode)
@@ -129,29 +115,21 @@ DType Weights::result_type(const Tensor& x, const Tensor* residual) const {
   return is_half(x.dtype()) ? x.dtype() : DType::Float32;
 }
 
-Tensor Weights::run(const Spelling& spelling, const Tensor& x, const Tensor* residual,
+Tensor Weights::run(const Wiring& wiring, const Tensor& x, const Tensor* residual,
                     const Format& format, Activation activation) const {
   require_real(layer_, "the input", x);
   const DType dtype = weight_.dtype();
-  const DType result = result_type(x, residual);
-  const std::string_view working = name_of(is_half(result) ? DType::Float32 : result);
-  Quantised input{x, x};
-  const std::string scale = scale_ ? " * scale(" + spelling.channels + ")" : "";
-  std::string value;
-  if (is_byte(dtype)) {
-    input = is_byte(x.dtype()) ? input : quantise_samples(x);
-    value = fmt::format("{}(sum({}, {} * {})){}{}", working, spelling.summed, spelling.x,
-                        spelling.w, scale, is_byte(x.dtype()) ? "" : " * step(n)");
-  } else {
-    input.steps = x.as_type(dtype);
-    value = fmt::format("sum({1}, {0}({2}) * {0}({3})){4}", working, spelling.summed, spelling.x,
-                        spelling.w, scale);
-  }
-  value += bias_ ? fmt::format(" + {}(bias({}))", working, spelling.channels) : "";
-  value += residual != nullptr ? fmt::format(" + {}(residual({}))", working, spelling.result) : "";
+  const Epilogue epilogue{.result = result_type(x, residual),
+                          .activation = activation,
+                          .multiplies_bytes = is_byte(dtype),
+                          .has_step = is_byte(dtype) && !is_byte(x.dtype()),
+                          .has_scale = scale_.has_value(),
+                          .has_bias = bias_.has_value(),
+                          .has_residual = residual != nullptr};
+  const Quantised input =
+      epilogue.has_step ? quantise_samples(x) : Quantised{is_byte(dtype) ? x : x.as_type(dtype), x};
   const bool is_constant = formulas_.has_value();
-  return formulas().run(fmt::format("y({}) = {}({}({}))", spelling.left, name_of(result),
-                                    kActivations[static_cast<std::size_t>(activation)], value),
+  return formulas().run(*memoized<forward_program>(wiring, epilogue),
                         {{"x", &input.steps},
                          {"step", &input.scale},
                          {"residual", residual},
@@ -169,25 +147,17 @@ DType Weights::gradient_type() const {
   return weight_.dtype();
 }
 
-Tensor Weights::before_activation(const Spelling& spelling, const Tensor& x, const Tensor& grad,
+Tensor Weights::before_activation(const Wiring& wiring, const Tensor& x, const Tensor& grad,
                                   const Tensor* y, const Tensor* residual) const {
-  // Each is in terms of the result, but gelu's in terms of its argument.
-  constexpr std::array<std::string_view, 5> kDerivatives{
-      "", "where({y} <= 0, 0, {g})",
-      "{g} * (0.5 + 0.5 * erf({y} * sqrt(0.5)) + {y} * exp(-0.5 * {y} * {y}) * 0.3989422804014327)",
-      "{g} * (1 - {y} * {y})", "{g} * (1 - {y}) * {y}"};
   if (activation_ == Activation::None) {
     return grad;
   }
   const Format format = Format::uniform(LevelKind::Dense, grad.rank());
   const bool is_gelu = activation_ == Activation::Gelu;
   const Tensor point = y != nullptr && !is_gelu ? y->as_type(grad.dtype())
-                                                : run(spelling, x, residual, format,
+                                                : run(wiring, x, residual, format,
                                                       is_gelu ? Activation::None : activation_);
-  const std::string value = fmt::format(
-      fmt::runtime(kDerivatives[static_cast<std::size_t>(activation_)]),
-      fmt::arg("y", "y(" + spelling.result + ")"), fmt::arg("g", "grad(" + spelling.result + ")"));
-  return Formulas::shared().run(fmt::format("d({}) = {}", spelling.result, value),
+  return Formulas::shared().run(*memoized<activation_gradient_program>(activation_, grad.rank()),
                                 {{"y", &point}, {"grad", &grad}}, format);
 }
 

@@ -2,20 +2,10 @@
 
 #pragma once
 
-#include "fibril/nn/layers.hpp"
 #include "nn/formula.hpp"
+#include "nn/layer_programs.hpp"
 
 namespace fibril::nn {
-
-/// A layer's sum in the language. The input is `x`, the weight `w`, and `n` counts samples.
-struct Spelling {
-  std::string left;      ///< the result's indices, with their extents
-  std::string result;    ///< the same, bare
-  std::string channels;  ///< those that are output channels
-  std::string summed;
-  std::string x;
-  std::string w;
-};
 
 /// A layer owns a copy of its weights, and packs it once. A function borrows them for one call.
 enum class Ownership : std::uint8_t { Owned, Borrowed };
@@ -34,21 +24,20 @@ class Weights {
   }
 
   /// `x` is dense, and so is `residual`, which has the result's modes.
-  [[nodiscard]] Tensor forward(const Spelling& spelling, const Tensor& x, const Tensor* residual,
+  [[nodiscard]] Tensor forward(const Wiring& wiring, const Tensor& x, const Tensor* residual,
                                const Format& format) const {
-    return run(spelling, x, residual, format, activation_);
+    return run(wiring, x, residual, format, activation_);
   }
 
   /// The gradient for what the activation is given. `y` and `residual` are as in `BackwardOptions`.
-  [[nodiscard]] Tensor before_activation(const Spelling& spelling, const Tensor& x,
-                                         const Tensor& grad, const Tensor* y,
-                                         const Tensor* residual) const;
+  [[nodiscard]] Tensor before_activation(const Wiring& wiring, const Tensor& x, const Tensor& grad,
+                                         const Tensor* y, const Tensor* residual) const;
 
   /// Refuses a layer of a narrow type.
   [[nodiscard]] DType gradient_type() const;
 
  private:
-  [[nodiscard]] Tensor run(const Spelling& spelling, const Tensor& x, const Tensor* residual,
+  [[nodiscard]] Tensor run(const Wiring& wiring, const Tensor& x, const Tensor* residual,
                            const Format& format, Activation activation) const;
   [[nodiscard]] DType result_type(const Tensor& x, const Tensor* residual) const;
 

@@ -80,6 +80,8 @@ PROGRAMS = [
     "e(i) = x(i) + 1; y(i:8) = e(i-1)",
     "y(i) = x(p(i)) + A(p(i), n())",
     "y(i) = where((q(i) >= 0) & (q(i) < 6), sum(j, D(q(i), j)), 0)",
+    "y(i:6) = x(max(j:6, min(p(j), index(i))))",
+    "y(t) = cumprod(t, int8(u(t)))",
     "t = u(i) * u(i)",
     "t = sum(i, int8(u(i))) + sum(i, int16(u(i) * u(i)))",
     "y(t) = cumsum(t, uint8(u(t)))",
@@ -127,6 +129,14 @@ def test_empty_blocks_have_no_tasks():
     )
     assert len(meeting.positions) == 4
     assert meeting.drop_empty().positions == [(0, 0)]
+
+
+@pytest.mark.parametrize("body", ["exp(A(i,j)) - 1", "2 * (A(i,j) > 1)", "min(A(i,j), 3) ** 2"])
+def test_a_block_is_empty_by_the_rules_of_the_language(body):
+    program, A = f"C(i,j) = {body}", sparse(2 * np.eye(4), "csr")
+    lazy = fd.compute(program, A=fd.split(A, 2))
+    assert lazy.positions == [(0, 0), (1, 1)]
+    assert_close(lazy.compute(), fb.interpret(program, A=A).to_numpy())
 
 
 def test_partial_results_meet_in_a_tree():

@@ -123,6 +123,19 @@ def test_kinks():
     assert slopes("t = sum(i, x(i) ** z(i))") == [0, 4, 1]
 
 
+def test_nan_passes_relu_as_in_a_layer():
+    x, grad = np.array([[np.nan], [-1], [2]]), np.full((3, 1), 5.0)
+    derived = fb.gradient("y(n,k) = relu(x(n,k))", x=x)(grad, x=x)["x"]
+    layer = fb.nn.Linear(np.eye(1), activation="relu").backward(x, grad).x
+    assert derived.to_numpy().tolist() == layer.to_numpy().tolist() == [[5], [0], [5]]
+
+
+def test_a_whole_float_stays_a_float():
+    x, n = np.ones(2), np.array([100, -100], np.int8)
+    found = fb.gradient("t = sum(i, x(i) * (2.0 * n(i)))", x=x, n=n)(x=x, n=n)
+    np.testing.assert_array_equal(found["x"], [200, -200])
+
+
 def test_the_largest_of_rounded_sums_is_found_again():
     rng = np.random.default_rng(4)
     U, V = rng.standard_normal((2, 300, 67), np.float32)

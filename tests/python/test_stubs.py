@@ -16,12 +16,15 @@ CLASSES = {node.name: node for node in STUBS.body if isinstance(node, ast.ClassD
 def declared(scope):
     members = {}
     for base in getattr(scope, "bases", []):
-        members |= declared(CLASSES[base.id])
+        if base.id.startswith("_"):  # A base that only the stubs have.
+            members |= declared(CLASSES[base.id])
     for node in scope.body:
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             members[node.name] = node
         elif isinstance(node, ast.AnnAssign):
             members[node.target.id] = node
+        elif isinstance(node, ast.Assign):
+            members |= {target.id: members[node.value.id] for target in node.targets}
     return members
 
 
@@ -29,7 +32,10 @@ def real_parameters(function):
     """As syntax. mypy's stubtest cannot read nanobind's signatures, and passes over them."""
     if inspect.isfunction(function):
         return ast.parse(inspect.cleandoc("\n" + inspect.getsource(function))).body[0].args
-    text = function.__nb_signature__[0][0]
+    if hasattr(function, "__nb_signature__"):
+        text = function.__nb_signature__[0][0]
+    else:
+        text = f"def function{inspect.signature(function)}"
     return ast.parse(text.replace("\\=", "_").replace("\\", "_") + ": ...").body[0].args
 
 

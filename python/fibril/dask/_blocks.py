@@ -16,7 +16,8 @@ from fibril import _core
 from fibril._core import Tensor
 from fibril._interop import from_coo, numpy_dtype
 from fibril.dask._grid import Box, Cuts, Position, box_of, shape_of
-from fibril.dask._tree import Number
+
+Number = bool | int | float | complex
 
 # So that a task can be `fibril.tensor` or the like: such functions are pickled by name.
 copyreg.pickle(type(_core.tensor), lambda function: function.__name__)

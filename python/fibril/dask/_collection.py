@@ -24,7 +24,6 @@ from fibril._errors import InvalidType, InvalidValue
 from fibril._interop import numpy_dtype
 from fibril.dask import _blocks
 from fibril.dask._grid import Box, Cuts, Position, box_of, positions_in, positions_of, shape_of
-from fibril.dask._tree import Number
 
 Key = Any
 Graph = dict[Key, Any]
@@ -46,7 +45,7 @@ class Layout:
     cuts: tuple[Cuts, ...]
     dtype: str
     is_sparse: bool
-    fill: Number | None
+    fill: _blocks.Number | None
     """None if it depends on values. A block that is left out holds the fill, or else 0."""
     format: str | None = None
     """That of the whole tensor, if one was asked for."""
@@ -56,7 +55,7 @@ class Layout:
         return tuple(axis[-1] for axis in self.cuts)
 
     @property
-    def blank(self) -> Number:
+    def blank(self) -> _blocks.Number:
         return self.fill or 0
 
 
@@ -222,7 +221,7 @@ def _to_numpy(block: Tensor) -> Any:
     return block.to_numpy()
 
 
-def _is_blank(block: Tensor, blank: Number) -> bool:
+def _is_blank(block: Tensor, blank: _blocks.Number) -> bool:
     return not block._is_dense and block.nnz == 0 and _blocks.same_number(block.fill, blank)
 
 

@@ -1,6 +1,5 @@
 """Checks a program against the whole shapes of its operands, and builds its graph."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,8 @@ from fibril._errors import InvalidType, InvalidValue
 from fibril._tensor import is_operand
 from fibril.dask import _blocks
 from fibril.dask._collection import BlockTensor
-from fibril.dask._graph import Builder
+from fibril.dask._graph import ProgramGraph
 from fibril.dask._sources import from_dask_array, is_dask_array
-from fibril.dask._tree import load_statement
 
 _LOCAL_OPTIONS = ("out", "order", "constant")
 
@@ -30,22 +28,14 @@ def compute(program: str, /, **operands_and_options: object) -> Any:  # noqa: AN
     for name in _LOCAL_OPTIONS:
         if options.get(name) is not None:
             raise InvalidValue(f"{name} is not an option of fibril.dask.compute")
-    outline, knows_fills = _outline(program, operands, options)
-    statements = [load_statement(row, outline) for row in outline["statements"]]
-    last = [statement for statement in statements if statement.name in outline["outputs"]][-1]
+    (stages, outputs, returns_tuple, _), knows_fills = _split(program, operands, options)
+    last = [stage for stage in stages if stage.name in outputs][-1]
     format: Any = options.get("format")
-    builder = Builder(operands, {} if options.get("fuse") is None else {"fuse": options["fuse"]})
-    defined = {}
-    for statement in statements:
-        own_format = format if statement is last else None
-        if not knows_fills:
-            statement = replace(statement, fill=None)
-        # A part that is stored first must not take a statement's name.
-        builder.tensors |= {own.name: None for own in statements if own.name not in defined}
-        defined[statement.name] = builder.add(statement, own_format)
-        builder.tensors[statement.name] = defined[statement.name]
-    results = tuple(defined[name] for name in outline["outputs"])
-    return results if outline["returns_tuple"] else results[0]
+    graph = ProgramGraph(operands, {} if options.get("fuse") is None else {"fuse": options["fuse"]})
+    for stage in stages:
+        graph.add(stage, knows_fills, format if stage is last else None)
+    results = tuple(graph.tensors[name] for name in outputs)
+    return results if returns_tuple else results[0]
 
 
 def elementwise(ufunc: np.ufunc, *operands: object) -> Any:  # noqa: ANN401
@@ -76,10 +66,10 @@ def _operand(name: str, operand: object) -> object:
         raise type(error)(f"operand {name}: {error}") from None
 
 
-def _outline(
+def _split(
     program: str, operands: dict[str, object], options: dict[str, object]
-) -> tuple[dict[str, Any], bool]:
-    """The checked program, and whether its fills are free of the values in blocks.
+) -> tuple[tuple[list[_core.BlockStage], list[str], bool, list[str]], bool]:
+    """The program in stages, and whether its fills are free of the values in blocks.
 
     Tensors with no entries stand in first, since the checker would scan a dense one in full.
     """
@@ -88,11 +78,12 @@ def _outline(
         name: _blocks.empty(own.shape, own.dtype.name, own._layout.blank, "csf")
         for name, own in lazy.items()
     }
-    outline = _core.outline(program, operands | stand_ins | options)
-    if any(name in outline["inspected"] or own._layout.fill is None for name, own in lazy.items()):
-        return outline, False
+    grids = {name: own._layout.cuts for name, own in lazy.items()}
+    *_, inspected = split = _core.split_in_blocks(program, operands | stand_ins | options, grids)
+    if any(name in inspected or own._layout.fill is None for name, own in lazy.items()):
+        return split, False
     for name, own in lazy.items():
         if not own._layout.is_sparse:
             zeros = np.broadcast_to(np.zeros((), own.dtype), own.shape)
             stand_ins[name] = _core.tensor(zeros, fill=own._layout.blank)
-    return _core.outline(program, operands | stand_ins | options), True
+    return _core.split_in_blocks(program, operands | stand_ins | options, grids), True

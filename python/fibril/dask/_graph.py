@@ -1,21 +1,18 @@
 """The tasks of a program: one for each block of indices, and those that combine their results."""
 
+import functools
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
 from dask.task_spec import TaskRef
 
-from fibril._core import Tensor
+from fibril import builder
+from fibril._core import BlockRead, BlockStage, Tensor
 from fibril._errors import InvalidValue
 from fibril.dask import _blocks
 from fibril.dask._collection import BlockTensor, Graph, Key, Layout, add_task, new_name
 from fibril.dask._grid import Box, Cuts, Position, positions_of
 from fibril.dask._sources import split_at
-from fibril.dask._stages import hoist, outer_reductions, vanishes
-from fibril.dask._text import CARRY, BlockProgram, combination
-from fibril.dask._tree import Index, Node, Statement
-from fibril.dask._windows import Spans, box_read, cuts_of_indices
 
 # Partial results that one task combines. More of them save passes, and take more memory at once.
 FAN_IN = 4
@@ -23,7 +20,7 @@ FAN_IN = 4
 _CARRY_TYPES = {"float32": "float64", "complex64": "complex128"}
 
 
-class Builder:
+class ProgramGraph:
     """Holds one program's graph, and its tensors by name."""
 
     def __init__(self, operands: Mapping[str, object], options: dict[str, object]) -> None:
@@ -36,176 +33,130 @@ class Builder:
             if isinstance(operand, BlockTensor):
                 self.graph.update(operand._graph)
 
-    def add(self, statement: Statement, format: str | None = None) -> BlockTensor:
-        blocked = {
-            name: tensor._layout.cuts
-            for name, tensor in self.tensors.items()
-            if isinstance(tensor, BlockTensor)
-        }
-        cuts = cuts_of_indices(statement.body, blocked)
-        hoisted = hoist(statement, cuts, self._store)
-        if hoisted != statement.body:
-            return self.add(replace(statement, body=hoisted), format)
-        return _Stage(self, statement, cuts, format).build()
+    def add(self, stage: BlockStage, knows_fill: bool, format: str | None) -> None:
+        """The stage's result becomes one of `tensors`."""
+        fill = stage.fill if knows_fill else None
+        layout = Layout(tuple(map(tuple, stage.grid)), stage.dtype, stage.is_sparse, fill, format)
+        keys = _StageTasks(self, stage, layout).build()
+        self.tensors[stage.name] = BlockTensor(layout, keys, self.graph)
 
-    def _store(self, part: Statement) -> str:
-        tensor = self.add(part)
-        name = part.name
-        while name in self.tensors or name == part.name:
-            name += "_"
-        self.tensors[name] = tensor
-        return name
-
-    def source_of(self, read: Node, cuts: Mapping[Index, Cuts]) -> BlockTensor | None:
+    def source_of(self, read: BlockRead) -> BlockTensor | None:
         """None for a Python number. A whole tensor is split where the indices are."""
-        tensor = self.tensors[read.name]
+        tensor = self.tensors[read.tensor]
         if not isinstance(tensor, Tensor):
             return tensor if isinstance(tensor, BlockTensor) else None
-        own = tuple(
-            cuts.get(subscript.indices[0], (0, size)) if fit == "exact" else (0, size)
-            for subscript, fit, size in zip(read.operands, read.fits, tensor.shape, strict=True)
-        )
-        if (read.name, own) not in self._splits:
-            self._splits[read.name, own] = split_at(tensor, own)
-            self.graph.update(self._splits[read.name, own]._graph)
-        return self._splits[read.name, own]
+        key = (read.tensor, tuple(map(tuple, read.grid)))
+        if key not in self._splits:
+            self._splits[key] = split_at(tensor, key[1])
+            self.graph.update(self._splits[key]._graph)
+        return self._splits[key]
 
 
-class _Stage:
-    """A statement from which `hoist` takes nothing."""
+@functools.cache
+def _combination(operation: str, rank: int, count: int) -> tuple[str, tuple[str, ...]]:
+    """A program that combines `count` tensors entry by entry, and its inputs."""
+    indices, names = builder.indices(rank), tuple(f"part{number}" for number in range(count))
+    parts = [builder.Symbol(name)(*indices) for name in names]
+    body = functools.reduce(lambda a, b: builder.call(operation, a, b), parts)
+    return builder.statement("total", indices, body), names
 
-    def __init__(
-        self, builder: Builder, statement: Statement, cuts: dict[Index, Cuts], format: str | None
-    ) -> None:
-        self.builder = builder
-        self.graph = builder.graph
-        self.statement = statement
-        self.format = format
-        self.label = statement.name
-        outer = outer_reductions(statement.body)
-        self.operation = outer[0].name if outer else "+"
-        self.reduced = [index for own in outer for index in own.indices if index in cuts]
-        self.cuts = {i: cuts[i] for i in (*statement.indices, *self.reduced) if i in cuts}
-        self.sources = {read: builder.source_of(read, self.cuts) for read in statement.body.reads()}
+
+class _StageTasks:
+    """<fibril/blocks.hpp> says what a stage is."""
+
+    def __init__(self, program: ProgramGraph, stage: BlockStage, layout: Layout) -> None:
+        self.program = program
+        self.graph = program.graph
+        self.stage = stage
+        self.layout = layout
+        self.sources = [(read, program.source_of(read)) for read in stage.reads]
         self.names: dict[str, str] = {}
         self.numbers = itertools.count()
 
-    def build(self) -> BlockTensor:
-        statement = self.statement
-        cuts = tuple(self.cuts.get(index, (0, index.extent)) for index in statement.indices)
-        body = statement.body
-        if body.kind in ("scan", "recurrence") and body.indices[0] in self.cuts:
-            keys = self._scan(cuts)
-        else:
-            made = {position: self._reduce(position) for position in positions_of(cuts)}
-            keys = {position: key for position, key in made.items() if key is not None}
-        layout = Layout(cuts, body.dtype, statement.is_sparse, statement.fill, self.format)
-        return BlockTensor(layout, keys, self.graph)
+    def build(self) -> dict[Position, Key]:
+        if self.stage.carried_axis is not None:
+            return self._scan(self.stage.carried_axis)
+        made = {position: self._reduce(position) for position in positions_of(self.layout.cuts)}
+        return {position: key for position, key in made.items() if key is not None}
 
     def _task(self, role: str, function: Callable[..., object], *arguments: object) -> Key:
         if role not in self.names:
-            self.names[role] = new_name(f"{role}-{self.label}")
+            self.names[role] = new_name(f"{role}-{self.stage.statement}")
         return add_task(self.graph, (self.names[role], next(self.numbers)), function, *arguments)
-
-    def _spans(self, position: Position, reduced: Position = ()) -> Spans:
-        indices = (*self.statement.indices, *self.reduced)
-        return {
-            index: (self.cuts[index][at], self.cuts[index][at + 1])
-            for index, at in zip(indices, (*position, *reduced), strict=True)
-            if index in self.cuts
-        }
-
-    def _boxes(self, spans: Spans) -> dict[Node, Box]:
-        return {
-            read: box_read(read, source.shape, spans) if source is not None else ()
-            for read, source in self.sources.items()
-        }
 
     def _reduce(self, position: Position) -> Key | None:
         """None if the block is empty."""
-        parts = [
-            self._spans(position, reduced)
-            for reduced in positions_of([self.cuts[index] for index in self.reduced])
-        ]
-        needed = [spans for spans in parts if not self._vanishes(spans)]
-        if not needed and not self.statement.fill and position:
+        parts = [position + reduced for reduced in positions_of(self.stage.reduced)]
+        needed = [part for part in parts if not self._vanishes(part)]
+        if not needed and not self.layout.fill and position:
             return None
         # One zero stands for all of them, and counts only where it is not the identity.
-        if not needed or (self.operation not in ("+", "|") and len(needed) < len(parts)):
-            needed.append(next(spans for spans in parts if spans not in needed))
-        options = {"format": self.format} if self.format else {}
-        own = {} if needed[1:] else options
-        keys = [self._block(self.statement, spans, own) for spans in needed]
+        if not needed or (self.stage.operation not in ("+", "|") and len(needed) < len(parts)):
+            needed.append(next(part for part in parts if part not in needed))
+        options = {"format": self.layout.format} if self.layout.format else {}
+        keys = [self._block("block", part, {} if needed[1:] else options) for part in needed]
         while len(keys) > 1:
             groups = [keys[at : at + FAN_IN] for at in range(0, len(keys), FAN_IN)]
             own = {} if groups[1:] else options
-            keys = [self._combine(self.operation, len(position), group, own) for group in groups]
+            keys = [self._combine(len(position), group, own) for group in groups]
         return keys[0]
 
-    def _vanishes(self, spans: Spans) -> bool:
-        blanks = {
-            read: source._layout.blank
-            for read, source in self.sources.items()
-            if source is not None and not source._overlapping(box_read(read, source.shape, spans))
-        }
-        return bool(blanks) and vanishes(self.statement.body, blanks)
+    def _vanishes(self, position: Position) -> bool:
+        blanks = [
+            None if source is None or source._overlapping(tuple(box)) else source._layout.blank
+            for (_, source), box in zip(self.sources, self.stage.windows(position), strict=True)
+        ]
+        return self.stage.vanishes(blanks)
 
-    def _combine(self, operation: str, rank: int, keys: list[Key], options: dict[str, str]) -> Key:
+    def _combine(self, rank: int, keys: list[Key], options: dict[str, str]) -> Key:
         if len(keys) == 1:
             return keys[0]
-        text, names = combination(operation, rank, len(keys))
+        text, names = _combination(self.stage.operation, rank, len(keys))
         return self._task("combine", _blocks.run, text, options, names, *map(TaskRef, keys))
 
     def _block(
-        self, statement: Statement, spans: Spans, options: dict[str, str], carry: Key | None = None
+        self, role: str, position: Position, options: dict[str, str], carry: Key | None = None
     ) -> Key:
-        boxes = self._boxes(spans)
-        program = BlockProgram(statement, spans, boxes, carry is not None)
-        operands = {program.names[read]: self._window(read, box) for read, box in boxes.items()}
-        operands |= program.numbers
+        stage = self.stage
+        call = (
+            stage.block(position, carry is not None) if role == "block" else stage.total(position)
+        )
+        text, operands = call
+        for (read, source), box in zip(self.sources, stage.windows(position), strict=True):
+            operands[read.operand] = self._window(read, source, tuple(box))
         if carry is not None:
-            operands[CARRY] = TaskRef(carry)
-        role = "block" if statement is self.statement else "total"
-        arguments = (program.text, self.builder.options | options, list(operands))
+            operands["carry"] = TaskRef(carry)
+        arguments = (text, self.program.options | options, list(operands))
         return self._task(role, _blocks.run, *arguments, *operands.values())
 
-    def _window(self, read: Node, box: Box) -> object:
-        source = self.sources[read]
+    def _window(self, read: BlockRead, source: BlockTensor | None, box: Box) -> object:
         if source is None:
-            return self.builder.tensors[read.name]
+            return self.program.tensors[read.tensor]
         key = source._window(box, self.graph)
-        if "padded" not in read.fits:
+        if not read.is_padded:
             return TaskRef(key)
         if source._layout.fill is None:
             raise InvalidValue(
-                f"{read.name} is read outside its bounds, and its fill depends on values that are "
-                "not computed yet; compute it first, or guard the read with where"
+                f"{read.tensor} is read outside its bounds, and its fill depends on values that "
+                "are not computed yet; compute it first, or guard the read with where"
             )
         return TaskRef(self._task("pad", _blocks.with_fill, TaskRef(key), source._layout.fill))
 
-    def _scan(self, cuts: tuple[Cuts, ...]) -> dict[Position, Key]:
-        """Each block starts from a carry.
-
-        That of a sum, minimum or maximum comes from the blocks' totals, so all can run at once.
-        That of a product or a recurrence is the last step of the block before, since the product
-        of a block's factors might overflow where no step does.
-        """
-        statement, scan = self.statement, self.statement.body
-        axis = statement.indices.index(scan.indices[0])
-        others = statement.indices[:axis] + statement.indices[axis + 1 :]
-        total = Statement(statement.name, others, replace(scan, kind="reduce"))
-        wider = {"dtype": _CARRY_TYPES[scan.dtype]} if scan.dtype in _CARRY_TYPES else {}
+    def _scan(self, axis: int) -> dict[Position, Key]:
+        """Each block starts from a carry. If that comes from totals, all can run at once."""
+        dtype = self.layout.dtype
+        wider = {"dtype": _CARRY_TYPES[dtype]} if dtype in _CARRY_TYPES else {}
         keys: dict[Position, Key] = {}
         carries: dict[Position, Key] = {}
-        for position in positions_of(cuts):
+        for position in positions_of(self.layout.cuts):
             line = position[:axis] + position[axis + 1 :]
-            spans = self._spans(position)
-            keys[position] = self._block(statement, spans, {}, carries.get(line))
-            if scan.kind == "recurrence" or scan.name == "*":
-                carry = self._task("carry", _blocks.last_step, TaskRef(keys[position]), axis)
-            else:
+            keys[position] = self._block("block", position, {}, carries.get(line))
+            if self.stage.has_totals:
                 before = [carries[line]] if line in carries else []
-                parts = [*before, self._block(total, spans, {})]
-                carry = self._combine(scan.name, len(others), parts, wider)
+                carry = self._combine(
+                    len(line), [*before, self._block("total", position, {})], wider
+                )
+            else:
+                carry = self._task("carry", _blocks.last_step, TaskRef(keys[position]), axis)
             carries[line] = carry
         return keys

@@ -51,7 +51,7 @@ def _listed_cuts(sizes: Any, size: int | None) -> Cuts:  # noqa: ANN401
     return cuts
 
 
-def positions_of(cuts: Sequence[Cuts]) -> Iterator[Position]:
+def positions_of(cuts: Sequence[Sequence[int]]) -> Iterator[Position]:
     return itertools.product(*(range(len(axis) - 1) for axis in cuts))
 
 

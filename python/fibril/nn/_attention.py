@@ -1,3 +1,0 @@
-from fibril._core import attention
-
-__all__ = ["attention"]
