@@ -5,7 +5,6 @@
 
 #include "api/options.hpp"
 #include "base/fail.hpp"
-#include "cpu/runtime/dispatcher.hpp"
 #include "io/streams/output.hpp"
 #include "onyx/chip/area.hpp"
 #include "onyx/dense/compile.hpp"
@@ -31,19 +30,8 @@ Graphs graphs_of(const onyx::Chip& chip, const Workload& workload) {
       fail(ErrorKind::Value, "{} is sparse, and only dense programs are mined", name);
     }
   }
-  const lang::Program program =
-      lang::read_program(workload.program, api::names_of(workload.operands));
-  std::vector<const Tensor*> inputs =
-      api::arrange(api::tensor_names(program, program.inputs), workload.operands);
-  std::vector<Tensor> plain;
-  plain.reserve(inputs.size());
-  for (const Tensor*& input : inputs) {
-    if (input == nullptr) {
-      api::refuse_missing(program, plain.size());
-    }
-    input = &plain.emplace_back(cpu::as_operand(*input));
-  }
-  lang::Checked checked = lang::check(program, inputs, api::checks_of(workload.options));
+  auto [program, request, inputs, checked] =
+      api::Job(workload.program, workload.operands, workload.options);
   onyx::adapt_sums(checked);
   return onyx::dense::basic_graphs(chip, program, checked, inputs);
 }
@@ -133,26 +121,6 @@ std::string to_text(const Mining& mining) {
       "{}\n{}\nA PE tile of {:.0f} um2 grows by an estimated {:.1f}, of a budget of {:.1f}.\n",
       mining.subgraphs.empty() ? "No subgraph is frequent.\n" : report::tabulate(ranking, 1),
       report::tabulate(counts, 1), mining.tile_area, mining.added_area, mining.budget);
-}
-
-std::string to_json(const Mining& mining) {
-  Json report{{"subgraphs", Json::array()},
-              {"pes", Json::array()},
-              {"budget", mining.budget},
-              {"tile_area", mining.tile_area},
-              {"added_area", mining.added_area}};
-  for (const Subgraph& subgraph : mining.subgraphs) {
-    report["subgraphs"].push_back({{"compound", subgraph.compound},
-                                   {"occurrences", subgraph.occurrences},
-                                   {"independent", subgraph.independent},
-                                   {"verdict", subgraph.verdict},
-                                   {"area", subgraph.area},
-                                   {"saved_pes", subgraph.saved_pes}});
-  }
-  for (const auto& [name, before, after] : mining.pes) {
-    report["pes"].push_back({{"name", name}, {"before", before}, {"after", after}});
-  }
-  return report.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 void save_chip(const std::filesystem::path& path, const Chip& chip) {

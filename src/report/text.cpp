@@ -41,16 +41,6 @@ std::string escape_html(std::string_view text) {
   });
 }
 
-std::string quote_json(std::string_view text) {
-  const auto escape = [](std::string_view character) {
-    if (is_control(character)) {
-      return fmt::format("\\u{:04x}", static_cast<int>(character[0]));
-    }
-    return fmt::format("{}{}", character == "\"" || character == "\\" ? "\\" : "", character);
-  };
-  return fmt::format("\"{}\"", join(characters_of(text), "", escape));
-}
-
 std::string shorten(std::string_view text, std::size_t most) {
   std::vector<std::string_view> characters = characters_of(text);
   if (characters.size() > most) {

@@ -13,9 +13,6 @@ namespace fibril::report {
 /// Safe between tags and in a quoted attribute.
 std::string escape_html(std::string_view text);
 
-/// With its quotes.
-std::string quote_json(std::string_view text);
-
 /// The first `most` characters, of which the last is an ellipsis if any were cut.
 std::string shorten(std::string_view text, std::size_t most);
 
