@@ -4,7 +4,6 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "arguments.hpp"
 #include "options.hpp"
@@ -83,7 +82,7 @@ nb::handle out_of_call(const PythonKernel& self, const nb::dict& keywords) {
 }
 
 nb::object call(const PythonKernel& self, const nb::tuple& positional, const nb::dict& keywords) {
-  if (positional.size() != 0) {
+  if (nb::len(positional) > 0) {
     throw Error(ErrorKind::Type, "a kernel takes its operands by name, as in kernel(x=x)");
   }
   return run(self, keywords, out_of_call(self, keywords));
@@ -190,9 +189,10 @@ template <auto kFunction>
 void bind_on_program(nb::module_& module, const char* name, const char* help) {
   static const std::string text =
       name + std::string("(program, /, **operands_and_options)\n--\n\n") + help;
+  // Python casts it back, as the flags say.
+  const auto untyped = reinterpret_cast<void (*)()>(&with_any_keywords<on_program<kFunction>>);
   static std::array<PyMethodDef, 2> methods{
-      {{name, std::bit_cast<PyCFunction>(&with_any_keywords<on_program<kFunction>>),
-        METH_VARARGS | METH_KEYWORDS, text.c_str()}}};
+      {{name, reinterpret_cast<PyCFunction>(untyped), METH_VARARGS | METH_KEYWORDS, text.c_str()}}};
   if (PyModule_AddFunctions(module.ptr(), methods.data()) != 0) {
     throw nb::python_error();
   }

@@ -72,6 +72,7 @@ Simulation simulate(std::string_view text, const Operands& operands,
   auto [program, request, inputs, checked] = api::Job(text, operands, options.program);
   std::list<Tensor> plain;
   std::vector<cpu::Operand> described;
+  described.reserve(inputs.size());
   for (const Tensor* input : inputs) {
     described.push_back({&plain.emplace_back(cpu::as_operand(*input)), false});
   }
