@@ -26,8 +26,12 @@ struct FIBRIL_API BlockStage {
   /// For each axis: the first coordinate, and the one after the last.
   using Window = std::vector<std::pair<std::int64_t, std::int64_t>>;
 
-  /// A program, and its operands other than windows and the carry.
-  using Call = std::pair<std::string, std::map<std::string, Scalar>>;
+  /// A program, and its operands other than the carry.
+  struct Call {
+    std::string program;
+    std::map<std::string, Scalar> numbers;
+    std::map<int, Window> windows;  ///< by read, of those that it makes
+  };
 
   std::string name;
   std::string statement;  ///< which it is, or is a part of

@@ -24,10 +24,10 @@ nb::tuple split_program(nb::handle text, const nb::dict& keywords,
 
 nb::tuple from_call(const BlockStage::Call& call) {
   const nb::dict numbers;
-  for (const auto& [name, value] : call.second) {
+  for (const auto& [name, value] : call.numbers) {
     numbers[name.c_str()] = from_scalar(value);
   }
-  return nb::make_tuple(call.first, numbers);
+  return nb::make_tuple(call.program, numbers, call.windows);
 }
 
 bool vanishes(const BlockStage& stage, const nb::list& objects) {

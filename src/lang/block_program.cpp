@@ -47,7 +47,8 @@ class Block {
     }
     equation_.tensor = glossary_.add("block", {});
     equation_.body = localize(equation_.body, is_carried ? read_carry() : nullptr);
-    return {glossary_.write(equation_), numbers_};
+    call_.program = glossary_.write(equation_);
+    return call_;
   }
 
   BlockStage::Call write_total() {
@@ -88,7 +89,7 @@ class Block {
 
   Expr read_number(const Scalar& value) {
     const int tensor = glossary_.add("number", {});
-    numbers_[glossary_.names[tensor]] = value;
+    call_.numbers[glossary_.names[tensor]] = value;
     return make_access(tensor, value.dtype(), {});
   }
 
@@ -108,6 +109,11 @@ class Block {
       return starts_.contains(expr->id) ? expr + read_number(starts_[expr->id]) : expr;
     }
     Node node = *expr;
+    if (node.kind == Kind::Access) {
+      call_.windows[node.id] = windows[node.id];
+    } else if (node.kind == Kind::Recurrence && carry) {
+      node.operands = {node.operands.front(), node.operands.back()};  // with no initial value
+    }
     for (std::size_t at = 0; at < node.operands.size(); ++at) {
       Expr& operand = node.operands[at];
       if (node.kind != Kind::Access) {
@@ -154,11 +160,11 @@ class Block {
     return with_named_type(scan);
   }
 
-  /// Without a carry, it starts from the initial value between its factor and its term, if any.
+  /// It starts from the carry, or from an initial value between its factor and its term.
   static Expr recurrence_from(const Node& node, const Expr& carry) {
     Expr factor = node.operands.front();
     Expr term = node.operands.back();
-    if (const Expr start = carry || node.operands.size() == 2 ? carry : node.operands[1]) {
+    if (const Expr start = node.operands.size() > 2 ? node.operands[1] : carry) {
       factor = where(is_first_step(node), cast(node.dtype, whole(0)), factor);
       term = where(is_first_step(node), times_start(node, start) + term, term);
     }
@@ -169,7 +175,7 @@ class Block {
   Equation equation_;
   std::map<int, std::int64_t> starts_;  // by index that is cut
   Glossary glossary_;
-  std::map<std::string, Scalar> numbers_;
+  BlockStage::Call call_;
 };
 
 }  // namespace

@@ -95,6 +95,8 @@ PROGRAMS = [
     "h(t,d) = A(t,d) * h(t-1,d) + D(t,d)",
     "h(d,t) = (b(t) - h(d,t-1)) / 2 + sum(k, T(d,t,k))",
     "h(t) = g(t) * h(t-1) + g(t)",
+    "h(t,d) = A(t,d) * where(index(t) == 0, b(d), h(t-1,d)) + D(t,d)",
+    "h(d,t) = E(d,t) * where(index(t) > 0, h(d,t-1), x(d)) + b(t)",
 ]
 
 

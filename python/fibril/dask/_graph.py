@@ -117,12 +117,12 @@ class _StageTasks:
     def _block(
         self, role: str, position: Position, options: dict[str, str], carry: Key | None = None
     ) -> Key:
-        stage = self.stage
-        call = (
-            stage.block(position, carry is not None) if role == "block" else stage.total(position)
+        stage, is_carried = self.stage, carry is not None
+        text, operands, windows = (
+            stage.block(position, is_carried) if role == "block" else stage.total(position)
         )
-        text, operands = call
-        for (read, source), box in zip(self.sources, stage.windows(position), strict=True):
+        for number, box in windows.items():
+            read, source = self.sources[number]
             operands[read.operand] = self._window(read, source, tuple(box))
         if carry is not None:
             operands["carry"] = TaskRef(carry)
