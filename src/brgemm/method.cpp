@@ -95,6 +95,10 @@ Strips::Strips(std::int64_t rows, int most_height)
   tall = rows - count * (height - 1);
 }
 
+int most_rows(const Method& method, int vectors) {
+  return heights_of(method, false)[vectors - 1];
+}
+
 Tiling choose_tiling(const Method& method, std::int64_t rows, std::int64_t columns,
                      bool transposes_b) {
   const int lanes = static_cast<int>(

@@ -77,6 +77,9 @@ struct Tiling {
   auto operator<=>(const Tiling&) const = default;
 };
 
+/// The most rows of a tile that has this many vectors, up to 4.
+int most_rows(const Method& method, int vectors);
+
 /// The quickest tiles for `rows` x `columns`, both above 0. Transposing B as it is read takes
 /// registers.
 Tiling choose_tiling(const Method& method, std::int64_t rows, std::int64_t columns,

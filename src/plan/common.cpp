@@ -5,6 +5,7 @@
 
 #include "base/key.hpp"
 #include "lang/specials.hpp"
+#include "plan/members.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -113,11 +114,7 @@ class Namer {
     int& tensor = place->second->tensor;
     if (tensor < 0) {
       const Expr body = inner();
-      std::vector<double> sizes(indices.size());
-      std::ranges::transform(indices, sizes.begin(),
-                             [&](int index) { return draft_.extent(index); });
-      const Format format = Format::uniform(LevelKind::Dense, static_cast<int>(sizes.size()));
-      tensor = draft_.add_tensor(estimate_storage(format, sizes, draft_.volume(indices)),
+      tensor = draft_.add_tensor(dense_storage(draft_, indices),
                                  {.dtype = expr->dtype,
                                   .fill = Scalar(0).cast(expr->dtype),
                                   .specials = specials_of(expr, draft_.plan.types)});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/algebra.hpp"
+#include "plan/members.hpp"
 #include "plan/one_value.hpp"
 
 namespace fibril::plan {
@@ -124,23 +125,19 @@ class ScanPlanner {
 
   int add_scan(const Goal& goal, const Expr& scan) {
     const bool is_wanted = goal.format && goal.format->is_dense();
-    const Format format =
-        is_wanted ? *goal.format
-                  : Format::uniform(LevelKind::Dense, static_cast<int>(goal.indices.size()));
+    const Storage storage =
+        dense_storage(draft_, goal.indices, is_wanted ? goal.format : std::nullopt);
     Nest nest{.indices = goal.indices};
-    std::vector<double> sizes;
-    for (std::size_t mode = 0; mode < goal.indices.size(); ++mode) {
-      sizes.push_back(draft_.extent(goal.indices[mode]));
-      nest.outer.push_back(goal.indices[format.levels[mode].mode]);
+    for (const LevelFormat& level : storage.format.levels) {
+      nest.outer.push_back(goal.indices[level.mode]);
     }
     nest.scan =
         map_operands(scan, [&](const Expr& operand) { return prepare(operand, nest.outer); });
     nest.body = prepare_around(goal.expr, scan, nest.scan, nest.outer);
     nest.useful_entries = draft_.volume(goal.indices);
     nest.cycles = nest.useful_entries * count_nodes(nest.body) * kNodeCycles;
-    nest.tensor =
-        draft_.add_tensor(estimate_storage(format, sizes, nest.useful_entries),
-                          {.dtype = nest.body->dtype, .fill = Scalar(0).cast(nest.body->dtype)});
+    nest.tensor = draft_.add_tensor(
+        storage, {.dtype = nest.body->dtype, .fill = Scalar(0).cast(nest.body->dtype)});
     route_.steps.emplace_back(nest);
     route_.cycles += nest.cycles;
     return nest.tensor;

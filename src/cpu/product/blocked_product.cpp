@@ -7,6 +7,7 @@
 #include "cpu/product/dense_blocking.hpp"
 #include "cpu/product/panels.hpp"
 #include "cpu/product/product_runner.hpp"
+#include "cpu/runtime/tasks.hpp"
 #include "tensor/arrays.hpp"
 
 namespace fibril::cpu {
@@ -155,10 +156,7 @@ class BlockedLayout : public ProductLayout {
     const int64_t runs = volume_of(columns_.axes) / run_length(form.tiling);
     const double cycles = form.tiling.step_cycles * entries / static_cast<double>(height_) *
                           static_cast<double>(runs);
-    const int most =
-        num_threads() == 1 ? 1 : num_threads() * (columns_.packer ? 1 : kBlockedTasksPerThread);
-    const auto tasks =
-        static_cast<int64_t>(std::clamp<double>(cycles / target.task_cycles, 1, most));
+    const int tasks = count_tasks(target, cycles, columns_.packer ? 1 : kBlockedTasksPerThread);
     column_parts_ = columns_.packer ? std::min(round_up(column_parts_, tasks), columns_.panels())
                                     : column_parts_;
     row_parts_ = ceil_divide(tasks, column_parts_);

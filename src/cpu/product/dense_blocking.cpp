@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cpu/runtime/tasks.hpp"
+
 namespace fibril::cpu {
 namespace {
 
@@ -60,8 +62,8 @@ class Blocker {
     choose_blocks();
   }
 
-  DenseBlocking finish(int threads) {
-    choose_parts(threads);
+  DenseBlocking finish() {
+    choose_parts();
     form_.prefetches = m_ * n_ * word_ > target_.cache_bytes / volume_of(blocking_.batch);
     return std::move(blocking_);
   }
@@ -149,7 +151,7 @@ class Blocker {
         std::max<std::int64_t>(static_cast<std::int64_t>(room) / (steps * form_.tiling.width), 1);
   }
 
-  void choose_parts(int threads) {
+  void choose_parts() {
     const brgemm::Tiling& tiling = form_.tiling;
     const std::int64_t items = volume_of(blocking_.batch);
     const std::int64_t panels = n_ / run_length(tiling) * tiling.all_panels();
@@ -167,8 +169,7 @@ class Blocker {
     const std::int64_t runs = n_ / run_length(tiling);
     const double cycles = tiling.step_cycles * static_cast<double>(runs) *
                           static_cast<double>(items) * static_cast<double>(k_) / method_.group;
-    const int sharers =
-        static_cast<int>(std::clamp<double>(kTaskWorth * cycles / target_.task_cycles, 1, threads));
+    const int sharers = count_workers(target_, kTaskWorth * cycles);
     if (sharers > 1 && items * rows * columns == 1 && k_ > 4 * std::max(m_, n_) &&
         blocking_.depth_blocks() >= 2 * sharers) {
       blocking_.depth_parts = sharers;
@@ -213,9 +214,9 @@ class Blocker {
 
 }  // namespace
 
-DenseBlocking choose_blocking(const ProductAxes& axes, const plan::Target& target, int threads,
+DenseBlocking choose_blocking(const ProductAxes& axes, const plan::Target& target,
                               SweepForm& form) {
-  return Blocker(axes, target, form).finish(threads);
+  return Blocker(axes, target, form).finish();
 }
 
 }  // namespace fibril::cpu

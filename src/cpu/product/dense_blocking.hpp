@@ -41,7 +41,6 @@ struct DenseBlocking {
 };
 
 /// Also completes `form`, which has its method.
-DenseBlocking choose_blocking(const ProductAxes& axes, const plan::Target& target, int threads,
-                              SweepForm& form);
+DenseBlocking choose_blocking(const ProductAxes& axes, const plan::Target& target, SweepForm& form);
 
 }  // namespace fibril::cpu

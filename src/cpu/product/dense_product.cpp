@@ -226,7 +226,7 @@ DenseLayout::DenseLayout(const ProductRunner& runner, const Call& call, const Te
       axes(runner.plan, runner.nest, call, &a),
       result_bytes(static_cast<int64_t>(size_of(runner.nest.body->dtype))) {
   form.method = runner.method();
-  blocking = choose_blocking(axes, runner.plan.target, num_threads(), form);
+  blocking = choose_blocking(axes, runner.plan.target, form);
   form.split_sum(product.sum->dtype, blocking.block_depth * blocking.block_runs,
                  blocking.depth_blocks());
   const brgemm::Tiling& tiling = form.tiling;

@@ -14,8 +14,6 @@
 namespace fibril::cpu {
 namespace {
 
-/// Each row whose items are not beside the next row's takes an address register.
-constexpr int kMostRows = 8;
 /// The fewest sums that hide the latency of a multiplication.
 constexpr int kLeastSums = 8;
 /// A tile starts by fetching a line for so many of its steps, up to as many as can be under way.
@@ -39,10 +37,6 @@ Tile columns_of(const plan::Plan& plan, const plan::Product& product) {
     tile.vectors = static_cast<int>(ceil_divide(vectors, ceil_divide(vectors, tile.vectors)));
   }
   return tile;
-}
-
-int rows_for(const plan::Plan& plan, int vectors) {
-  return std::min((plan.target.unit.registers - vectors - 2) / vectors, kMostRows);
 }
 
 class InPlaceEmitter {
@@ -96,7 +90,7 @@ class InPlaceEmitter {
   /// In the last tiles, the last row stands in for any past it.
   void emit_rows(const Scope& scope) {
     const int vectors = scope.lanes.value_or(Lanes()).vectors;
-    const int height = rows_for(emitter_.plan, vectors);
+    const int height = most_rows(method_of(emitter_.plan, product_), vectors);
     const Value rows = product_.rows.empty() ? 1 : extent_of(product_.rows[0]);
     const Value whole = rows - rows % height;
     builder_.for_range(
@@ -168,7 +162,8 @@ void InPlaceRunner::run(Call& call, Outs outs, Results results) const {
 std::string InPlaceRunner::explain(Call& /*call*/, Stage stage) const {
   const Tile tile = columns_of(plan_, product_);
   return stage == Stage::Plan
-             ? fmt::format("  on this processor: tiles of {} x {}\n", rows_for(plan_, tile.vectors),
+             ? fmt::format("  on this processor: tiles of {} x {}\n",
+                           most_rows(method_of(plan_, product_), tile.vectors),
                            tile.vectors * tile.lanes)
              : explain_code(lower_in_place(plan_, nest_, product_).function, stage);
 }

@@ -6,6 +6,7 @@
 #include "cpu/nest/partition.hpp"
 #include "cpu/product/panels.hpp"
 #include "cpu/product/product_runner.hpp"
+#include "cpu/runtime/tasks.hpp"
 #include "tensor/arrays.hpp"
 
 namespace fibril::cpu {
@@ -22,9 +23,7 @@ class SampledLayout : public ProductLayout {
       : product_(runner.product),
         axes_(runner.plan, runner.nest, call),
         sides_(runner.plan.tensors[product_.mask->id].blocks->sides),
-        tasks_(static_cast<int64_t>(
-            std::clamp<double>(runner.nest.cycles / runner.plan.target.task_cycles, 1,
-                               num_threads() * kTasksPerThread))) {
+        tasks_(count_tasks(runner.plan.target, runner.nest.cycles, kTasksPerThread)) {
     const Axis& depth = axes_.depth[0];
     form.method = runner.method(depth.extent);
     form.split_sum(product_.sum->dtype, depth.extent, 1);

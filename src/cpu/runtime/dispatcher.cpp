@@ -165,7 +165,8 @@ std::shared_ptr<const Dispatcher::Binding> Dispatcher::bind(std::span<const Oper
   std::vector<int> tiled;
   std::ranges::copy_if(mask_inputs_, std::back_inserter(tiled), [&](int input) {
     const Tensor& mask = *operands[input].tensor;
-    return has_sparse_rows(mask) && (request_.trusts_masks || fills_its_tiles(mask));
+    const bool may_close = mask.dtype() == DType::Bool || !mask.fill().is_zero();
+    return may_close && has_sparse_rows(mask) && (request_.trusts_masks || fills_its_tiles(mask));
   });
   Key signature = signature_of(operands);
   signature << tiled;

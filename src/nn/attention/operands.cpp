@@ -3,12 +3,16 @@
 #include <numeric>
 
 #include "base/fail.hpp"
+#include "cpu/product/axes.hpp"
 #include "cpu/region/sparse_parts.hpp"
 #include "nn/operands.hpp"
 #include "tensor/views.hpp"
 
 namespace fibril::nn {
 namespace {
+
+using cpu::Axes;
+using cpu::Axis;
 
 constexpr std::string_view kLayer = "attention";
 
@@ -103,17 +107,10 @@ Tensor read_matrices(Tensor tensor, DType dtype, const Shape& axes) {
   return tensor;
 }
 
-/// One axis of the scores, as it steps through q, k, v and the mask.
-struct Axis {
-  std::int64_t extent = 1;
-  std::array<std::int64_t, 4> strides{};
-};
-
-/// The leading axes of `tensors`, and then the queries. The heads become two axes: the groups, and
-/// the heads within one.
-std::vector<Axis> list_axes(std::span<const Tensor> tensors, const Shape& leading,
-                            std::int64_t group) {
-  std::vector<Axis> axes(leading.size() + 2);
+/// The leading axes and then the queries, as they step through q, k, v and the mask. The heads
+/// become two axes: the groups, and the heads within one.
+Axes list_axes(std::span<const Tensor> tensors, const Shape& leading, std::int64_t group) {
+  Axes axes(leading.size() + 2, {1, Shape(tensors.size())});
   const std::size_t heads = leading.size() - 1;
   for (std::size_t mode = 0; mode <= leading.size(); ++mode) {
     Axis& axis = axes[mode + (mode > heads ? 1 : 0)];
@@ -137,27 +134,15 @@ std::vector<Axis> list_axes(std::span<const Tensor> tensors, const Shape& leadin
 
 /// Joins the leading axes that step as one. With one query to a head, the heads that share keys and
 /// values become the queries of one, so that those are read once.
-std::vector<Axis> simplified(std::vector<Axis> axes) {
+Axes simplified(Axes axes) {
   Axis queries = axes.back();
-  std::vector<Axis> joined;
-  for (Axis axis : std::span(axes).first(axes.size() - 1)) {
-    if (axis.extent == 1) {
-      continue;
-    }
-    if (!joined.empty() &&
-        std::ranges::equal(joined.back().strides, axis.strides, {}, {},
-                           [&](std::int64_t stride) { return stride * axis.extent; })) {
-      axis.extent *= joined.back().extent;
-      joined.pop_back();
-    }
-    joined.push_back(axis);
-  }
-  if (queries.extent == 1 && !joined.empty() && joined.back().strides[1] == 0 &&
-      joined.back().strides[2] == 0) {
+  axes.pop_back();
+  Axes joined = merged(std::move(axes));
+  if (queries.extent == 1 && joined.back().strides[1] == 0 && joined.back().strides[2] == 0) {
     queries = joined.back();
     joined.pop_back();
   }
-  joined.resize(std::max<std::size_t>(joined.size(), 1));
+  joined.resize(std::max<std::size_t>(joined.size(), 1), {1, queries.strides});
   joined.push_back(queries);
   return joined;
 }
@@ -197,7 +182,7 @@ AttentionOperands read_attention_operands(const Tensor& q, const Tensor& k, cons
       shared = reshape(insert_mode(shared, heads + 1, repeats), shape);
     }
   }
-  const std::vector<Axis> axes = simplified(list_axes(tensors, leading, group));
+  const Axes axes = simplified(list_axes(tensors, leading, group));
   // A lone query under a causal mask sees the first key.
   const bool is_lone = rows_of(q) == 1;
   const std::int64_t keys =
