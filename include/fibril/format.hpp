@@ -16,6 +16,7 @@ enum class LevelKind : std::uint8_t {
   Coordinate,  ///< one coordinate per entry: a level of COO
   Permuted,    ///< every coordinate, in a stored order; only in repacked constants
   Sliced,      ///< neighbouring fibers interleaved, a vector lane each; only in repacked constants
+  Diagonal,    ///< whole diagonals of a matrix, each with its offset from the main one
 };
 
 struct LevelFormat {
@@ -37,12 +38,17 @@ struct FIBRIL_API Format {
   /// Levels of one kind, with the modes in order.
   static Format uniform(LevelKind kind, int rank);
 
+  /// Dense levels, with the modes in order.
+  static Format row_major(std::size_t rank) {
+    return uniform(LevelKind::Dense, static_cast<int>(rank));
+  }
+
   [[nodiscard]] int depth() const { return static_cast<int>(levels.size()); }
   [[nodiscard]] bool is_dense() const;
   [[nodiscard]] bool is_blocked() const;
   [[nodiscard]] bool has(LevelKind kind) const;
 
-  /// The level string; `coo` and `bsr(m,n)` keep their names.
+  /// The level string; `coo`, `dia` and `bsr(m,n)` keep their names.
   [[nodiscard]] std::string to_string() const;
 
   bool operator==(const Format&) const = default;

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from fibril import _core
 from fibril._errors import InvalidType, InvalidValue
 from fibril._guards import require_real_stays
-from fibril._indexing import checked_axes
+from fibril._indexing import checked_axes, is_padded
 from fibril._interop import as_tuple, dtype_name, numpy_dtype
 
 Shape = tuple[int, ...]
@@ -121,8 +121,10 @@ def _run(program: str, keywords: dict[str, object], dtype: str) -> Any:
         result = result.astype(dtype)
     if not result.ndim:
         return result._at(())
+    if dtype != "bool" or result._is_dense:
+        return result
     # A sparse mask stores only the entries that differ from its fill, so that `nnz` counts them.
-    return result.prune() if dtype == "bool" and not result._is_dense else result
+    return result.asformat("csr") if is_padded(result) else result.prune()
 
 
 @functools.lru_cache(maxsize=1024)

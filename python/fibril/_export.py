@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fibril import _core
 from fibril._errors import InvalidType, InvalidValue
-from fibril._interop import as_bits, whole_blocks
+from fibril._interop import as_bits, diagonals_of, whole_blocks
 
 _COMPRESSED = {"ds": "csr", "ds:1,0": "csc"}
 
@@ -31,6 +31,15 @@ def _shares(tensor: _core.Tensor, copy: bool | None, is_possible: bool) -> bool:
     return shares
 
 
+def _padded_diagonals(tensor: _core.Tensor) -> tuple[NDArray[Any], list[int]]:
+    """SciPy's data and offsets, in which every diagonal has an item for each column."""
+    diagonals = list(diagonals_of(tensor))
+    data = np.zeros((len(diagonals), tensor.shape[1]), tensor.dtype)
+    for row, (_, span, values) in zip(data, diagonals, strict=True):
+        row[span] = values
+    return data, [offset for offset, _, _ in diagonals]
+
+
 def to_scipy(self: _core.Tensor, *, copy: bool | None = None) -> Any:
     """A SciPy sparse array in the nearest format. `copy=False` shares CSR, CSC or BSR values."""
     if self.fill != 0:
@@ -40,6 +49,8 @@ def to_scipy(self: _core.Tensor, *, copy: bool | None = None) -> Any:
     sparse = importlib.import_module("scipy.sparse")
     block = whole_blocks(self)
     shares = _shares(self, copy, bool(block) or self.format in _COMPRESSED)
+    if self.format.startswith("dia"):
+        return sparse.dia_array(_padded_diagonals(self.asformat("dia")), shape=self.shape)
     if not block and (self.ndim != 2 or self.format[:2] in ("co", "ss")):
         coords, values = (self.asformat("csf") if self._is_dense else self).to_coo()
         return sparse.coo_array((values, tuple(coords)), shape=self.shape)

@@ -39,6 +39,11 @@ def level_modes(tensor: _core.Tensor) -> list[int]:
     return [int(mode) for mode in order.split(",")] if order else list(range(tensor.ndim))
 
 
+def is_padded(tensor: _core.Tensor) -> bool:
+    """Whether its format stores whole blocks or diagonals, which few results would fill."""
+    return tensor.format.startswith(("bsr", "dia"))
+
+
 def _view(tensor: _core.Tensor, look: Callable[[NDArray[Any]], NDArray[Any]]) -> _core.Tensor:
     return tensor._viewed_through(look(as_bits(tensor).to_numpy()))
 
@@ -116,7 +121,7 @@ def _sliced_format(tensor: _core.Tensor, modes: Sequence[int]) -> str:
     """The levels of the modes that are left, in their order, under those of the new ones."""
     if tensor.format.startswith("coo"):
         return "coo"
-    kinds = "ds" if tensor.format.startswith("bsr") else tensor.format.partition(":")[0]
+    kinds = "ds" if is_padded(tensor) else tensor.format.partition(":")[0]
     levels = [("d", at) for at, mode in enumerate(modes) if mode == _NEW_AXIS]
     for kind, mode in zip(kinds, level_modes(tensor), strict=True):
         if mode in modes:

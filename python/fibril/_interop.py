@@ -5,7 +5,7 @@
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -128,8 +128,35 @@ def _count_fibers(matrix: Any) -> int:
     return size // int(matrix.blocksize[0]) if matrix.format == "bsr" else size
 
 
+def diagonals_of(tensor: _core.Tensor) -> Iterator[tuple[int, slice, NDArray[Any]]]:
+    """Of a matrix in the format `dia`: each offset, its columns, and a view of its values."""
+    values, offsets, origins = tensor._compressed_arrays()
+    rows, columns = tensor.shape
+    for offset, origin in zip(offsets.tolist(), origins[1:].tolist(), strict=True):
+        first, end = max(-offset, 0), min(rows, columns - offset)
+        yield offset, slice(first + offset, end + offset), values[origin + first : origin + end]
+
+
+def _from_diagonals(matrix: Any) -> _core.Tensor:
+    """Column j of SciPy's data is column j of the matrix. What lies outside means nothing."""
+    data, offsets = np.asarray(matrix.data), _integers(matrix.offsets).astype(np.int64)
+    if data.ndim != 2 or offsets.shape != data.shape[:1]:
+        raise InvalidValue(f"{offsets.size} offsets do not suit diagonals of shape {data.shape}")
+    rows, columns = matrix.shape
+    inside = offsets[(-rows < offsets) & (offsets < columns) & (min(rows, columns) > 0)]
+    corners = (np.maximum(-inside, 0), np.maximum(inside, 0))
+    tensor = from_coo(corners, np.zeros(len(inside), data.dtype), matrix.shape, "dia")
+    for offset, span, values in diagonals_of(tensor):
+        for row in np.flatnonzero(offsets == offset):
+            part = data[row, span]
+            values[: len(part)] += part
+    return tensor
+
+
 def _from_scipy(matrix: Any) -> _core.Tensor:
     """The way for all that cannot be used in place. SciPy's own conversions trust the indices."""
+    if matrix.format == "dia":
+        return _from_diagonals(matrix)
     if matrix.format not in ("csr", "csc", "bsr"):
         entries = matrix.tocoo()
         layout = "coo" if matrix.format == "coo" else None

@@ -62,7 +62,7 @@ nb::tuple compressed_arrays(const Handle& self) {
   const Level& level = tensor.pattern()->levels.at(1);
   return nb::make_tuple(
       export_array(tensor.values(), tensor.dtype(), {tensor.nnz()}, {1}, self.writable),
-      export_indices(level.coordinates, level.positions),
+      export_indices(level.coordinates, std::min(level.positions, level.coordinates.size())),
       export_indices(level.bounds, level.bounds.size()));
 }
 
@@ -93,6 +93,11 @@ Handle make_tensor(nb::handle object, nb::handle format, nb::handle dtype, nb::h
                    nb::handle copy) {
   const Handle source = to_handle(object);
   Handle handle = source;
+  // SciPy pads its diagonals with zeros, which beside another fill would become entries.
+  if (!fill.is_none() && !to_scalar(fill).is_zero() && !nb::isinstance<Handle>(object) &&
+      source.tensor.format().has(LevelKind::Diagonal)) {
+    handle = as_format(handle, nb::str("csr"));
+  }
   if (!dtype.is_none() && to_dtype(dtype) != source.tensor.dtype()) {
     interop("require_convertible", object, source, std::string(name_of(to_dtype(dtype))));
     handle = as_type(handle, dtype, false);

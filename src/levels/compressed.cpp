@@ -1,120 +1,91 @@
 #include "levels/compressed.hpp"
 
-#include "base/arithmetic.hpp"
+#include <algorithm>
 
-namespace fibril::levels::compressed {
+#include "base/pages.hpp"
+#include "levels/indices.hpp"
 
-using ir::Value;
-
+namespace fibril::levels {
+namespace compressed {
 namespace {
 
-Value read_if(const ir::Array& array, const Value& at, const Value& condition) {
-  return ir::convert(ir::load_input(array.address(at), {array.element}, condition), DType::Int64);
+/// Returns how many coordinates it stores.
+template <class Bound, class Key, class Stored>
+std::int64_t compress(std::span<std::int64_t> positions, std::span<Bound> bound, const Key* key,
+                      Stored* stored) {
+  std::int64_t count = 0;
+  std::int64_t previous_parent = -1;
+  for (std::size_t at = 0; at < positions.size(); ++at) {
+    const std::int64_t parent = positions[at];
+    if (parent != previous_parent || key[at] != key[at - 1]) {
+      stored[count++] = static_cast<Stored>(key[at]);
+      bound[parent + 1] = static_cast<Bound>(count);
+    }
+    previous_parent = parent;
+    positions[at] = count - 1;
+  }
+  for (std::size_t fiber = 1; fiber < bound.size(); ++fiber) {
+    bound[fiber] = std::max(bound[fiber], bound[fiber - 1]);  // empty fibers
+  }
+  return count;
+}
+
+Level pack(std::span<std::int64_t> positions, std::int64_t fibers, const IndexArray& keys,
+           std::int64_t extent) {
+  const IndexArray bounds = zeroed_indices(fibers + 1, index_dtype_for(std::ssize(positions)));
+  const IndexArray all = allocate_indices(std::ssize(positions), index_dtype_for(extent));
+  const std::int64_t count = visit_indices(bounds, [&](auto bound) {
+    return visit_indices(keys, [&](auto key) {
+      return visit_indices(
+          all, [&](auto stored) { return compress(positions, bound, key.data(), stored.data()); });
+    });
+  });
+  return {extent, count, bounds, {truncate(all.buffer, count * size_of(all.dtype)), all.dtype}};
+}
+
+std::int64_t seek(const Level& level, std::int64_t parent, std::int64_t coordinate) {
+  return visit_indices(level.coordinates, [&](auto stored) -> std::int64_t {
+    const auto* all = stored.data();
+    return std::lower_bound(all + level.bounds[parent], all + level.bounds[parent + 1],
+                            coordinate) -
+           all;
+  });
+}
+
+Fiber fiber(const Reader& level, const Value& present) {
+  return {read_if(level.bounds, level.parent, present),
+          read_if(level.bounds, level.parent + 1, present)};
 }
 
 }  // namespace
+}  // namespace compressed
 
-Fiber fiber(const Arrays& level, const Value& parent, const Value& present) {
-  return {read_if(level.bounds, parent, present), read_if(level.bounds, parent + 1, present)};
-}
-
-Value peek(const Arrays& level, const Fiber& rest) {
-  const Value any = rest.begin < rest.end;
-  return ir::select(any, read_if(level.coordinates, rest.begin, any), kMaxInt64);
-}
-
-Value step_to(ir::Builder& builder, const Arrays& level, const Fiber& rest, const Value& target) {
-  const ir::Variable at = builder.variable(rest.begin);
-  builder.loop(
-      [&] {
-        builder.break_if(at.get() >= rest.end);
-        builder.break_if(level.coordinates[at.get()] >= target);
-        at.add(1);
-      },
-      "step");
-  return at.get();
-}
-
-Value gallop_to(ir::Builder& builder, const Arrays& level, const Fiber& rest, const Value& target) {
-  const ir::Variable low = builder.variable(rest.begin);
-  const ir::Variable probe = builder.variable(rest.begin);
-  builder.loop(
-      [&] {
-        builder.break_if(probe.get() >= rest.end);
-        builder.break_if(level.coordinates[probe.get()] >= target);
-        low.set(probe.get() + 1);
-        probe.add(low.get() - rest.begin);
-      },
-      "gallop");
-  return search(builder, level, {low.get(), ir::min(probe.get(), rest.end)}, target);
-}
-
-Value search(ir::Builder& builder, const Arrays& level, const Fiber& rest, const Value& target) {
-  const ir::Variable low = builder.variable(rest.begin);
-  const ir::Variable high = builder.variable(rest.end);
-  builder.loop(
-      [&] {
-        builder.break_if(low.get() >= high.get());
-        const Value middle = (low.get() + high.get()) >> 1;
-        const Value below = level.coordinates[middle] < target;
-        low.set(ir::select(below, middle + 1, low.get()));
-        high.set(ir::select(below, high.get(), middle));
-      },
-      "search");
-  return low.get();
-}
-
-Location locate_in_block(ir::Builder& builder, const Arrays& level, const ir::Variable& block,
-                         const Value& end, const Value& target, int lanes) {
-  builder.loop(
-      [&] {
-        builder.break_if(block.get() + lanes >= end);
-        builder.break_if(level.coordinates[block.get() + lanes] > target);
-        block.add(lanes);
-      },
-      "next block");
-  const ir::Type type{level.coordinates.element, lanes};
-  const Value real = builder.ramp(type) < convert(end - block.get(), type.element);
-  const Value matches = real & equal(load_input(level.coordinates.address(block.get()), type, real),
-                                     convert(target, type.element));
-  const Value bits =
-      convert(bitcast(matches, {lanes == 8 ? DType::UInt8 : DType::UInt16}), DType::Int64);
-  return {block.get() + unary(ir::Opcode::TrailingZeros, bits), differ(bits, 0)};
-}
-
-void Table::enter(ir::Builder& builder) const {
-  builder.for_range(
-      fiber_.begin, fiber_.end, 1,
-      [&](const Value& at) { slots_.set(level_.coordinates[at], at - fiber_.begin + 1); },
-      "fill the table");
-}
-
-void Table::leave(ir::Builder& builder) const {
-  builder.for_range(
-      fiber_.begin, fiber_.end, 1, [&](const Value& at) { slots_.set(level_.coordinates[at], 0); },
-      "clear the table");
-}
-
-Location Table::locate(const Value& coordinate) const {
-  const Value slot = slots_[coordinate];
-  return {fiber_.begin - 1 + slot, differ(slot, 0)};
-}
+extern const Type kCompressed{
+    .kind = LevelKind::Compressed,
+    .is_list = true,
+    .pack = compressed::pack,
+    .seek = compressed::seek,
+    .entry = [](const Level& level, std::int64_t,
+                std::int64_t slot) { return Entry{level.coordinates[slot], slot}; },
+    .count_before = [](const Level& level, std::int64_t parent,
+                       std::int64_t) { return level.bounds[parent]; },
+    .fiber = compressed::fiber,
+    .coordinate = [](const Reader& level, const Value& slot,
+                     const Value& exists) { return read_if(level.coordinates, slot, exists); },
+    .position = [](const Reader&, const Value& slot, const Value&) { return slot; },
+};
 
 void Appender::append(const Value& coordinate) const {
-  if (writes_) {
-    level_.coordinates.set(size(), coordinate);
+  if (writes) {
+    coordinates.set(size(), coordinate);
   }
-  size_.add(1);
+  entries.add(1);
 }
 
 void Appender::set_length(const Value& parent, const Value& length) const {
-  if (writes_) {
-    level_.bounds.set(parent, length);
+  if (writes) {
+    bounds.set(parent, length);
   }
 }
 
-void Appender::lengthen(const Value& parent) const {
-  set_length(parent, level_.bounds[parent] + 1);
-}
-
-}  // namespace fibril::levels::compressed
+}  // namespace fibril::levels

@@ -16,4 +16,7 @@ inline ir::Value contains(const ir::Value& extent, const ir::Value& coordinate) 
   return ir::convert(coordinate, DType::UInt64) < ir::convert(extent, DType::UInt64);
 }
 
+/// The coordinates from `first` on, of which those outside the level are masked.
+LaneCoordinates rising_from(const Reader& level, const Value& first, int lanes);
+
 }  // namespace fibril::levels::dense

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "base/arithmetic.hpp"
+#include "plan/algebra.hpp"
+#include "plan/scans.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -11,9 +13,12 @@ namespace {
 using lang::Fit;
 using lang::Kind;
 
-/// By index, the side of the blocks along it. Empty if they differ, or some operand is in the way.
-std::map<int, std::int64_t> find_sides(const Plan& plan, const Expr& expr) {
-  std::map<int, std::int64_t> sides;
+/// By index, the side of the blocks along it.
+using Sides = std::map<int, std::int64_t>;
+
+/// Empty if they differ, or some operand is in the way.
+Sides find_sides(const Plan& plan, const Expr& expr) {
+  Sides sides;
   IndexSet of_others;  // those of other sparse operands
   bool suits = !expr->scans && !expr->can_fail && !plan.exact_extents;
   visit(expr, [&](const Expr& node) {
@@ -22,13 +27,11 @@ std::map<int, std::int64_t> find_sides(const Plan& plan, const Expr& expr) {
       return;
     }
     const Storage& storage = plan.tensors[node->id];
-    if (!storage.blocks || !storage.is_blocked()) {
+    if (!storage.blocks || !storage.blocks->are_stored) {
       of_others |= node->free;
       return;
     }
-    // A constant is repacked once instead.
-    suits = suits && !storage.constant && storage.blocks->divide_shape &&
-            node->free.items().size() == 2;
+    suits = suits && storage.blocks->divide_shape && node->free.items().size() == 2;
     for (int mode = 0; suits && mode < 2; ++mode) {
       const std::int64_t side = storage.blocks->sides[mode];
       suits = node->fits[mode] == Fit::Exact &&
@@ -37,12 +40,38 @@ std::map<int, std::int64_t> find_sides(const Plan& plan, const Expr& expr) {
   });
   const auto is_shared = [&](const auto& entry) { return of_others.contains(entry.first); };
   const bool has_room = plan.indices.size() + 2 * sides.size() < IndexSet::kCapacity;
-  return suits && has_room && std::ranges::none_of(sides, is_shared) ? sides : decltype(sides)();
+  return suits && has_room && std::ranges::none_of(sides, is_shared) ? sides : Sides();
+}
+
+/// Whether the goal is a sparse matrix of whole blocks, and may be stored as one.
+bool keeps_blocks(Draft& draft, const Goal& goal, const Sides& sides) {
+  const std::vector<int>& indices = goal.indices;
+  return indices.size() == 2 && sides.contains(indices[0]) && sides.contains(indices[1]) &&
+         draft.sparsity.of(goal.expr).support.is_sparse() &&
+         (!goal.format ||
+          *goal.format == blocked_format({sides.at(indices[0]), sides.at(indices[1])}));
+}
+
+bool is_copy(const Step& step) {
+  const auto* conversion = std::get_if<Conversion>(&step);
+  return conversion != nullptr && conversion->kind == Conversion::Kind::Copy;
+}
+
+/// Whether some step turns BSR into CSR at each call. Products do not, and a constant is turned
+/// once.
+bool unblocks(const Plan& plan, const Route& route) {
+  return std::ranges::any_of(route.steps, [&](const Step& step) {
+    const auto* nest = std::get_if<Nest>(&step);
+    return (nest == nullptr || !nest->product) &&
+           std::ranges::any_of(operands_of(step), [&](int operand) {
+             return plan.tensors[operand].is_blocked() && !plan.tensors[operand].constant;
+           });
+  });
 }
 
 class BlockSplitter {
  public:
-  BlockSplitter(Draft& draft, const std::map<int, std::int64_t>& sides) : draft_(draft) {
+  BlockSplitter(Draft& draft, const Sides& sides) : draft_(draft) {
     Plan& plan = draft.plan;
     for (const auto& [whole, side] : sides) {
       const Index source = plan.indices[whole];
@@ -54,25 +83,23 @@ class BlockSplitter {
     }
   }
 
-  Route run(const Goal& goal) {
-    const std::vector<int> indices = split(goal.indices);
-    const auto row_major = [](const std::vector<int>& modes) {
-      return Format::uniform(LevelKind::Dense, static_cast<int>(modes.size()));
-    };
-    Route route = best_route(draft_, {rewrite(goal.expr), indices, row_major(indices), true});
+  /// A route to a row-major result, or to BSR. It costs infinitely much if loops cannot write that.
+  Route run(const Goal& goal, bool is_dense) {
+    std::vector<int> indices = split(goal.indices);
+    if (!is_dense) {
+      std::swap(indices[1], indices[2]);
+    }
+    const Format format = is_dense ? Format::row_major(indices.size()) : Format::parse("dsdd", 4);
+    draft_.start_search();
+    Route route = best_route(draft_, {merge_reductions(rewrite(goal.expr)), indices, format, true});
     for (const auto& [source, view] : views_) {
       route.steps.insert(route.steps.begin(), Conversion{source, view, Conversion::Kind::Blocks});
     }
-    if (draft_.plan.tensors[route.tensor].format != row_major(indices)) {
+    if (draft_.plan.tensors[route.tensor].format != format) {
       route.cycles = HUGE_VAL;
     } else if (indices != goal.indices) {
-      std::vector<double> sizes(goal.indices.size());
-      std::ranges::transform(goal.indices, sizes.begin(),
-                             [&](int index) { return draft_.extent(index); });
-      Storage storage =
-          estimate_storage(row_major(goal.indices), sizes, draft_.volume(goal.indices));
-      storage.indices = goal.indices;
-      const int joined = draft_.add_tensor(std::move(storage), draft_.plan.types[route.tensor]);
+      const int joined = draft_.add_tensor(join(draft_.plan.tensors[route.tensor], goal.indices),
+                                           draft_.plan.types[route.tensor]);
       route.steps.emplace_back(
           Conversion{std::exchange(route.tensor, joined), joined, Conversion::Kind::Join});
     }
@@ -80,6 +107,18 @@ class BlockSplitter {
   }
 
  private:
+  [[nodiscard]] Storage join(const Storage& parts, const std::vector<int>& indices) const {
+    const bool is_dense = parts.format.is_dense();
+    Storage storage =
+        estimate_storage(is_dense ? Format::row_major(indices.size()) : Format::parse("csr", 2),
+                         draft_.sizes(indices), parts.entries());
+    storage.indices = indices;
+    if (!is_dense) {
+      storage.blocks = {{splits_.at(indices[0]).side, splits_.at(indices[1]).side}, true, true};
+    }
+    return storage;
+  }
+
   [[nodiscard]] std::vector<int> split(const std::vector<int>& indices) const {
     std::vector<int> parts;
     for (const int index : indices) {
@@ -102,7 +141,13 @@ class BlockSplitter {
           {std::ceil(matrix.sizes[0] / rows), std::ceil(matrix.sizes[1] / columns), rows, columns},
           matrix.entries());
       view.levels[1] = {matrix.levels[1].fanout / columns, matrix.levels[1].skew};
-      view.bounds[1] = view.coordinates[1] = matrix.bounds[1];
+      view.bounds[1] = matrix.bounds[1];
+      view.coordinates[1] = matrix.coordinates[1];
+      for (const auto& [other, known] : views_) {
+        view.pattern = draft_.plan.tensors[other].pattern == matrix.pattern
+                           ? draft_.plan.tensors[known].pattern
+                           : view.pattern;
+      }
       views_[tensor] = draft_.add_tensor(std::move(view), draft_.plan.types[tensor]);
     }
     return views_[tensor];
@@ -138,13 +183,24 @@ class BlockSplitter {
 
 }  // namespace
 
-std::optional<Route> route_through_blocks(Draft& draft, const Goal& goal) {
-  const std::map<int, std::int64_t> sides = find_sides(draft.plan, goal.expr);
-  if (sides.empty()) {
-    return std::nullopt;
+Route route_with_blocks(Draft& draft, const Goal& goal) {
+  const Sides sides = draft.request.order.empty() ? find_sides(draft.plan, goal.expr) : Sides();
+  const bool may_keep_blocks = keeps_blocks(draft, goal, sides);
+  std::optional<Route> in_place;
+  if (may_keep_blocks && !goal.expr->reduces) {
+    // Element-wise work on blocks as they lie beats any copy, which is then not planned at all.
+    in_place = BlockSplitter(draft, sides).run(goal, false);
+    if (in_place->cycles < HUGE_VAL && std::ranges::none_of(in_place->steps, is_copy)) {
+      return std::move(*in_place);
+    }
   }
-  draft.start_search();
-  return BlockSplitter(draft, sides).run(goal);
+  Route plain = route_with_scans(draft, goal);
+  const bool is_dense =
+      draft.plan.tensors[plain.tensor].format == Format::row_major(goal.indices.size());
+  if (!in_place && !sides.empty() && (is_dense || may_keep_blocks) && unblocks(draft.plan, plain)) {
+    in_place = BlockSplitter(draft, sides).run(goal, is_dense);
+  }
+  return std::move(in_place && in_place->cycles < plain.cycles ? *in_place : plain);
 }
 
 }  // namespace fibril::plan

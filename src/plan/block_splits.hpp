@@ -4,9 +4,9 @@
 
 namespace fibril::plan {
 
-/// A route that reads BSR operands in place: each of their indices is split into one for the block
-/// and one within it, and the blocks are then two dense levels like any others. The result is
-/// dense, in row-major order. None if the goal has no such operands, or cannot be split.
-std::optional<Route> route_through_blocks(Draft& draft, const Goal& goal);
+/// The best route for a statement. BSR operands are read in place unless a copy as CSR is cheaper:
+/// each of their indices is split into one for the block and one within it, and the blocks are then
+/// two dense levels like any others. A sparse matrix that results is then BSR too.
+Route route_with_blocks(Draft& draft, const Goal& goal);
 
 }  // namespace fibril::plan

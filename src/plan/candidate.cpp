@@ -7,6 +7,7 @@
 #include "plan/cost.hpp"
 #include "plan/cursors.hpp"
 #include "plan/one_value.hpp"
+#include "tensor/convert.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -17,8 +18,6 @@ using lang::Kind;
 constexpr double kPermutedResultPenalty = 1.1;
 /// Any slow plan beats one that would be refused for lack of memory.
 constexpr double kNoRoomPenalty = 1e4;
-/// Per entry, to turn BSR into the CSR that loops read.
-constexpr double kUnblockCycles = 3;
 
 /// Reduced indices that come before an index of the result become outer loops, which scatter.
 Nest shape_nest(Draft& draft, const Goal& goal, const std::vector<int>& order) {
@@ -134,6 +133,12 @@ class Copier {
       return std::nullopt;
     }
     std::ranges::stable_sort(modes, {}, [&](int mode) { return depth_of(access.operands[mode]); });
+    if (Format swapped = storage.format; swapped.depth() > 2) {
+      std::swap(swapped.levels[0].mode, swapped.levels[1].mode);
+      if (is_transpose(storage.format, swapped) && modes[0] == swapped.levels[0].mode) {
+        return swapped;  // dense blocks move whole
+      }
+    }
     return sparse_format(modes, storage.sizes, storage.entries());
   }
 
@@ -173,12 +178,12 @@ Candidate complete(Draft& draft, const Goal& goal, Candidate candidate) {
   for (const Cursor& cursor : nest.cursors) {
     const Storage& storage = draft.plan.tensors[cursor.access->id];
     candidate.cycles += storage.is_blocked() && !storage.constant
-                            ? kUnblockCycles * storage.entries() + step / 4
+                            ? draft.plan.target.costs.unblock * storage.entries() + step / 4
                             : 0;
   }
   const Format& format = candidate.result.format;
   if (goal.format && format != *goal.format) {
-    candidate.cycles += conversion_cycles(candidate.result, *goal.format) + step / 4;
+    candidate.cycles += draft.conversion_cycles(candidate.result, *goal.format) + step / 4;
   } else if (!goal.format && !std::ranges::is_sorted(format.levels, {}, &LevelFormat::mode)) {
     candidate.cycles *= kPermutedResultPenalty;
   }

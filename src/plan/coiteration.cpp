@@ -8,19 +8,6 @@ namespace {
 
 using Form = Condition::Form;
 
-// Estimated cycles.
-constexpr double kDenseLoopStart = 3;
-constexpr double kSparseLoopStart = 10;  // mostly the mispredicted exit
-constexpr double kIteration = 0.7;
-constexpr double kMergeStep = 4;  // per fiber that is merged
-constexpr double kFollowStep = 8;
-constexpr double kBlockCompare = 4;
-constexpr double kSearchStart = 14;
-constexpr double kHalving = 6;
-constexpr double kTableLookup = 2;
-constexpr double kTableEntry = 3;   // to fill and to clear
-constexpr double kTableSlot = 0.2;  // to zero
-
 /// Real patterns are correlated, so at least this share of a loop's coordinates is assumed to pass
 /// its guard, however unlikely independent ones would be to meet.
 constexpr double kLeastPassing = 0.1;
@@ -57,7 +44,12 @@ double total_share(const Cover& cover) {
 class Chooser {
  public:
   Chooser(const Draft& draft, const std::vector<Cursor>& cursors, const Frame& outside, int index)
-      : draft_(draft), plan_(draft.plan), cursors_(cursors), outside_(outside), index_(index) {
+      : draft_(draft),
+        plan_(draft.plan),
+        costs_(plan_.target.costs),
+        cursors_(cursors),
+        outside_(outside),
+        index_(index) {
     result_.inside = outside;
     result_.inside.index = index;
     if (index >= 0) {
@@ -196,11 +188,17 @@ class Chooser {
     } else if (!dense.parts.empty()) {
       loop.dense_gate = std::move(dense);
     }
-    const auto drivers = static_cast<double>(loop.moves.size());
-    const bool merges = drivers + (loop.dense_gate ? 1 : 0) > 1 || !loop.has_unit_slopes();
+    double drivers = 0;  // weighted by what their entries cost
+    for (const Move& move : loop.moves) {
+      drivers += type_at(storage_of(move.cursor), move.level).entry_cost;
+    }
+    const bool merges =
+        loop.moves.size() + (loop.dense_gate ? 1 : 0) > 1 || !loop.has_unit_slopes();
     result_.inside.is_sparse = !loop.dense_gate;
-    result_.cycles += loop.runs * (drivers > 0 ? kSparseLoopStart : kDenseLoopStart) +
-                      loop.iterations * (merges ? kMergeStep * drivers : kIteration);
+    result_.cycles +=
+        loop.runs * (drivers > 0 ? costs_.sparse_loop_start : costs_.dense_loop_start) +
+        loop.iterations *
+            (merges ? costs_.merge_step * drivers : costs_.iteration * std::max(drivers, 1.0));
   }
 
   /// Picks the cheapest way for a fiber that does not drive to find the loop's coordinates.
@@ -211,22 +209,24 @@ class Chooser {
     const double size = storage.sizes[storage.format.levels[at.depth].mode];
     const double gap = length * loop.runs / std::max(loop.iterations, 1.0);
     Move move{cursor, at.depth, Seek::Search, {}, at.loop};
-    double least = loop.iterations * (kSearchStart + kHalving * std::log2(length + 1));
+    double least = loop.iterations * (costs_.search_start + costs_.halving * std::log2(length + 1));
     const auto consider = [&](Seek seek, double cycles) {
       move.seek = cycles < least ? seek : move.seek;
       least = std::min(least, cycles);
     };
     if (is_first_level && can_iterate(cursor) && slope(cursor).is_unit()) {
       const bool by_blocks = plan_.target.compares_blocks() && loop.moves.size() == 1 &&
-                             !loop.dense_gate && storage.coordinates[at.depth] == DType::Int32;
-      consider(Seek::Step,
-               loop.iterations * (by_blocks ? kBlockCompare + gap : kFollowStep * (1 + gap)));
-      consider(Seek::Gallop,
-               loop.iterations * (2 * kSearchStart + 2 * kHalving * std::log2(gap + 1)));
+                             !loop.dense_gate && type_at(storage, at.depth).is_list &&
+                             storage.coordinates[at.depth] == DType::Int32;
+      consider(Seek::Step, loop.iterations * (by_blocks ? costs_.block_compare + gap
+                                                        : costs_.follow_step * (1 + gap)));
+      consider(Seek::Gallop, loop.iterations * (2 * costs_.search_start +
+                                                2 * costs_.halving * std::log2(gap + 1)));
     }
     if (is_first_level && size <= static_cast<double>(plan_.target.longest_array)) {
-      consider(Seek::Table, loop.iterations * kTableLookup + size * kTableSlot +
-                                at.fibers * (2 * kSparseLoopStart + length * kTableEntry));
+      consider(Seek::Table,
+               loop.iterations * costs_.table_lookup + size * costs_.table_slot +
+                   at.fibers * (2 * costs_.sparse_loop_start + length * costs_.table_entry));
     }
     result_.loop.moves.push_back(move);
     result_.cycles += least;
@@ -279,6 +279,7 @@ class Chooser {
 
   const Draft& draft_;
   const Plan& plan_;
+  const Costs& costs_;
   const std::vector<Cursor>& cursors_;
   const Frame& outside_;
   int index_;

@@ -24,6 +24,7 @@ struct Frame {
   int vector_index = -1;   ///< this loop or one around it, if vectorised
   double vectors = 1;      ///< how many a step of that loop holds
   double tiles = 1;        ///< how many steps it has
+  double lanes = 1;        ///< of the nest's widest numbers in one of its vectors
 };
 
 struct Coiteration {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/functions.hpp"
 #include "plan/coiteration.hpp"
 #include "plan/one_value.hpp"
 
@@ -13,30 +12,6 @@ namespace {
 using lang::Kind;
 using Path = std::vector<const Frame*>;
 
-// Estimated cycles.
-constexpr double kArithmetic = 0.4;
-constexpr double kDivision = 4;
-constexpr double kActivation = 10;
-constexpr double kLibraryCall = 20;
-constexpr double kAccumulate = 1;
-constexpr double kLaneReduction = 6;
-constexpr double kNextValue = 0.4;    // a load or store beside the last one
-constexpr double kCachedValue = 0.8;  // anywhere in a small tensor, or gathered along its rows
-constexpr double kDistantValue = 4;   // in another row of a large tensor
-constexpr double kPrefill = 0.3;
-constexpr double kScatter = 1.5;  // an addition that waits on memory
-constexpr double kStoreToLoad = 12;
-constexpr double kAppend = 3;
-constexpr double kDenseScatter = 4;
-constexpr double kDenseDrain = 6;
-constexpr double kHashScatter = 20;
-constexpr double kHashDrain = 50;
-constexpr double kDrainStart = 30;
-
-/// Bytes that stay in the second-level cache.
-constexpr double kSmallTensor = 256 * 1024;
-/// The vectors that one step of a vector loop is assumed to hold.
-constexpr double kTileVectors = 8;
 /// What a nest that threads cannot share pays, since the thread count is not the planner's to know.
 constexpr double kSerialPenalty = 1.6;
 /// How often a reduction outside all loops is computed: once per task.
@@ -49,6 +24,7 @@ class Coster {
   Coster(Draft& draft, Nest& nest, const Storage& result)
       : draft_(draft),
         plan_(draft.plan),
+        costs_(plan_.target.costs),
         nest_(nest),
         result_(result),
         pinned_(pinned_indices(nest.body)),
@@ -122,13 +98,14 @@ class Coster {
     Frame& inside = chosen.inside;
     const double extent = draft_.extent(inside.index);
     const double vectors = std::ceil(extent / vector_lanes(plan_.target, body, inside.index));
-    const double tiles = std::ceil(vectors / kTileVectors);
+    const double tiles = std::ceil(vectors / costs_.tile_vectors);
     chosen.loop.vectorized = true;
     chosen.cycles *= tiles / extent;
     inside.count *= tiles / extent;
     inside.vector_index = inside.index;
     inside.vectors = vectors / tiles;
     inside.tiles = tiles;
+    inside.lanes = vector_lanes(plan_.target, nest_.body, inside.index);
   }
 
   /// An expression is computed in the innermost loop that it depends on.
@@ -148,8 +125,8 @@ class Coster {
     return frame.count * (is_vector(used, frame) ? frame.vectors : 1);
   }
 
-  [[nodiscard]] double lanes_of(const IndexSet& used, const Frame& frame) const {
-    return is_vector(used, frame) ? vector_lanes(plan_.target, nest_.body, frame.vector_index) : 1;
+  static double lanes_of(const IndexSet& used, const Frame& frame) {
+    return is_vector(used, frame) ? frame.lanes : 1;
   }
 
   void add_expression(const Expr& expr, const Path& path) {
@@ -160,7 +137,9 @@ class Coster {
       return;
     }
     if (expr->kind == Kind::Access) {
-      cycles_ += times(expr->free, frame) * read_cycles(*expr, frame);
+      cycles_ +=
+          times(expr->free, frame) *
+          (read_cycles(*expr, frame) + (sweeps_again(*expr, path) ? costs_.distant_value : 0));
     } else if (expr->kind == Kind::Call) {
       cycles_ += times(expr->free, frame) * call_cycles(*expr, frame);
     }
@@ -169,19 +148,26 @@ class Coster {
     }
   }
 
+  /// Whether a loop within the dense blocks of a sparse tensor runs outside that of its first
+  /// level. Each of its steps then takes a little from every block.
+  [[nodiscard]] bool sweeps_again(const lang::Node& access, const Path& path) const {
+    const Storage& storage = plan_.tensors[access.id];
+    const auto depth_at = [&](int level) {
+      return depth_of(subscript_at(plan_, access, level)->free, path);
+    };
+    bool sweeps = false;
+    for (int level = sparse_depth(storage.format); level > 0 && level < storage.format.depth();
+         ++level) {
+      sweeps |= depth_at(level) > 0 && depth_at(level) < depth_at(0);
+    }
+    return sweeps;
+  }
+
   [[nodiscard]] double call_cycles(const lang::Node& call, const Frame& frame) const {
     const lang::Node& last = *call.operands.back();
-    if (call.op == Op::Power && last.kind == Kind::Literal &&
-        last.value.same_value(Scalar(2).cast(last.dtype))) {
-      return kArithmetic;
-    }
-    if (ir::calls_library(call.op, call.dtype)) {
-      return kLibraryCall * lanes_of(call.free, frame);
-    }
-    if (is_division(call.op) || call.op == Op::Sqrt) {
-      return kDivision;
-    }
-    return is_transcendental(call.op) ? kActivation : kArithmetic;
+    const bool squares = call.op == Op::Power && last.kind == Kind::Literal &&
+                         last.value.same_value(Scalar(2).cast(last.dtype));
+    return costs_.call(squares ? Op::Multiply : call.op, call.dtype, lanes_of(call.free, frame));
   }
 
   void add_reduce(const lang::Node& reduce, const Path& path) {
@@ -192,9 +178,10 @@ class Coster {
     open_loops(reduce.indices, reduce.operands[0], path, [&](const Path& inner) {
       const Frame& frame = *inner.back();
       add_expression(reduce.operands[0], inner);
-      cycles_ += kAccumulate * times(reduce.free | IndexSet(reduce.indices), frame);
-      cycles_ +=
-          frame.vector_index != path.back()->vector_index ? kLaneReduction * path.back()->count : 0;
+      cycles_ += costs_.accumulate * times(reduce.free | IndexSet(reduce.indices), frame);
+      cycles_ += frame.vector_index != path.back()->vector_index
+                     ? costs_.lane_reduction * path.back()->count
+                     : 0;
     });
     if (path.size() == 1 && !nest_.outer.empty()) {
       cycles_ += (kTasks - 1) * (cycles_ - before);
@@ -202,22 +189,23 @@ class Coster {
   }
 
   /// Of one load or store in a dense array, as the loop of `frame` moves through it.
-  static double memory_cycles(const Storage& storage, DType dtype, bool along_rows,
-                              const Frame& frame) {
+  [[nodiscard]] double memory_cycles(const Storage& storage, DType dtype, bool along_rows,
+                                     const Frame& frame) const {
     const bool is_vector_loop = frame.index == frame.vector_index;
     if (along_rows && !is_vector_loop) {
-      return frame.is_sparse ? kCachedValue : kNextValue;
+      return frame.is_sparse ? costs_.cached_value : costs_.next_value;
     }
     // One jump to a new row serves all the vectors of a tile, and all the tiles that follow it.
-    const bool is_small = storage.entries() * static_cast<double>(size_of(dtype)) <= kSmallTensor;
-    const double jump = is_small ? kCachedValue - kNextValue : kDistantValue;
-    return kNextValue + jump / std::sqrt(frame.vectors * (along_rows ? frame.tiles : 1));
+    const bool is_small =
+        storage.entries() * static_cast<double>(size_of(dtype)) <= costs_.small_bytes;
+    const double jump = is_small ? costs_.cached_value - costs_.next_value : costs_.distant_value;
+    return costs_.next_value + jump / std::sqrt(frame.vectors * (along_rows ? frame.tiles : 1));
   }
 
   [[nodiscard]] double read_cycles(const lang::Node& access, const Frame& frame) const {
     const Storage& storage = plan_.tensors[access.id];
     if (frame.index < 0 || (plan_.types[access.id].sparse && storage.unit_mode < 0)) {
-      return kNextValue;
+      return costs_.next_value;
     }
     const bool gathers =
         is_vector(access.free, frame) && !reads_neighbours(plan_, access, frame.vector_index);
@@ -233,9 +221,10 @@ class Coster {
     if (nest_.workspace != Workspace::None) {
       const bool is_dense = nest_.workspace == Workspace::Dense;
       const double slots = is_dense ? result_.sizes[result_.format.levels.back().mode] : 0;
-      cycles_ += stores * (is_dense ? kDenseScatter : kHashScatter) + slots * kPrefill +
-                 entries * (is_dense ? kDenseDrain : kHashDrain) +
-                 path[nest_.direct_levels]->count * kDrainStart;
+      cycles_ += stores * (is_dense ? costs_.dense_scatter : costs_.hash_scatter) +
+                 slots * costs_.prefill +
+                 entries * (is_dense ? costs_.dense_drain : costs_.hash_drain) +
+                 path[nest_.direct_levels]->count * costs_.drain_start;
     } else {
       const bool along_rows =
           result_.unit_mode < 0 || nest_.indices[result_.unit_mode] == frame.index;
@@ -244,15 +233,15 @@ class Coster {
       const bool is_wide = nest_.scatters_wide && nest_.cursors.empty();
       const double moves = (nest_.scatter ? 2 : 1) * (is_wide ? 2 : 1);
       cycles_ += stores * memory_cycles(result_, nest_.body->dtype, along_rows, frame) * moves;
-      cycles_ += entries * kPrefill * moves + (nest_.scatter ? stores * kScatter : 0);
+      cycles_ += entries * costs_.prefill * moves + (nest_.scatter ? stores * costs_.scatter : 0);
       // Each addition to a result of a few vectors waits for the last one's store.
       const bool is_tiny = frame.vector_index >= 0 &&
                            entries <= draft_.extent(frame.vector_index) && frame.vectors < 4;
-      cycles_ += nest_.scatter && is_tiny ? frame.count * kStoreToLoad : 0;
+      cycles_ += nest_.scatter && is_tiny ? frame.count * costs_.store_to_load : 0;
     }
     if (nest_.assembly == Assembly::Append) {
       const double fibers = is_compressed(result_, 0) ? 0 : result_.levels[0].fanout;
-      cycles_ = (cycles_ + (result_.unit_mode < 0 ? entries : 0) * kAppend + fibers) *
+      cycles_ = (cycles_ + (result_.unit_mode < 0 ? entries : 0) * costs_.append + fibers) *
                 (1 + kCountingShare);
     }
   }
@@ -265,7 +254,7 @@ class Coster {
       nest_.split_index = nest_.body->indices[0];
     }
     if (nest_.split_index >= 0 && nest_.loops[nest_.split_index].vectorized &&
-        draft_.extent(nest_.split_index) <= kTileVectors * plan_.target.unit.bytes / 2) {
+        draft_.extent(nest_.split_index) <= costs_.tile_vectors * plan_.target.unit.bytes / 2) {
       nest_.split_index = -1;
     }
     const bool is_serial = nest_.split_index < 0 || draft_.extent(nest_.split_index) < 2;
@@ -274,6 +263,7 @@ class Coster {
 
   Draft& draft_;
   const Plan& plan_;
+  const Costs& costs_;
   Nest& nest_;
   const Storage& result_;
   IndexSet pinned_;

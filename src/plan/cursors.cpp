@@ -22,13 +22,9 @@ std::optional<Slope> slope_of(const Expr& subscript, int index) {
   return slope.stride > 0 && slope.divisor > 0 ? std::optional(slope) : std::nullopt;
 }
 
-bool is_compressed(const Storage& storage, int level) {
-  return storage.format.levels[level].kind == LevelKind::Compressed;
-}
-
 int sparse_depth(const Format& format) {
   int depth = format.depth();
-  while (depth > 0 && format.levels[depth - 1].kind == LevelKind::Dense) {
+  while (depth > 0 && levels::type_of(format.levels[depth - 1].kind).is_full) {
     --depth;
   }
   return depth;

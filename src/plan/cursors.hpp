@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lang/sparsity.hpp"
+#include "levels/level.hpp"
 #include "plan/plan.hpp"
 
 namespace fibril::plan {
@@ -14,7 +15,14 @@ std::optional<Slope> slope_of(const Expr& subscript, int index);
 /// The part of such a subscript above its divisor.
 Expr numerator_of(const Expr& subscript);
 
-bool is_compressed(const Storage& storage, int level);
+inline const levels::Type& type_at(const Storage& storage, int level) {
+  return levels::type_of(storage.format.levels[level].kind);
+}
+
+/// Whether a level holds only some coordinates, in whatever way.
+inline bool is_compressed(const Storage& storage, int level) {
+  return !type_at(storage, level).is_full;
+}
 
 /// The levels down to the last compressed one.
 int sparse_depth(const Format& format);

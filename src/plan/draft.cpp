@@ -5,17 +5,14 @@
 
 #include "base/arithmetic.hpp"
 #include "base/fail.hpp"
+#include "levels/level.hpp"
+#include "tensor/convert.hpp"
 
 namespace fibril::plan {
 namespace {
 
 /// Estimates are clamped here, so that products of huge extents stay finite.
 constexpr double kLargestCount = 1e150;
-
-// Cycles per entry.
-constexpr double kDenseCopyCycles = 2;
-constexpr double kTransposeCycles = 9;
-constexpr double kSortCycles = 60;
 
 /// The chance that any of `trials` entries is stored, if each is with chance `density`.
 double chance_of_any(double density, double trials) {
@@ -28,11 +25,6 @@ double product(const std::vector<double>& sizes) {
     count = std::min(count * size, kLargestCount);
   }
   return count;
-}
-
-bool is_row_compressed(const Format& format) {
-  return format.depth() == 2 && format.levels[0].kind == LevelKind::Dense &&
-         format.levels[1].kind == LevelKind::Compressed;
 }
 
 }  // namespace
@@ -67,7 +59,9 @@ Conversion Draft::conversion(int source, const Format& format) {
   const auto key = std::pair(source, format.to_string());
   if (!conversions_.contains(key)) {
     const Storage& from = plan.tensors[source];
-    Storage storage = estimate_storage(format, from.sizes, from.entries());
+    const bool moves_blocks = format.depth() > 2 && is_transpose(from.format, format);
+    const double block = moves_blocks ? product({from.sizes.begin() + 2, from.sizes.end()}) : 1;
+    Storage storage = estimate_storage(format, from.sizes, from.entries(), block);
     storage.name = from.name;
     storage.constant = from.constant;
     if (std::ranges::count(from.bounds, DType::Int64) == 0 && !from.format.is_dense() &&
@@ -82,6 +76,25 @@ Conversion Draft::conversion(int source, const Format& format) {
                          Conversion::Kind::Copy, cycles};
   }
   return conversions_[key];
+}
+
+double Draft::conversion_cycles(const Storage& source, const Format& format) const {
+  const Costs& costs = plan.target.costs;
+  if (source.format.is_dense() && format.is_dense()) {
+    return costs.dense_copy * source.entries();
+  }
+  if (is_transpose(source.format, format)) {
+    const double moved = source.levels[0].fanout * source.levels[1].fanout;
+    return costs.transpose * (moved + source.sizes[0] + source.sizes[1]) +
+           (format.depth() > 2 ? costs.transpose * moved + costs.next_value * source.entries() : 0);
+  }
+  return costs.sort * source.entries();
+}
+
+std::vector<double> Draft::sizes(const std::vector<int>& indices) const {
+  std::vector<double> extents(indices.size());
+  std::ranges::transform(indices, extents.begin(), [&](int index) { return extent(index); });
+  return extents;
 }
 
 double Draft::volume(const std::vector<int>& indices) const {
@@ -111,7 +124,8 @@ double Draft::density(const lang::Support& support) const {
                                        : joined;
 }
 
-Storage estimate_storage(const Format& format, const std::vector<double>& sizes, double entries) {
+Storage estimate_storage(const Format& format, const std::vector<double>& sizes, double entries,
+                         double block) {
   Storage storage{.format = format, .sizes = sizes};
   const double cells = std::max(product(sizes), 1.0);
   double prefixes = 1;
@@ -120,13 +134,13 @@ Storage estimate_storage(const Format& format, const std::vector<double>& sizes,
     const double size = sizes[level.mode];
     prefixes = std::min(prefixes * size, kLargestCount);
     const double occupied =
-        prefixes * chance_of_any(entries / cells, cells / std::max(prefixes, 1.0));
-    const double fanout =
-        level.kind == LevelKind::Dense || positions == 0 ? size : occupied / positions;
+        prefixes * chance_of_any(entries / cells, cells / std::max(prefixes * block, 1.0));
+    const bool is_full = levels::type_of(level.kind).is_full;
+    const double fanout = is_full || positions == 0 ? size : occupied / positions;
     storage.levels.push_back({fanout});
     storage.bounds.push_back(DType::Int64);
     storage.coordinates.push_back(size <= kMaxInt32 ? DType::Int32 : DType::Int64);
-    storage.unit_mode = level.kind == LevelKind::Dense ? level.mode : -1;
+    storage.unit_mode = is_full ? level.mode : -1;
     positions *= fanout;
   }
   return storage;
@@ -144,16 +158,6 @@ Format sparse_format(const std::vector<int>& modes, const std::vector<double>& s
     format.levels[0].kind = LevelKind::Dense;
   }
   return format;
-}
-
-double conversion_cycles(const Storage& source, const Format& format) {
-  if (source.format.is_dense() && format.is_dense()) {
-    return kDenseCopyCycles * source.entries();
-  }
-  if (is_row_compressed(source.format) && is_row_compressed(format)) {
-    return kTransposeCycles * (source.entries() + source.sizes[0] + source.sizes[1]);
-  }
-  return kSortCycles * source.entries();
 }
 
 }  // namespace fibril::plan

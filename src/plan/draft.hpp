@@ -22,7 +22,11 @@ class Draft {
   /// The tensor that holds `source` in `format`, and the step that makes it.
   Conversion conversion(int source, const Format& format);
 
+  /// What such a step would cost.
+  [[nodiscard]] double conversion_cycles(const Storage& source, const Format& format) const;
+
   [[nodiscard]] double extent(int index) const { return static_cast<double>(plan.extents[index]); }
+  [[nodiscard]] std::vector<double> sizes(const std::vector<int>& indices) const;
   [[nodiscard]] double volume(const std::vector<int>& indices) const;
 
   /// The estimated share of the entries of `expr` that differ from its fill.
@@ -45,14 +49,12 @@ class Draft {
   std::map<std::pair<int, std::string>, Conversion> conversions_;
 };
 
-/// The storage of a tensor with about `entries` entries, spread evenly.
-Storage estimate_storage(const Format& format, const std::vector<double>& sizes, double entries);
+/// The storage of a tensor with about `entries` entries, spread evenly in groups of `block`.
+Storage estimate_storage(const Format& format, const std::vector<double>& sizes, double entries,
+                         double block = 1);
 
 /// Compressed levels in the order of `modes`. The first is dense unless it would be mostly empty.
 Format sparse_format(const std::vector<int>& modes, const std::vector<double>& sizes,
                      double entries);
-
-/// What `conversion` would cost.
-double conversion_cycles(const Storage& source, const Format& format);
 
 }  // namespace fibril::plan

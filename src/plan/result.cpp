@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/cursors.hpp"
+#include "tensor/entries.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -23,10 +24,8 @@ class ResultChooser {
         nest_(nest),
         condition_(condition_of(plan_, nest.cursors, draft.sparsity.of(nest.body).support)),
         cells_(draft.volume(goal.indices)),
-        entries_(cells_ * draft.density(goal.expr)) {
-    for (const int index : goal.indices) {
-      sizes_.push_back(draft.extent(index));
-    }
+        entries_(cells_ * draft.density(goal.expr)),
+        sizes_(draft.sizes(goal.indices)) {
     for (int cursor = 0; cursor < std::ssize(nest.cursors); ++cursor) {
       for (int level = 0; mentions(condition_, cursor) && level < nest.cursors[cursor].depth;
            ++level) {
@@ -44,7 +43,7 @@ class ResultChooser {
     }
     const std::optional<Storage> shared = shared_pattern();
     if (wanted && (!shared || shared->format != *wanted) && try_append(*wanted)) {
-      return estimate_storage(*wanted, sizes_, entries_);
+      return estimate_appended(*wanted);
     }
     const bool suits_dense = !wanted && is_better_dense();
     if (shared && (!suits_dense || shared->pattern >= 0)) {
@@ -58,9 +57,17 @@ class ResultChooser {
  private:
   [[nodiscard]] Storage dense_result() const {
     const bool is_wanted = goal_.format && goal_.format->is_dense();
-    const int rank = static_cast<int>(sizes_.size());
-    return estimate_storage(is_wanted ? *goal_.format : Format::uniform(LevelKind::Dense, rank),
-                            sizes_, cells_);
+    return estimate_storage(is_wanted ? *goal_.format : Format::row_major(sizes_.size()), sizes_,
+                            cells_);
+  }
+
+  /// Dense levels along which no operand is sparse are full wherever they have an entry.
+  [[nodiscard]] Storage estimate_appended(const Format& format) const {
+    double block = 1;
+    for (int level = sparse_depth(format); level < format.depth(); ++level) {
+      block *= sparse_.contains(index_at(format, level)) ? 1 : sizes_[format.levels[level].mode];
+    }
+    return estimate_storage(format, sizes_, entries_, block);
   }
 
   [[nodiscard]] int mode_of(int index) const {
@@ -95,6 +102,9 @@ class ResultChooser {
       if (!access.free.contains(goal_.indices[mode])) {
         format.levels.push_back({LevelKind::Dense, mode});
       }
+    }
+    if (!is_plain(format) && format.depth() != rank) {
+      return std::nullopt;  // no format has a name for those levels
     }
     Storage storage = estimate_storage(format, sizes_, entries_);
     std::copy_n(source.levels.begin(), shared, storage.levels.begin());
@@ -157,17 +167,18 @@ class ResultChooser {
   /// written in loop order. The rest go through a workspace if a reduced loop comes first.
   bool try_append(const Format& format) {
     const int depth = sparse_depth(format);
-    if (depth == 0 || format.has(LevelKind::Coordinate) || format.is_blocked()) {
+    if (depth == 0 || !is_plain(format) || format.is_blocked()) {
       return false;
     }
     int direct = 0;
     while (direct < depth && nest_.outer[direct] == index_at(format, direct)) {
       ++direct;
     }
-    for (int level = 1; level <= depth; ++level) {
-      const bool is_dense = format.levels[level - 1].kind == LevelKind::Dense;
-      if (is_dense &&
-          (level > direct || (level > 1 && format.levels[level - 2].kind != LevelKind::Dense))) {
+    const auto is_full = [&](int level) {
+      return levels::type_of(format.levels[level].kind).is_full;
+    };
+    for (int level = 0; level < depth; ++level) {
+      if (is_full(level) && (level >= direct || (level > 0 && !is_full(level - 1)))) {
         return false;
       }
     }

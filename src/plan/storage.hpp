@@ -20,7 +20,7 @@ struct Blocks {
   std::array<bool, 2> pad_empty_lines{};  ///< as in `FoundBlocks`
 };
 
-/// How a tensor is stored, and about how large it is. Every level is dense or compressed.
+/// How a tensor is stored, and about how large it is.
 struct Storage {
   std::string name;
   Format format;
@@ -50,7 +50,7 @@ struct Conversion {
     Copy,
     Result,  ///< a copy in the format that the user asked for, without entries that equal the fill
     Blocks,  ///< a view of BSR with four modes: a block's row and column, and those within it
-    Join,    ///< a view of a dense tensor in which each split index is one again
+    Join,    ///< a view in which each split index is one again
   };
 
   int source = 0;

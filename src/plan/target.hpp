@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "base/cpu.hpp"
+#include "plan/costs.hpp"
 
 namespace fibril::plan {
 
@@ -32,6 +33,7 @@ struct Target {
   double memory_bytes = 1e18;
   /// Operand entries from which kernels are made for the exact value of a small extent.
   std::int64_t entries_to_specialize = 4096;
+  Costs costs{};
 
   /// Whether two fibers are intersected a vector of coordinates at a time, which needs masked
   /// loads.

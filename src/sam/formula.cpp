@@ -1,5 +1,6 @@
 #include "sam/formula.hpp"
 
+#include "plan/cursors.hpp"
 #include "sam/builder.hpp"
 
 namespace fibril::sam {
@@ -168,13 +169,13 @@ class FormulaLowerer {
     return *support.coordinates;
   }
 
-  /// Levels keep their kinds, and take the modes in the order of the loops.
+  /// Levels stay dense or sparse, and take the modes in the order of the loops.
   LevelFormat next_level(const Term& term) const {
     const Read& read = reads_[term.operand];
     const auto mode = std::ranges::find(read.access->operands, index_, &lang::Node::id) -
                       read.access->operands.begin();
-    return {formula_.plan.tensors[read.access->id].format.levels[read.depth].kind,
-            static_cast<int>(mode)};
+    const bool is_sparse = plan::is_compressed(formula_.plan.tensors[read.access->id], read.depth);
+    return {is_sparse ? LevelKind::Compressed : LevelKind::Dense, static_cast<int>(mode)};
   }
 
   Support support_of(const Term& term) {

@@ -130,8 +130,9 @@ class Lowerer {
     std::int64_t streams = 0;
     visit(expr, [&](const Expr& node) {
       if (node->kind == lang::Kind::Access) {
-        streams += 1 + std::ranges::count(plan_.tensors[node->id].format.levels,
-                                          LevelKind::Compressed, &LevelFormat::kind);
+        const Format& format = plan_.tensors[node->id].format;
+        streams += 1 + format.depth() -
+                   std::ranges::count(format.levels, LevelKind::Dense, &LevelFormat::kind);
       }
     });
     return streams;

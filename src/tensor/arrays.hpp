@@ -3,40 +3,15 @@
 #include <array>
 #include <cstdint>
 
-#include "base/arithmetic.hpp"
-#include "base/fail.hpp"
-#include "fibril/tensor.hpp"
+#include "levels/indices.hpp"
 
 namespace fibril {
-
-/// The narrowest index type that holds `largest`.
-constexpr DType index_dtype_for(std::int64_t largest) {
-  return largest <= kMaxInt32 ? DType::Int32 : DType::Int64;
-}
 
 /// Refuses a caller's index array that is neither int32 nor int64.
 inline void check_index_dtype(DType dtype) {
   if (dtype != DType::Int32 && dtype != DType::Int64) {
     fail(ErrorKind::Type, "indices must be int32 or int64, not {}", name_of(dtype));
   }
-}
-
-inline IndexArray allocate_indices(std::int64_t count, DType dtype) {
-  return {Buffer::allocate(count, size_of(dtype)), dtype};
-}
-
-inline IndexArray zeroed_indices(std::int64_t count, DType dtype) {
-  return {Buffer::zeroed(count, size_of(dtype)), dtype};
-}
-
-/// Calls `body` with the int32 or int64 span of `array`.
-template <class Body>
-decltype(auto) visit_indices(const IndexArray& array, const Body& body) {
-  if (array.dtype == DType::Int32) {
-    return body(array.buffer.as<std::int32_t>());
-  }
-  ensure(array.dtype == DType::Int64, "an index array of a narrow type");
-  return body(array.buffer.as<std::int64_t>());
 }
 
 /// Calls `body` with a value of a plain type of `bytes` bytes, for code that only moves items.

@@ -4,6 +4,7 @@
 
 #include "base/thread_pool.hpp"
 #include "tensor/arrays.hpp"
+#include "tensor/entries.hpp"
 
 namespace fibril {
 namespace {
@@ -115,6 +116,14 @@ Tensor split_into_blocks(const Tensor& matrix) {
   return {pattern, matrix.values(), matrix.fill()};
 }
 
+Tensor join_blocks(const Tensor& split) {
+  auto pattern = std::make_shared<Pattern>(*split.pattern());
+  const Shape& shape = split.shape();
+  pattern->shape = {shape[0] * shape[2], shape[1] * shape[3]};
+  pattern->format = blocked_format({shape[2], shape[3]});
+  return {pattern, split.values(), split.fill()};
+}
+
 Tensor blocks_to_rows(const Tensor& matrix) {
   const Level& blocks = matrix.pattern()->levels[1];
   const std::int64_t height = sides_of(matrix.format())[0];
@@ -164,9 +173,7 @@ Tensor blocks_to_rows(const Tensor& matrix) {
 }
 
 std::optional<FoundBlocks> find_blocks(const Pattern& pattern) {
-  const std::vector<LevelFormat>& levels = pattern.format.levels;
-  if (levels.size() != 2 || levels[0].kind != LevelKind::Dense ||
-      levels[1].kind != LevelKind::Compressed ||
+  if (!is_dense_over_compressed(pattern.format) ||
       pattern.levels[1].positions < pattern.levels[1].extent) {
     return std::nullopt;
   }

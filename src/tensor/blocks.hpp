@@ -22,6 +22,9 @@ Tensor blocks_to_rows(const Tensor& matrix);
 /// A view of a BSR matrix whose blocks divide its shape, in format dsdd.
 Tensor split_into_blocks(const Tensor& matrix);
 
+/// The reverse.
+Tensor join_blocks(const Tensor& split);
+
 struct FoundBlocks {
   BlockSides sides;
   /// By mode: whether their padding would give entries to a row or a column that has none.

@@ -14,22 +14,18 @@ namespace {
 /// Entries that make a thread's own counters worth their cost in a transpose.
 constexpr std::int64_t kTransposeGrain = 1 << 15;
 
-bool is_dense_over_compressed(const Format& format) {
-  return format.depth() == 2 && format.levels[0].kind == LevelKind::Dense &&
-         format.levels[1].kind == LevelKind::Compressed;
-}
-
 bool has_narrow_indices(const Level& level) {
   return level.bounds.dtype == DType::Int32 && level.coordinates.dtype == DType::Int32;
 }
 
 /// A counting sort between CSR and CSC. Each part of the rows has its own counters.
-template <class Index, class Item>
-void transpose_entries(const Level& from, const Item* values, const Level& to, Item* moved) {
+/// `move` takes the `block` values under one position to another.
+template <class Index, class Move>
+void transpose_entries(const Level& from, const Level& to, std::int64_t block, Move move) {
   const std::span<const Index> bounds = from.bounds.buffer.as<const Index>();
   const Index* columns = from.coordinates.buffer.as<Index>().data();
   const int parts = static_cast<int>(std::clamp<std::int64_t>(
-      from.positions / std::max(kTransposeGrain, 2 * from.extent), 1, num_threads()));
+      from.positions * block / std::max(kTransposeGrain, 2 * from.extent), 1, num_threads()));
   const auto first_row = [&](std::int64_t part) {
     const std::int64_t entry = share_start(from.positions, part, parts);
     return std::ranges::lower_bound(bounds, entry) - bounds.begin();
@@ -59,7 +55,7 @@ void transpose_entries(const Level& from, const Item* values, const Level& to, I
       for (std::int64_t at = bounds[row]; at < end; ++at) {
         const Index slot = next[columns[at]]++;
         rows[slot] = static_cast<Index>(row);
-        moved[slot] = values[at];
+        move(at, slot);
       }
     }
   });
@@ -74,19 +70,44 @@ Tensor transpose(const Tensor& tensor, const Format& format) {
   from.coordinates = convert_indices(from.coordinates, index);
   const Level to{rows, from.positions, allocate_indices(from.extent + 1, index),
                  allocate_indices(from.positions, index)};
-  const Buffer moved = Buffer::allocate(from.positions, size_of(tensor.dtype()));
-  visit_item(size_of(tensor.dtype()), [&]<class Item>(Item) {
-    visit_indices(from.bounds, [&]<class Index>(std::span<Index>) {
-      transpose_entries<Index>(from, tensor.values().as<Item>().data(), to,
-                               moved.as<Item>().data());
+  const std::size_t item_bytes = size_of(tensor.dtype());
+  const Buffer moved = Buffer::allocate(tensor.nnz(), item_bytes);
+  const std::int64_t block = tensor.nnz() / from.positions;
+  const auto sort = [&](const auto& move) {
+    narrow ? transpose_entries<std::int32_t>(from, to, block, move)
+           : transpose_entries<std::int64_t>(from, to, block, move);
+  };
+  if (block > 1) {
+    sort([&, bytes = block * item_bytes](std::int64_t at, std::int64_t slot) {
+      std::copy_n(tensor.values().data() + at * bytes, bytes, moved.data() + slot * bytes);
     });
-  });
-  const Level top{from.extent, from.extent, {}, {}};
-  return {std::make_shared<Pattern>(Pattern{tensor.shape(), format, {top, to}, {}}), moved,
-          tensor.fill()};
+  } else {
+    visit_item(item_bytes, [&]<class Item>(Item) {
+      sort([source = tensor.values().as<Item>().data(), target = moved.as<Item>().data()](
+               std::int64_t at, std::int64_t slot) { target[slot] = source[at]; });
+    });
+  }
+  auto pattern =
+      std::make_shared<Pattern>(Pattern{tensor.shape(), format, tensor.pattern()->levels});
+  pattern->levels[0] = {from.extent, from.extent};
+  pattern->levels[1] = to;
+  return {pattern, moved, tensor.fill()};
 }
 
 }  // namespace
+
+bool is_transpose(const Format& from, const Format& to) {
+  const auto starts_as_matrix = [](const Format& format) {
+    return format.depth() >= 2 && !format.is_blocked() &&
+           format.levels[0].mode + format.levels[1].mode == 1 &&
+           is_dense_over_compressed({{format.levels[0], format.levels[1]}});
+  };
+  return starts_as_matrix(from) && starts_as_matrix(to) &&
+         std::equal(from.levels.begin() + 2, from.levels.end(), to.levels.begin() + 2,
+                    to.levels.end(), [](const LevelFormat& a, const LevelFormat& b) {
+                      return a == b && a.kind == LevelKind::Dense;
+                    });
+}
 
 Tensor convert(const Tensor& tensor, const Format& format) {
   if (tensor.format() == format && (!tensor.is_dense() || is_contiguous(*tensor.pattern()))) {
@@ -98,7 +119,7 @@ Tensor convert(const Tensor& tensor, const Format& format) {
   if (tensor.format().is_blocked() && is_dense_over_compressed(format)) {
     return convert(blocks_to_rows(tensor), format);
   }
-  if (is_dense_over_compressed(tensor.format()) && is_dense_over_compressed(format)) {
+  if (tensor.nnz() > 0 && is_transpose(tensor.format(), format)) {
     return transpose(tensor, format);
   }
   return pack(unpack(tensor), format, tensor.fill());

@@ -7,7 +7,13 @@ namespace fibril {
 /// The extent of level `level` of `format`.
 std::int64_t level_extent(const Format& format, int level, const Shape& shape);
 
-/// How many entries lie before those under `position` of level `depth`.
+/// Whether every level is dense or compressed, so that entries are stored in the order of the tree.
+bool is_plain(const Format& format);
+
+/// Whether it is CSR or CSC.
+bool is_dense_over_compressed(const Format& format);
+
+/// How many entries lie before those under `position` of level `depth`: exactly, in a plain format.
 std::int64_t first_entry_below(const Pattern& pattern, int depth, std::int64_t position);
 
 /// The format of a sparse tensor when nobody asks for one.
@@ -20,7 +26,7 @@ void check_entries(const Entries& entries);
 /// tensor shares no array with `entries`.
 Tensor pack(const Entries& entries, const Format& format, const Scalar& fill);
 
-/// The stored entries of `tensor` in storage order. They may share its arrays.
+/// The stored entries of `tensor` in the order of its levels. They may share its arrays.
 Entries unpack(const Tensor& tensor);
 
 /// The entries at the positions `selection`.

@@ -7,7 +7,9 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "levels/level.hpp"
 #include "tensor/blocks.hpp"
+#include "tensor/entries.hpp"
 
 namespace fibril {
 namespace {
@@ -19,11 +21,20 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kMatrixPr
     {"dcsc", "ss:1,0"},
 }};
 
+/// Whether its name stands for a matrix with a dense level above it.
+bool names_a_matrix(const levels::Type& type) {
+  return !type.name.empty() && type.pack != nullptr;
+}
+
 [[noreturn]] void refuse_unknown(std::string_view text) {
-  fail(ErrorKind::Value,
-       "unknown format '{}'; use dense, csr, csc, dcsr, dcsc, coo, csf, bsr(m,n), or a letter per "
-       "level (d dense, s compressed) with an optional mode order, as in ds:1,0",
-       text);
+  const std::string named = join(levels::all_types(), "", [](const levels::Type* type) {
+    return names_a_matrix(*type) ? fmt::format("{}, ", type->name) : "";
+  });
+  fail(
+      ErrorKind::Value,
+      "unknown format '{}'; use dense, csr, csc, dcsr, dcsc, coo, csf, bsr(m,n), {}or a letter per "
+      "level (d dense, s compressed) with an optional mode order, as in ds:1,0",
+      text, named);
 }
 
 void require_rank(std::string_view text, std::size_t format_rank, int rank) {
@@ -73,7 +84,7 @@ Format parse_blocked(std::string_view sizes, std::string_view text, int rank) {
 
 Format parse_levels(std::string_view letters, std::string_view text, int rank) {
   if (letters == "dense") {
-    return Format::uniform(LevelKind::Dense, rank);
+    return Format::row_major(rank);
   }
   if (letters == "csf") {
     return Format::uniform(LevelKind::Compressed, rank);
@@ -81,11 +92,17 @@ Format parse_levels(std::string_view letters, std::string_view text, int rank) {
   if (letters == "coo") {
     return Format::uniform(LevelKind::Coordinate, rank);
   }
+  for (const levels::Type* type : levels::all_types()) {
+    if (names_a_matrix(*type) && letters == type->name) {
+      require_rank(text, 2, rank);
+      return {{{LevelKind::Dense, 0}, {type->kind, 1}}};
+    }
+  }
   if (letters.find_first_not_of("ds") != std::string_view::npos) {
     refuse_unknown(text);
   }
   require_rank(text, letters.size(), rank);
-  Format format = Format::uniform(LevelKind::Dense, rank);
+  Format format = Format::row_major(rank);
   for (int level = 0; level < rank; ++level) {
     format.levels[level].kind = letters[level] == 'd' ? LevelKind::Dense : LevelKind::Compressed;
   }
@@ -146,12 +163,24 @@ std::string Format::to_string() const {
   std::string text = join(levels, "", [](const LevelFormat& level) {
     return level.kind == LevelKind::Dense ? "d" : "s";
   });
-  text = has(LevelKind::Coordinate) ? "coo" : text;
-  text = has(LevelKind::Sliced) ? "sliced" : text;
+  if (!is_plain(*this)) {
+    text = levels::type_of(levels.back().kind).name;
+  }
   if (!std::ranges::is_sorted(levels, {}, &LevelFormat::mode)) {
     text += ':' + join(levels, ",", [](const auto& level) { return std::to_string(level.mode); });
   }
   return text;
+}
+
+bool is_plain(const Format& format) {
+  return std::ranges::all_of(format.levels, [](const LevelFormat& level) {
+    return level.kind == LevelKind::Dense || level.kind == LevelKind::Compressed;
+  });
+}
+
+bool is_dense_over_compressed(const Format& format) {
+  return format.depth() == 2 && format.levels[0].kind == LevelKind::Dense &&
+         format.levels[1].kind == LevelKind::Compressed;
 }
 
 }  // namespace fibril

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/pages.hpp"
+#include "levels/level.hpp"
 #include "tensor/arrays.hpp"
 #include "tensor/combine.hpp"
 #include "tensor/dense.hpp"
@@ -31,88 +31,28 @@ IndexArray level_keys(const Entries& entries, const Format& format, int level) {
   return keys;
 }
 
-/// Builds the levels from the top. Each entry's position in the last level built is kept.
-class LevelBuilder {
- public:
-  explicit LevelBuilder(std::int64_t count)
-      : storage_(Buffer::zeroed(count, sizeof(std::int64_t))),
-        position_(storage_.as<std::int64_t>()) {}
-
-  Level add_dense(const IndexArray& keys, std::int64_t extent) {
-    positions_ = saturating_multiply(positions_, extent);
-    if (positions_ == kMaxInt64) {
-      fail(ErrorKind::Memory,
-           "the dense levels of this format would hold over 2^63 entries; "
-           "use a compressed format such as csf");
-    }
-    visit_indices(keys, [&](auto key) {
-      for (std::size_t at = 0; at < position_.size(); ++at) {
-        position_[at] = position_[at] * extent + key[at];
+/// Puts each entry's value at its position. Those that share one are duplicates, and follow each
+/// other.
+void place_values(const Buffer& source, std::span<const std::int64_t> positions,
+                  const Buffer& target, DType dtype, Duplicates rule,
+                  FunctionRef<Shape(std::int64_t)> coordinates_of) {
+  visit_item(size_of(dtype), [&]<class Item>(Item) {
+    const Item* from = source.as<Item>().data();
+    const std::int64_t count = std::ssize(positions);
+    for (std::int64_t at = 0, end = 1; at < count; at = end++) {
+      while (end < count && positions[end] == positions[at]) {
+        ++end;
       }
-    });
-    return {extent, positions_, {}, {}};
-  }
-
-  Level add_compressed(const IndexArray& keys, std::int64_t extent) {
-    const IndexArray bounds =
-        zeroed_indices(positions_ + 1, index_dtype_for(std::ssize(position_)));
-    const IndexArray stored = allocate_indices(std::ssize(position_), keys.dtype);
-    visit_indices(bounds, [&](auto bound) {
-      visit_indices(keys, [&]<class Key>(std::span<Key> key) {
-        compress(bound, key.data(), stored.buffer.as<Key>().data());
-      });
-    });
-    const IndexArray used{truncate(stored.buffer, positions_ * size_of(keys.dtype)), keys.dtype};
-    return {extent, positions_, bounds, convert_indices(used, index_dtype_for(extent))};
-  }
-
-  /// Entries that share a position are duplicates, and follow each other.
-  [[nodiscard]] Buffer place_values(const Buffer& source, const Scalar& fill, Duplicates rule,
-                                    FunctionRef<Shape(std::int64_t)> coordinates_of) const {
-    Buffer values = filled_buffer(positions_, fill);
-    visit_item(size_of(fill.dtype()), [&]<class Item>(Item) {
-      const Item* from = source.as<Item>().data();
-      const std::int64_t count = std::ssize(position_);
-      for (std::int64_t at = 0, end = 1; at < count; at = end++) {
-        while (end < count && position_[end] == position_[at]) {
-          ++end;
-        }
-        Item* to = values.as<Item>().data() + position_[at];
-        if (end == at + 1) {
-          *to = from[at];
-        } else {
-          const auto coordinates = [&coordinates_of, at] { return coordinates_of(at); };
-          combine_values(rule, fill.dtype(), from + at, end - at, coordinates).store(to);
-        }
+      Item* to = target.as<Item>().data() + positions[at];
+      if (end == at + 1) {
+        *to = from[at];
+      } else {
+        const auto coordinates = [&coordinates_of, at] { return coordinates_of(at); };
+        combine_values(rule, dtype, from + at, end - at, coordinates).store(to);
       }
-    });
-    return values;
-  }
-
- private:
-  template <class Bound, class Key>
-  void compress(std::span<Bound> bound, const Key* key, Key* stored) {
-    std::int64_t count = 0;
-    std::int64_t previous_parent = -1;
-    for (std::size_t at = 0; at < position_.size(); ++at) {
-      const std::int64_t parent = position_[at];
-      if (parent != previous_parent || key[at] != key[at - 1]) {
-        stored[count++] = key[at];
-        bound[parent + 1] = static_cast<Bound>(count);
-      }
-      previous_parent = parent;
-      position_[at] = count - 1;
     }
-    for (std::size_t fiber = 1; fiber < bound.size(); ++fiber) {
-      bound[fiber] = std::max(bound[fiber], bound[fiber - 1]);  // empty fibers
-    }
-    positions_ = count;
-  }
-
-  Buffer storage_;
-  std::span<std::int64_t> position_;
-  std::int64_t positions_ = 1;
-};
+  });
+}
 
 /// The coordinates of the entry that `sorting_order` puts at `place`.
 Shape sorted_coordinates(const Entries& entries, const Buffer& order, std::int64_t place) {
@@ -140,18 +80,21 @@ Tensor pack_levels(const Entries& entries, const Format& format, const Scalar& f
     }
     values = gather_items(values, size_of(entries.dtype), order.as<const std::int64_t>());
   }
-  LevelBuilder builder(entries.count);
+  // Each entry's position in the last level built.
+  const Buffer storage = Buffer::zeroed(entries.count, sizeof(std::int64_t));
+  const std::span<std::int64_t> positions = storage.as<std::int64_t>();
+  std::int64_t count = 1;
   auto pattern = std::make_shared<Pattern>(Pattern{entries.shape, format, {}, {}});
   for (int level = 0; level < format.depth(); ++level) {
     const IndexArray key = std::move(keys[level]);
-    pattern->levels.push_back(format.levels[level].kind == LevelKind::Dense
-                                  ? builder.add_dense(key, extents[level])
-                                  : builder.add_compressed(key, extents[level]));
+    const levels::Type& type = levels::type_of(format.levels[level].kind);
+    count =
+        pattern->levels.emplace_back(type.pack(positions, count, key, extents[level])).positions;
   }
-  values = builder.place_values(values, fill, rule, [&](std::int64_t place) {
-    return sorted_coordinates(entries, order, place);
-  });
-  return {format.is_dense() ? dense_pattern(entries.shape, format) : pattern, values, fill};
+  const Buffer placed = filled_buffer(count, fill);
+  place_values(values, positions, placed, fill.dtype(), rule,
+               [&](std::int64_t place) { return sorted_coordinates(entries, order, place); });
+  return {format.is_dense() ? dense_pattern(entries.shape, format) : pattern, placed, fill};
 }
 
 /// COO is CSF with every level's coordinates repeated down to the entries.

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/fail.hpp"
+#include "levels/level.hpp"
 
 namespace fibril {
 namespace {
@@ -41,25 +42,6 @@ class Selector {
   }
 
  private:
-  /// The positions under `parent` whose keys are from `low` to `high`, both included.
-  [[nodiscard]] std::pair<std::int64_t, std::int64_t> positions(int depth, std::int64_t parent,
-                                                                std::int64_t low,
-                                                                std::int64_t high) const {
-    const Level& level = pattern_.levels[depth];
-    if (pattern_.format.levels[depth].kind == LevelKind::Dense) {
-      const std::int64_t first = parent * level.extent;
-      return {first + low, first + std::min(high + 1, level.extent)};
-    }
-    const auto fiber = std::views::iota(level.bounds[parent], level.bounds[parent + 1]);
-    const auto key = [&](std::int64_t position) { return level.coordinates[position]; };
-    const auto first_from = [&](std::int64_t wanted) {
-      return level.bounds[parent] +
-             static_cast<std::int64_t>(std::ranges::lower_bound(fiber, wanted, {}, key) -
-                                       fiber.begin());
-    };
-    return {first_from(low), first_from(high + 1)};
-  }
-
   void visit(int depth, std::int64_t parent) {
     const LevelFormat& format = pattern_.format.levels[depth];
     const Level& level = pattern_.levels[depth];
@@ -68,10 +50,11 @@ class Selector {
     const std::int64_t base = here_[format.mode];  // within a block, the block's corner
     const std::int64_t low = std::max<std::int64_t>(std::min(range.start, last) - base, 0);
     const std::int64_t high = std::max(range.start, last) - base;
-    const auto [begin, end] = positions(depth, parent, low / format.scale, high / format.scale);
-    for (std::int64_t position = begin; position < end && count_ < limit_; ++position) {
-      const std::int64_t key = format.kind == LevelKind::Dense ? position - parent * level.extent
-                                                               : level.coordinates[position];
+    const levels::Type& type = levels::type_of(format.kind);
+    const std::int64_t end = type.seek(level, parent, high / format.scale + 1);
+    for (std::int64_t slot = type.seek(level, parent, low / format.scale);
+         slot < end && count_ < limit_; ++slot) {
+      const auto [key, position] = type.entry(level, parent, slot);
       here_[format.mode] = base + key * format.scale;
       if (range.step != 1 && format.scale == 1 && (base + key - range.start) % range.step != 0) {
         continue;
@@ -88,8 +71,9 @@ class Selector {
   void keep(std::int64_t position) {
     for (std::size_t mode = 0; mode < modes_.size(); ++mode) {
       const int source = modes_[mode];
-      coordinates_[mode].push_back(
-          source < 0 ? 0 : (here_[source] - ranges_[source].start) / ranges_[source].step);
+      const std::int64_t distance = source < 0 ? 0 : here_[source] - ranges_[source].start;
+      const bool divides = source >= 0 && ranges_[source].step != 1;
+      coordinates_[mode].push_back(divides ? distance / ranges_[source].step : distance);
     }
     const std::size_t bytes = size_of(tensor_.dtype());
     const std::byte* value = tensor_.values().data() + position * bytes;

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "levels/level.hpp"
+
 namespace fibril {
 namespace {
 
@@ -26,11 +28,12 @@ std::int64_t bucket_of(std::int64_t count) {
   return power + (count - power < power / 2 ? power / 4 : power / 4 * 3);
 }
 
-double skew_of(const Level& level) {
+double skew_of(const Pattern& pattern, int depth) {
+  const Level& level = pattern.levels[depth];
   const std::int64_t fibers = level.bounds.size() - 1;
   const std::int64_t samples =
       std::min({fibers, level.positions / kEntriesPerSample, kMostSamples});
-  if (samples < kFewestSamples) {
+  if (samples < kFewestSamples || !levels::type_of(pattern.format.levels[depth].kind).is_list) {
     return 1;
   }
   double sum = 0;
@@ -51,7 +54,7 @@ std::vector<LevelStatistics> statistics_of(const Pattern& pattern) {
     const double fanout = blocks / std::max(static_cast<double>(pattern.levels[0].extent), 1.0);
     return {{static_cast<double>(bucket_of(pattern.shape[0]))},
             {bucket_ratio(fanout * static_cast<double>(pattern.format.levels[1].scale)),
-             skew_of(pattern.levels[1])}};
+             skew_of(pattern, 1)}};
   }
   std::vector<LevelStatistics> statistics;
   double fibers = 1;
@@ -62,7 +65,7 @@ std::vector<LevelStatistics> statistics_of(const Pattern& pattern) {
     } else {
       const Level& level = pattern.levels[depth];
       const double fanout = static_cast<double>(level.positions) / std::max(fibers, 1.0);
-      statistics.push_back({bucket_ratio(fanout), skew_of(level)});
+      statistics.push_back({bucket_ratio(fanout), skew_of(pattern, depth)});
     }
     fibers = pattern.levels.empty() ? 0 : static_cast<double>(pattern.levels[depth].positions);
   }

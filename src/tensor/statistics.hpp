@@ -27,7 +27,7 @@ struct LevelStatistics {
 std::vector<LevelStatistics> statistics_of(const Pattern& pattern);
 
 /// The `skew` of one level.
-double skew_of(const Level& level);
+double skew_of(const Pattern& pattern, int depth);
 
 /// The mode of a dense tensor along which its items are neighbours, or -1.
 int unit_stride_mode(const Pattern& pattern);

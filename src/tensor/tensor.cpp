@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/text.hpp"
+#include "levels/level.hpp"
 #include "tensor/arrays.hpp"
 #include "tensor/combine.hpp"
 #include "tensor/convert.hpp"
@@ -16,7 +17,7 @@ namespace {
 
 /// The format that nests the modes as the strides do. Modes of one item stay where they are.
 Format format_of_strides(const Shape& shape, const Shape& strides) {
-  Format format = Format::uniform(LevelKind::Dense, static_cast<int>(shape.size()));
+  Format format = Format::row_major(shape.size());
   for (int a = 0; a < format.depth(); ++a) {
     for (int b = a + 1; b < format.depth(); ++b) {
       int& outer = format.levels[a].mode;
@@ -51,28 +52,19 @@ void check_format(const Format& format, int rank) {
 /// The position of an entry in the values, if it is stored.
 std::optional<std::int64_t> find_entry(const Pattern& pattern,
                                        std::span<const std::int64_t> coordinates) {
-  std::int64_t begin = 0;
-  std::int64_t end = pattern.format.has(LevelKind::Coordinate) ? pattern.levels[0].positions : 1;
-  for (int depth = 0; depth < pattern.format.depth() && begin < end; ++depth) {
+  std::int64_t position = 0;
+  for (int depth = 0; depth < pattern.format.depth(); ++depth) {
     const LevelFormat& format = pattern.format.levels[depth];
+    const levels::Type& type = levels::type_of(format.kind);
     const Level& level = pattern.levels[depth];
     const std::int64_t key = coordinates[format.mode] / format.scale % level.extent;
-    if (format.kind == LevelKind::Dense) {
-      begin = begin * level.extent + key;
-      end = begin + 1;
-      continue;
+    const std::int64_t slot = type.seek(level, position, key);
+    if (slot == type.seek(level, position, key + 1)) {
+      return std::nullopt;
     }
-    if (format.kind == LevelKind::Compressed) {
-      end = level.bounds[begin + 1];
-      begin = level.bounds[begin];
-    }
-    visit_indices(level.coordinates, [&](auto stored) {
-      const auto [first, last] = std::equal_range(stored.data() + begin, stored.data() + end, key);
-      begin = first - stored.data();
-      end = last - stored.data();
-    });
+    position = type.entry(level, position, slot).position;
   }
-  return begin < end ? std::optional(begin) : std::nullopt;
+  return position;
 }
 
 }  // namespace
@@ -95,7 +87,7 @@ Tensor Tensor::view(DType dtype, Shape shape, Buffer values, Shape strides) {
     if (items < saturating_product(shape)) {
       fail(ErrorKind::Value, "{} values do not fill the shape {}", items, describe_shape(shape));
     }
-    Format format = Format::uniform(LevelKind::Dense, static_cast<int>(shape.size()));
+    Format format = Format::row_major(shape.size());
     return {dense_pattern(std::move(shape), std::move(format)), std::move(values), zero};
   }
   if (strides.size() != shape.size()) {
@@ -164,7 +156,7 @@ Scalar Tensor::at(std::span<const std::int64_t> coordinates) const {
       *position += coordinates[mode] * pattern_->strides[mode];
     }
   } else {
-    position = find_entry(*pattern_, coordinates);
+    position = find_entry(pattern_->compressed ? *pattern_->compressed : *pattern_, coordinates);
   }
   const auto item_bytes = static_cast<std::int64_t>(size_of(dtype()));
   return position ? Scalar::load(dtype(), values_.data() + *position * item_bytes) : fill_;
@@ -180,7 +172,7 @@ Scalar Tensor::item() const {
 
 Tensor Tensor::as_format(const Format& target) const {
   check_format(target, rank());
-  const bool stores_fill = rank() > 0 && format().levels.back().kind == LevelKind::Dense;
+  const bool stores_fill = rank() > 0 && levels::type_of(format().levels.back().kind).pads;
   if (stores_fill && !target.is_dense() && target != format()) {
     return pack(drop_fill(unpack(*this), fill_), target, fill_);
   }
@@ -204,7 +196,7 @@ Tensor Tensor::with_fill(const Scalar& fill) const {
 }
 
 Tensor Tensor::to_dense() const {
-  return convert(*this, Format::uniform(LevelKind::Dense, rank()));
+  return convert(*this, Format::row_major(rank()));
 }
 
 Entries Tensor::to_entries() const {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fibril/selection.hpp"
+#include "levels/level.hpp"
 #include "tensor/arrays.hpp"
 #include "tensor/dense.hpp"
 #include "tensor/entries.hpp"
@@ -37,31 +39,6 @@ IndexArray entry_coordinates(const Pattern& pattern, int depth) {
   return repeated;
 }
 
-/// Blocks at the edges may reach outside the shape, and those entries do not exist.
-Entries unpack_blocks(const Tensor& tensor) {
-  const Pattern& pattern = *tensor.pattern();
-  const std::int64_t count = pattern.levels.back().positions;
-  Entries entries{pattern.shape, count, {}, tensor.dtype(), tensor.values()};
-  for (int mode = 0; mode < tensor.rank(); ++mode) {
-    entries.coordinates.push_back(zeroed_indices(count, DType::Int64));
-  }
-  for (int depth = 0; depth < pattern.format.depth(); ++depth) {
-    const LevelFormat& level = pattern.format.levels[depth];
-    const IndexArray keys = entry_coordinates(pattern, depth);
-    for (std::int64_t at = 0; at < count; ++at) {
-      entries.coordinates[level.mode].buffer.as<std::int64_t>()[at] += keys[at] * level.scale;
-    }
-  }
-  std::vector<std::int64_t> inside;
-  for (std::int64_t at = 0; at < count; ++at) {
-    if (entries.coordinates[0][at] < pattern.shape[0] &&
-        entries.coordinates[1][at] < pattern.shape[1]) {
-      inside.push_back(at);
-    }
-  }
-  return select_entries(entries, inside);
-}
-
 Entries unpack_levels(const Pattern& pattern, const Tensor& tensor) {
   Entries entries{pattern.shape, tensor.nnz(), {}, tensor.dtype(), tensor.values()};
   entries.coordinates.resize(pattern.shape.size());
@@ -85,20 +62,24 @@ Entries unpack_dense(const Tensor& tensor) {
 
 std::int64_t first_entry_below(const Pattern& pattern, int depth, std::int64_t position) {
   for (int below = depth + 1; below < pattern.format.depth(); ++below) {
-    const Level& level = pattern.levels[below];
-    const bool is_dense = pattern.format.levels[below].kind == LevelKind::Dense;
-    position = is_dense ? position * level.extent : level.bounds[position];
+    position =
+        levels::type_of(pattern.format.levels[below].kind)
+            .count_before(pattern.levels[below], position, pattern.levels[below - 1].positions);
   }
   return position;
 }
 
 Entries unpack(const Tensor& tensor) {
-  ensure(!tensor.format().has(LevelKind::Sliced), "a repacked constant was unpacked");
   if (tensor.is_dense()) {
     return unpack_dense(tensor);
   }
-  return tensor.format().is_blocked() ? unpack_blocks(tensor)
-                                      : unpack_levels(*tensor.pattern(), tensor);
+  if (tensor.pattern()->compressed ||
+      (is_plain(tensor.format()) && !tensor.format().is_blocked())) {
+    return unpack_levels(*tensor.pattern(), tensor);
+  }
+  // Values in another order, or in blocks that reach outside the matrix, are found by a walk.
+  const std::array<ModeRange, 2> whole{{{0, 1, tensor.shape()[0]}, {0, 1, tensor.shape()[1]}}};
+  return select_entries(tensor, whole, std::array{0, 1}, kMaxInt64);
 }
 
 Entries select_entries(const Entries& entries, std::span<const std::int64_t> selection) {

@@ -18,6 +18,7 @@
 #include "base/pages.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
+#include "cpu/runtime/costs.hpp"
 #include "cpu/runtime/dispatcher.hpp"
 #include "fibril/simulation.hpp"
 #include "lang/interpreter.hpp"
@@ -41,7 +42,7 @@ struct Outcome {
 };
 
 plan::Target target_of(const RandomCase& source) {
-  plan::Target target{vector_units()[source.vector_unit]};
+  plan::Target target{.unit = vector_units()[source.vector_unit], .costs = cpu::kCosts};
   if (source.acts_large) {
     target.task_cycles = 4;
     target.step_cycles = 4;

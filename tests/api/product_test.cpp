@@ -12,6 +12,7 @@
 #include "base/pages.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
+#include "cpu/runtime/costs.hpp"
 #include "cpu/runtime/dispatcher.hpp"
 #include "support/dice.hpp"
 #include "support/tensors.hpp"
@@ -43,6 +44,7 @@ class RandomProduct {
     const ScopedThreads threads(dice_.among({1, 2, 3}));
     plan::Target target{vector_units()[dice_.below(vector_units().size())],
                         dice_.among({2048, 8192, 512 * 1024})};
+    target.costs = cpu::kCosts;
     target.task_cycles = 50;
     target.product_cycles = -1e9;
     const lang::Program program = lang::read_program(text);

@@ -65,8 +65,8 @@ class ProgramMaker {
 
   std::string pick_format(std::size_t rank) {
     if (rank == 2 && dice_.percent(50)) {
-      return dice_.pick<std::string>(
-          {"csr", "csr", "csr", "csc", "csc", "dcsr", "dcsc", "coo", "bsr(2,3)"});
+      return dice_.pick<std::string>({"csr", "csr", "csr", "csc", "csc", "dcsr", "dcsc", "coo",
+                                      "bsr(2,3)", "bsr(2,2)", "bsr(1,2)", "dia", "dia:1,0"});
     }
     if (rank == 0 || dice_.percent(15)) {
       return rank == 0 ? "dense" : dice_.pick<std::string>({"csf", "csf", "coo"});

@@ -5,6 +5,7 @@
 #include <list>
 
 #include "base/system.hpp"
+#include "cpu/runtime/costs.hpp"
 #include "cpu/runtime/dispatcher.hpp"
 #include "lang/interpreter.hpp"
 #include "support/dice.hpp"
@@ -106,7 +107,8 @@ std::string check_tiled(const Tiled& tiled, Dice& dice) {
                             .repeated_read_weight = 0,
                             .task_cycles = 50,
                             .step_cycles = 4,
-                            .product_cycles = dice.among({-1e9, 300.0})};
+                            .product_cycles = dice.among({-1e9, 300.0}),
+                            .costs = cpu::kCosts};
   cpu::Dispatcher dispatcher(program, {}, request, target);
   std::string plan = dispatcher.explain(operands, Stage::Plan);
   const std::vector<Tensor> results = dispatcher.run(operands);

@@ -23,7 +23,7 @@ const std::vector<std::string> kNames{"a.npy",    "a.npz",    "a.safetensors", "
 
 Format any_format(Dice& dice, int rank) {
   if (rank == 2 && dice.one_in(3)) {
-    return Format::parse(dice.among({"bsr(1,1)", "bsr(2,2)", "bsr(3,2)"}), rank);
+    return Format::parse(dice.among({"bsr(1,1)", "bsr(2,2)", "bsr(3,2)", "dia", "dia:1,0"}), rank);
   }
   const bool is_list = dice.one_in(5);
   Format format = Format::uniform(LevelKind::Coordinate, rank);

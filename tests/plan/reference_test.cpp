@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "base/system.hpp"
+#include "cpu/runtime/costs.hpp"
 #include "cpu/runtime/facts.hpp"
 #include "cpu/stencil/groups.hpp"
 #include "plan/planner.hpp"
@@ -54,7 +55,7 @@ void print_steps(const std::vector<plan::Step>& steps,
 
 /// For a processor with AVX2, whichever this one is.
 std::string plan_of(const std::string& text, const std::string& described) {
-  const plan::Target target{.unit = {"avx2", 32, 16}, .memory_bytes = 16e9};
+  const plan::Target target{.unit = {"avx2", 32, 16}, .memory_bytes = 16e9, .costs = cpu::kCosts};
   const lang::Program program = lang::read_program(text);
   std::list<Tensor> held;
   std::map<std::string, cpu::Operand> named;

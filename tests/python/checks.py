@@ -7,7 +7,7 @@ import pytest
 
 import fibril as fb
 
-MATRIX_FORMATS = ["dense", "csr", "csc", "dcsr", "dcsc", "coo", "bsr(2,2)"]
+MATRIX_FORMATS = ["dense", "csr", "csc", "dcsr", "dcsc", "coo", "bsr(2,2)", "dia"]
 
 
 def presets(rank):

@@ -11,7 +11,7 @@ from checks import MATRIX_FORMATS, assert_equal, entries, refused, sparse, whole
 import fibril as fb
 
 A = whole(6, 8, density=0.4)
-LEVELS = ["dd", "ds", "ds:1,0", "ss", "ss:1,0", "coo", "bsr(2,2)"]
+LEVELS = ["dd", "ds", "ds:1,0", "ss", "ss:1,0", "coo", "bsr(2,2)", "dia"]
 
 
 @pytest.mark.parametrize(("format", "levels"), list(zip(MATRIX_FORMATS, LEVELS, strict=True)))

@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.hpp"
 #include "fibril/duplicates.hpp"
+#include "levels/level.hpp"
 #include "support/refusals.hpp"
 #include "support/tensors.hpp"
 #include "tensor/dense.hpp"
@@ -39,6 +40,8 @@ std::vector<Format> all_formats(int rank) {
   if (rank == 2) {
     formats.push_back(Format::parse("bsr(2,3)", 2));
     formats.push_back(Format::parse("bsr(1,1)", 2));
+    formats.push_back(Format::parse("dia", 2));
+    formats.push_back(Format::parse("dia:1,0", 2));
   }
   return formats;
 }
@@ -86,6 +89,11 @@ std::vector<double> expected_values(const Sample& sample, double fill) {
 
 void expect_sorted_fibers(const Tensor& tensor) {
   for (const Level& level : tensor.pattern()->levels) {
+    if (tensor.format().has(LevelKind::Diagonal)) {
+      const std::span<std::int64_t> offsets = level.coordinates.buffer.as<std::int64_t>();
+      ASSERT_EQ(std::ranges::adjacent_find(offsets, std::greater_equal()), offsets.end());
+      continue;
+    }
     for (std::int64_t fiber = 0; fiber + 1 < level.bounds.size(); ++fiber) {
       for (std::int64_t at = level.bounds[fiber] + 1; at < level.bounds[fiber + 1]; ++at) {
         ASSERT_LT(level.coordinates[at - 1], level.coordinates[at]);
@@ -124,7 +132,7 @@ TEST(Convert, EveryFormatGoesToEveryOther) {
         ASSERT_EQ(target.format(), to);
         ASSERT_EQ(dense_values(target), expected);
         expect_holds(target, sample);
-        if (!shape.empty() && to.levels.back().kind != LevelKind::Dense) {
+        if (!shape.empty() && !levels::type_of(to.levels.back().kind).pads) {
           ASSERT_EQ(target.nnz(), std::ssize(sample.sums));
         }
       }

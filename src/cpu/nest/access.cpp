@@ -1,5 +1,7 @@
 #include "cpu/nest/access.hpp"
 
+#include <algorithm>
+
 #include "cpu/nest/expression.hpp"
 #include "levels/dense.hpp"
 #include "plan/cost.hpp"
@@ -8,7 +10,6 @@ namespace fibril::cpu {
 namespace {
 
 using lang::Fit;
-namespace compressed = levels::compressed;
 
 /// A subscript's value, and whether it lies in its axis.
 struct Coordinate {
@@ -32,20 +33,17 @@ Coordinate coordinate_of(Emitter& emitter, const Expr& access, int mode, const S
 
 levels::Location locate(Emitter& emitter, const Scope& scope, int cursor, const Coordinate& at) {
   const CursorState& state = scope.cursors[cursor];
-  const lang::Node& access = *emitter.nest.cursors[cursor].access;
-  const LevelFormat& level = emitter.plan.tensors[access.id].format.levels[state.depth];
-  if (level.kind == LevelKind::Dense) {
-    return {levels::dense::locate(state.position, emitter.axis_size(access, level.mode), at.value),
-            state.present & at.inside};
+  const levels::Reader level = next_level(emitter, scope, cursor);
+  if (level.type->is_full) {
+    return {level.type->locate(level, at.value), state.present & at.inside};
   }
   if (state.table) {
     const levels::Location location = state.table->locate(select(at.inside, at.value, 0));
     return {location.position, location.found & at.inside};
   }
-  const levels::Arrays arrays = emitter.arrays(access.id, state.depth);
-  const levels::Fiber fiber = next_fiber(emitter, scope, cursor);
-  const Value position = compressed::search(emitter.builder, arrays, fiber, at.value);
-  return {position, equal(compressed::peek(arrays, {position, fiber.end}), at.value) & at.inside};
+  const levels::Fiber fiber = level.fiber(state.present);
+  const Value slot = search(level, fiber, at.value);
+  return level.location(slot, equal(peek(level, {slot, fiber.end}), at.value) & at.inside);
 }
 
 /// An entry's place among the values, with what is known of whether it exists.
@@ -131,7 +129,7 @@ Term read_by_lane(Emitter& emitter, const Expr& access, const Scope& scope, cons
   for (int vector = 0; vector < lanes.vectors; ++vector) {
     std::vector<Number> numbers;
     for (int lane = 0; lane < lanes.width; ++lane) {
-      if (lanes.ramp >= 0) {
+      if (lanes.ramp >= 0 && !lanes.listed.contains(lanes.ramp)) {
         const Value real = lanes.mask(vector).is_true() ? lane : min(lanes.tail_count - 1, lane);
         single.at[lanes.ramp] = scope.at.at(lanes.ramp) + (real + vector * lanes.width);
       }
@@ -197,10 +195,23 @@ Value holds(const plan::Condition& condition, const std::vector<CursorState>& cu
   return joined;
 }
 
-levels::Fiber next_fiber(Emitter& emitter, const Scope& scope, int cursor) {
+levels::Reader reader_of(Emitter& emitter, const lang::Node& access, const plan::Storage& storage,
+                         int level, const Value& parent) {
+  const auto array = [&](Argument::Kind kind, DType dtype) {
+    return ir::Array{emitter.pointer({kind, access.id, level}), dtype, true};
+  };
+  return {&plan::type_at(storage, level),
+          &emitter.builder,
+          array(Argument::Kind::Bounds, storage.bounds[level]),
+          array(Argument::Kind::Coordinates, storage.coordinates[level]),
+          emitter.axis_size(access, storage.format.levels[level].mode),
+          parent};
+}
+
+levels::Reader next_level(Emitter& emitter, const Scope& scope, int cursor) {
+  const lang::Node& access = *emitter.nest.cursors[cursor].access;
   const CursorState& state = scope.cursors[cursor];
-  return compressed::fiber(emitter.arrays(emitter.nest.cursors[cursor].access->id, state.depth),
-                           state.position, state.present);
+  return reader_of(emitter, access, emitter.plan.tensors[access.id], state.depth, state.position);
 }
 
 void advance(Emitter& emitter, Scope& scope, int cursor, const levels::Location& location) {
@@ -228,8 +239,11 @@ Term read(Emitter& emitter, const Expr& access, const Scope& scope) {
   if (lanes.run >= 0 && emitter.plan.types[access->id].sparse) {
     return {{load(emitter, *access, scope.cursors[lanes.run].position, lanes.width, true)}};
   }
-  const bool neighbours =
-      lanes.ramp >= 0 && plan::reads_neighbours(emitter.plan, *access, lanes.ramp);
+  const auto is_in_step = [&](const auto& listed) {
+    return listed.first == lanes.ramp || !access->free.contains(listed.first);
+  };
+  const bool neighbours = lanes.ramp >= 0 && std::ranges::all_of(lanes.listed, is_in_step) &&
+                          plan::reads_neighbours(emitter.plan, *access, lanes.ramp);
   return (neighbours ? read_neighbours : read_by_lane)(emitter, access, scope, lanes);
 }
 

@@ -11,8 +11,12 @@ void descend(Emitter& emitter, Scope& scope);
 /// Whether `condition` holds for the cursors as they stand.
 Value holds(const plan::Condition& condition, const std::vector<CursorState>& cursors);
 
-/// The fiber that a cursor enters next.
-levels::Fiber next_fiber(Emitter& emitter, const Scope& scope, int cursor);
+/// One level of the tensor of `access`, which the kernel is given as `storage` describes it.
+levels::Reader reader_of(Emitter& emitter, const lang::Node& access, const plan::Storage& storage,
+                         int level, const Value& parent);
+
+/// The level that a cursor enters next.
+levels::Reader next_level(Emitter& emitter, const Scope& scope, int cursor);
 
 /// Moves one cursor a level down.
 void advance(Emitter& emitter, Scope& scope, int cursor, const levels::Location& location);

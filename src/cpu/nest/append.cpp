@@ -7,12 +7,13 @@
 #include "cpu/nest/expression.hpp"
 #include "cpu/nest/store.hpp"
 #include "cpu/nest/workspace.hpp"
+#include "levels/compressed.hpp"
 #include "levels/dense.hpp"
 
 namespace fibril::cpu {
 namespace {
 
-using levels::compressed::Appender;
+using levels::Appender;
 
 /// The passes share their loops. Without stores, all that computes values is dead code.
 class AppendEmitter {
@@ -43,11 +44,10 @@ class AppendEmitter {
   Appender make_appender(int level) {
     const DType dtype =
         storage_.coordinates[level];  // a fiber's length fits where its coordinates do
-    const levels::Arrays arrays{
-        {emitter_.pointer({Argument::Kind::ResultBounds, 0, level}), dtype},
-        {emitter_.pointer({Argument::Kind::ResultCoordinates, 0, level}), dtype}};
-    return {builder_, arrays,
-            ir::load(emitter_.slot({Argument::Kind::Entries, 0, level}), ir::kInt64),
+    const Value first = ir::load(emitter_.slot({Argument::Kind::Entries, 0, level}), ir::kInt64);
+    return {{emitter_.pointer({Argument::Kind::ResultBounds, 0, level}), dtype},
+            {emitter_.pointer({Argument::Kind::ResultCoordinates, 0, level}), dtype},
+            builder_.variable(first, "entries"),
             pass_ == Pass::Fill};
   }
 
@@ -140,7 +140,8 @@ class AppendEmitter {
       const int level = cursors[cursor].depth;
       if (level > 0 && level < own.depth && plan::is_compressed(storage, level) &&
           !plan::is_compressed(storage, level - 1)) {
-        const levels::Fiber fiber = next_fiber(emitter_, scope, cursor);
+        const levels::Fiber fiber =
+            next_level(emitter_, scope, cursor).fiber(cursors[cursor].present);
         cursors[cursor].present = fiber.begin < fiber.end;
       }
     }

@@ -13,7 +13,6 @@ namespace fibril::cpu {
 namespace {
 
 using plan::Seek;
-namespace compressed = levels::compressed;
 
 Value floor_divide(const Value& value, std::int64_t divisor) {
   return divisor == 1 ? value : select(value < 0, value - (divisor - 1), value) / divisor;
@@ -22,12 +21,12 @@ Value floor_divide(const Value& value, std::int64_t divisor) {
 /// A fiber that a loop walks along. With a unit slope, its coordinates are the index plus `shift`.
 struct Walker {
   const plan::Move* move;
-  levels::Arrays arrays;
+  levels::Reader level;
   Value shift;
   Value end;
-  ir::Variable position;
+  ir::Variable slot;
 
-  [[nodiscard]] levels::Fiber rest() const { return {position.get(), end}; }
+  [[nodiscard]] levels::Fiber rest() const { return {slot.get(), end}; }
 
   [[nodiscard]] Value coordinate_at(const Value& index) const {
     return floor_divide(index * move->slope.stride + shift, move->slope.divisor);
@@ -53,26 +52,23 @@ Walker open_walker(Emitter& emitter, const plan::Move& move, int index, const Sc
   const lang::Node& access = *emitter.nest.cursors[move.cursor].access;
   const int mode = emitter.plan.tensors[access.id].format.levels[move.level].mode;
   const CursorState& parent = outside.cursors[move.cursor];
-  const levels::Arrays arrays = emitter.arrays(access.id, move.level);
-  levels::Fiber fiber = compressed::fiber(arrays, parent.position,
-                                          parent.present & holds(move.gate, outside.cursors));
+  const levels::Reader level = next_level(emitter, outside, move.cursor);
+  levels::Fiber fiber = level.fiber(parent.present & holds(move.gate, outside.cursors));
   if (parent.end) {
-    fiber.end = arrays.bounds[*parent.end];
+    fiber.end = level.bounds[*parent.end];
   }
-  Walker walker{&move, arrays, 0};
+  Walker walker{&move, level, 0};
   if (access.fits[mode] != lang::Fit::Exact || index == emitter.nest.split_index) {
     Scope origin{outside.bound, outside.at, outside.cursors};
     origin.bind(index, 0);
     walker.shift =
         evaluate_scalar(emitter, plan::numerator_of(access.operands[mode]), origin).parts[0].real;
     const levels::Fiber range = range_of(emitter, index);
-    fiber.begin =
-        compressed::search(emitter.builder, arrays, fiber, walker.coordinate_at(range.begin));
-    fiber.end =
-        compressed::search(emitter.builder, arrays, fiber, walker.coordinate_at(range.end - 1) + 1);
+    fiber.begin = search(level, fiber, walker.coordinate_at(range.begin));
+    fiber.end = search(level, fiber, walker.coordinate_at(range.end - 1) + 1);
   }
   walker.end = fiber.end;
-  walker.position = emitter.builder.variable(fiber.begin, "position");
+  walker.slot = emitter.builder.variable(fiber.begin, "position");
   return walker;
 }
 
@@ -113,7 +109,8 @@ class LoopEmitter {
     } else if (followers_.size() == 1 && is_required(followers_[0]) &&
                followers_[0].move->seek == Seek::Step) {
       const auto is_plain = [](const Walker& walker) {
-        return walker.shift.is(0) && walker.arrays.coordinates.element == DType::Int32;
+        return walker.shift.is(0) && walker.level.type->is_list &&
+               walker.level.coordinates.element == DType::Int32;
       };
       if (emitter_.plan.target.compares_blocks() && is_plain(drivers_[0]) &&
           is_plain(followers_[0])) {
@@ -134,8 +131,8 @@ class LoopEmitter {
     return requires_cursor(condition_, walker.move->cursor);
   }
 
-  void place(Scope& scope, const Walker& walker, const Value& position, const Value& present) {
-    advance(emitter_, scope, walker.move->cursor, {position, present});
+  void place(Scope& scope, const Walker& walker, const Value& slot, const Value& present) {
+    advance(emitter_, scope, walker.move->cursor, walker.level.location(slot, present));
   }
 
   void enter(Scope& scope) {
@@ -165,22 +162,21 @@ class LoopEmitter {
 
   /// Brings a follower up to the coordinate, and returns the coordinate at which it then stands.
   Value follow(const Walker& follower, const Value& coordinate, Scope& scope) {
-    const auto seek =
-        follower.move->seek == Seek::Gallop ? compressed::gallop_to : compressed::step_to;
+    const auto seek = follower.move->seek == Seek::Gallop ? levels::gallop_to : levels::step_to;
     const Value target = coordinate + follower.shift;
-    const Value position = seek(builder_, follower.arrays, follower.rest(), target);
-    const Value reached = compressed::peek(follower.arrays, {position, follower.end});
+    const Value slot = seek(follower.level, follower.rest(), target);
+    const Value reached = peek(follower.level, {slot, follower.end});
     const Value present = equal(reached, target);
-    follower.position.set(position + convert(present, DType::Int64));
-    place(scope, follower, position, present);
+    follower.slot.set(slot + convert(present, DType::Int64));
+    place(scope, follower, slot, present);
     return reached;
   }
 
-  void visit_entry(const Value& position) {
+  void visit_entry(const Value& slot) {
     const Walker& driver = drivers_[0];
     Scope scope = outside_;
-    scope.bind(index_, driver.arrays.coordinates[position] - driver.shift);
-    place(scope, driver, position, true);
+    scope.bind(index_, driver.level.coordinate(slot) - driver.shift);
+    place(scope, driver, slot, true);
     for (const Walker& follower : followers_) {
       follow(follower, scope.at[index_], scope);
     }
@@ -192,7 +188,7 @@ class LoopEmitter {
     const Walker& driver = drivers_[0];
     Lanes lanes{.width = width, .run = driver.move->cursor};
     lanes.varying.insert(index_);
-    for (const Value& coordinate : driver.arrays.coordinates.read_each(first, width)) {
+    for (const Value& coordinate : driver.level.coordinates.read_each(first, width)) {
       lanes.listed[index_].push_back(coordinate - driver.shift);
     }
     Scope scope = outside_;
@@ -214,7 +210,7 @@ class LoopEmitter {
       fiber.begin = whole_end;
     }
     builder_.for_range(
-        fiber.begin, fiber.end, 1, [&](const Value& position) { visit_entry(position); }, name_);
+        fiber.begin, fiber.end, 1, [&](const Value& slot) { visit_entry(slot); }, name_);
   }
 
   /// The intersection of two fibers, with each coordinate of one compared with a vector of the
@@ -223,14 +219,14 @@ class LoopEmitter {
     const Walker& driver = drivers_[0];
     const Walker& follower = followers_[0];
     builder_.for_range(
-        driver.position.get(), driver.end, 1,
-        [&](const Value& position) {
+        driver.slot.get(), driver.end, 1,
+        [&](const Value& slot) {
           Scope scope = outside_;
-          scope.bind(index_, driver.arrays.coordinates[position]);
-          place(scope, driver, position, true);
+          scope.bind(index_, driver.level.coordinate(slot));
+          place(scope, driver, slot, true);
           advance(emitter_, scope, follower.move->cursor,
-                  compressed::locate_in_block(builder_, follower.arrays, follower.position,
-                                              follower.end, scope.at[index_], lanes));
+                  locate_in_block(follower.level, follower.slot, follower.end, scope.at[index_],
+                                  lanes));
           enter(scope);
         },
         name_ + ", an intersection by blocks");
@@ -243,16 +239,15 @@ class LoopEmitter {
         [&] {
           std::array<Value, 2> heads;
           for (std::size_t at = 0; at < 2; ++at) {
-            builder_.break_if(walkers[at]->position.get() >= walkers[at]->end);
-            heads[at] =
-                walkers[at]->arrays.coordinates[walkers[at]->position.get()] - walkers[at]->shift;
+            builder_.break_if(walkers[at]->slot.get() >= walkers[at]->end);
+            heads[at] = walkers[at]->level.coordinate(walkers[at]->slot.get()) - walkers[at]->shift;
           }
           Scope scope = outside_;
           scope.bind(index_, heads[0]);
           for (std::size_t at = 0; at < 2; ++at) {
-            place(scope, *walkers[at], walkers[at]->position.get(),
+            place(scope, *walkers[at], walkers[at]->slot.get(),
                   at == 0 ? true : equal(heads[0], heads[1]));
-            walkers[at]->position.add(heads[at] <= heads[1 - at]);
+            walkers[at]->slot.add(heads[at] <= heads[1 - at]);
           }
           enter(scope);
         },
@@ -264,13 +259,13 @@ class LoopEmitter {
     const Walker& driver = drivers_[0];
     builder_.loop(
         [&] {
-          const Value position = driver.position.get();
-          builder_.break_if(position >= driver.end);
+          const Value slot = driver.slot.get();
+          builder_.break_if(slot >= driver.end);
           Scope scope = outside_;
-          const Value coordinate = driver.arrays.coordinates[position] - driver.shift;
+          const Value coordinate = driver.level.coordinate(slot) - driver.shift;
           scope.bind(index_, coordinate);
-          place(scope, driver, position, true);
-          driver.position.add(1);
+          place(scope, driver, slot, true);
+          driver.slot.add(1);
           for (const Walker& follower : followers_) {
             const Value reached = follow(follower, coordinate, scope);
             if (is_required(follower)) {
@@ -278,8 +273,7 @@ class LoopEmitter {
             }
             if (is_required(follower) && follower.move->seek == Seek::Gallop) {
               const Value target = reached - follower.shift + driver.shift;
-              driver.position.set(
-                  compressed::gallop_to(builder_, driver.arrays, driver.rest(), target));
+              driver.slot.set(gallop_to(driver.level, driver.rest(), target));
             }
           }
           enter(scope);
@@ -291,8 +285,7 @@ class LoopEmitter {
   [[nodiscard]] std::vector<Value> peek_all(int ahead) const {
     std::vector<Value> heads;
     for (const Walker& driver : drivers_) {
-      const Value head =
-          compressed::peek(driver.arrays, {driver.position.get() + ahead, driver.end});
+      const Value head = peek(driver.level, {driver.slot.get() + ahead, driver.end});
       heads.push_back(
           driver.shift.is(0) ? head : select(equal(head, kMaxInt64), head, head - driver.shift));
     }
@@ -306,8 +299,8 @@ class LoopEmitter {
     scope.bind(index_, coordinate);
     for (std::size_t at = 0; at < drivers_.size(); ++at) {
       const Value present = equal(heads[at], coordinate);
-      place(scope, drivers_[at], drivers_[at].position.get(), present);
-      drivers_[at].position.add(present);
+      place(scope, drivers_[at], drivers_[at].slot.get(), present);
+      drivers_[at].slot.add(present);
     }
     for (const Walker& follower : followers_) {
       follow(follower, coordinate, scope);
@@ -323,9 +316,8 @@ class LoopEmitter {
   void emit_leaps(const levels::Fiber& range, const Value& dense) {
     const ir::Variable next = builder_.variable(range.begin);
     const auto seek = [&](const Walker& driver, const Value& index) {
-      driver.position.set(
-          compressed::step_to(builder_, driver.arrays, driver.rest(), driver.coordinate_at(index)));
-      return compressed::peek(driver.arrays, driver.rest());
+      driver.slot.set(step_to(driver.level, driver.rest(), driver.coordinate_at(index)));
+      return peek(driver.level, driver.rest());
     };
     builder_.loop(
         [&] {
@@ -341,7 +333,7 @@ class LoopEmitter {
           scope.bind(index_, least);
           for (const Walker& driver : drivers_) {
             const Value present = equal(seek(driver, least), driver.coordinate_at(least));
-            place(scope, driver, driver.position.get(), present);
+            place(scope, driver, driver.slot.get(), present);
           }
           for (const Walker& follower : followers_) {
             follow(follower, least, scope);

@@ -7,7 +7,7 @@
 namespace fibril::cpu {
 namespace {
 
-levels::compressed::Table make_table(Emitter& emitter, const plan::Move& move, const Scope& scope) {
+levels::Table make_table(Emitter& emitter, const plan::Move& move, const Scope& scope) {
   const int tensor = emitter.nest.cursors[move.cursor].access->id;
   const std::pair key(move.cursor, move.level);
   if (!emitter.tables.contains(key)) {
@@ -15,8 +15,9 @@ levels::compressed::Table make_table(Emitter& emitter, const plan::Move& move, c
     emitter.tables[key] =
         emitter.scratch({{Argument::Kind::Size, tensor, mode}, 0, std::int32_t{0}});
   }
-  return {emitter.arrays(tensor, move.level), emitter.tables[key],
-          next_fiber(emitter, scope, move.cursor)};
+  const levels::Reader level = next_level(emitter, scope, move.cursor);
+  return {
+      level, {emitter.tables[key], DType::Int32}, level.fiber(scope.cursors[move.cursor].present)};
 }
 
 }  // namespace
@@ -40,19 +41,19 @@ void emit_guard(Emitter& emitter, const plan::Condition& condition, Scope& scope
 }
 
 void with_tables(Emitter& emitter, int index, Scope& scope, FunctionRef<void()> inside) {
-  std::vector<levels::compressed::Table> tables;
+  std::vector<levels::Table> tables;
   for (const auto& [user, loop] : emitter.nest.loops) {
     for (const plan::Move& move : loop.moves) {
       if (move.seek == plan::Seek::Table && move.table_loop == index) {
         tables.push_back(make_table(emitter, move, scope));
-        tables.back().enter(emitter.builder);
+        tables.back().enter();
         scope.cursors[move.cursor].table = tables.back();
       }
     }
   }
   inside();
-  for (const levels::compressed::Table& table : tables) {
-    table.leave(emitter.builder);
+  for (const levels::Table& table : tables) {
+    table.leave();
   }
 }
 

@@ -36,7 +36,8 @@ std::unique_ptr<NarrowScatter> NarrowScatter::make(const plan::Plan& plan, const
   for (int cursor = 0; cursor < std::ssize(wide.cursors); ++cursor) {
     const lang::Node& access = *wide.cursors[cursor].access;
     const int last = plan.tensors[access.id].format.depth() - 1;
-    if (requires_cursor(condition, cursor) && plan::is_compressed(plan.tensors[access.id], last) &&
+    if (requires_cursor(condition, cursor) &&
+        plan::type_at(plan.tensors[access.id], last).is_list &&
         std::ranges::count(access.fits, lang::Fit::Exact) == last + 1 &&
         kept.contains(plan::subscript_at(plan, access, last)->id) &&
         (plan::IndexSet(wide.outer) - kept).is_subset_of(access.free)) {
@@ -51,7 +52,7 @@ std::unique_ptr<NarrowScatter> NarrowScatter::make(const plan::Plan& plan, const
 NarrowScatter::NarrowScatter(const plan::Plan& plan, plan::Nest nest, int tensor,
                              std::atomic<double>& compile_seconds)
     : nest_(std::move(nest)),
-      runner_(plan, nest_, make_schedule(plan, nest_), std::nullopt, compile_seconds),
+      runner_(plan, nest_, make_schedule(plan, nest_), compile_seconds),
       tensor_(tensor) {}
 
 bool NarrowScatter::suits(const Call& call) const {

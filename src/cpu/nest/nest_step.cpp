@@ -4,7 +4,8 @@
 
 #include <list>
 
-#include "levels/sliced.hpp"
+#include "cpu/runtime/facts.hpp"
+#include "plan/cursors.hpp"
 #include "tensor/convert.hpp"
 
 namespace fibril::cpu {
@@ -14,8 +15,8 @@ namespace {
 /// bounds are.
 bool has_planned_widths(const Tensor& tensor, const plan::Storage& storage) {
   const std::vector<Level>& levels = tensor.pattern()->levels;
-  for (std::size_t depth = 0; depth < levels.size(); ++depth) {
-    if (storage.format.levels[depth].kind == LevelKind::Compressed &&
+  for (int depth = 0; depth < std::ssize(levels); ++depth) {
+    if (plan::type_at(storage, depth).is_list &&
         (levels[depth].bounds.dtype != storage.bounds[depth] ||
          levels[depth].coordinates.dtype != storage.coordinates[depth])) {
       return false;
@@ -31,12 +32,16 @@ std::string explain_schedule(const NestRunner& runner) {
                         runner.plan.indices[index].name, tile.lanes * tile.vectors, tile.vectors,
                         tile.lanes);
   }
-  if (const std::optional<Slicing>& slicing = runner.schedule.slicing) {
+  const std::optional<Slicing>& slicing = runner.schedule.slicing;
+  if (slicing && !slicing->repacks) {
+    text += fmt::format("  on this processor: {} rows run at a time, one in each lane\n",
+                        slicing->lanes);
+  } else if (slicing) {
     text += fmt::format(
         "  on this processor: {} is repacked once in slices of {} rows, with {} columns and {} "
         "values\n",
-        runner.plan.tensors[slicing->tensor].name, slicing->lanes, name_of(slicing->columns),
-        name_of(slicing->values));
+        runner.plan.tensors[slicing->tensor].name, slicing->lanes,
+        name_of(slicing->storage.coordinates[1]), name_of(slicing->values));
   }
   return text;
 }
@@ -51,47 +56,46 @@ NestStep::NestStep(const Setting& setting, const plan::Nest& nest, const Call& c
     if (const plan::Storage& storage = plan_.tensors[operand];
         storage.constant && storage.is_blocked()) {
       const auto unblock = [&] { return std::optional(blocks_to_rows(*call.tensors[operand])); };
-      unblocked_.emplace(operand, *setting.repacked.get(repacked_name(storage), unblock));
+      const Tensor& rows = *setting.repacked.get(repacked_name(storage), unblock);
+      repacked_.emplace(operand, with_index_dtypes(rows, storage.bounds, storage.coordinates));
     }
   }
   Schedule schedule = make_schedule(plan_, nest);
-  std::optional<Tensor> sliced;
-  if (std::optional<Slicing>& slicing = schedule.slicing) {
-    const std::string name = fmt::format(
-        "{} in slices of {}", repacked_name(plan_.tensors[slicing->tensor]), slicing->lanes);
-    const Tensor& matrix = unblocked_.contains(slicing->tensor) ? unblocked_.at(slicing->tensor)
-                                                                : *call.tensors[slicing->tensor];
-    sliced = setting.repacked.get(
-        name, [&, lanes = slicing->lanes] { return levels::sliced::pack(matrix, lanes); });
-    if (sliced) {
-      slicing->columns = sliced->pattern()->levels[1].coordinates.dtype;
+  if (std::optional<Slicing>& slicing = schedule.slicing; slicing && slicing->repacks) {
+    const int tensor = slicing->tensor;
+    const std::string name =
+        fmt::format("{} in slices of {}", repacked_name(plan_.tensors[tensor]), slicing->lanes);
+    const Tensor& matrix =
+        repacked_.contains(tensor) ? repacked_.at(tensor) : *call.tensors[tensor];
+    if (const std::optional<Tensor>& sliced = setting.repacked.get(
+            name, [&, lanes = slicing->lanes] { return pack_slices(matrix, lanes); })) {
+      slicing->storage = stored_as(*sliced->pattern());
       slicing->values = sliced->dtype();
+      repacked_.insert_or_assign(tensor, *sliced);
     } else {
       slicing.reset();
     }
   }
-  runner_ = std::make_unique<NestRunner>(plan_, nest, std::move(schedule), std::move(sliced),
-                                         setting.compile_seconds);
+  runner_ = std::make_unique<NestRunner>(plan_, nest, std::move(schedule), setting.compile_seconds);
 }
 
 void NestStep::run(Call& call, Outs outs, Results results) const {
-  std::list<std::pair<Tensor, std::pair<int, const Tensor*>>> widened;
+  std::list<Tensor> copies;
+  std::vector<std::pair<int, const Tensor*>> originals;
   for (const int operand : operands_) {
     const plan::Storage& storage = plan_.tensors[operand];
-    if (const Tensor* own = call.tensors[operand];
-        storage.is_blocked() || !has_planned_widths(*own, storage)) {
-      const auto kept = unblocked_.find(operand);
-      const Tensor& source = kept == unblocked_.end() ? *own : kept->second;
-      widened.emplace_back(
-          with_index_dtypes(source.format().is_blocked() ? blocks_to_rows(source) : source,
-                            storage.bounds, storage.coordinates),
-          std::pair(operand, own));
-      call.tensors[operand] = &widened.back().first;
+    const Tensor*& own = call.tensors[operand];
+    if (const auto kept = repacked_.find(operand); kept != repacked_.end()) {
+      originals.emplace_back(operand, std::exchange(own, &kept->second));
+    } else if (storage.is_blocked() || !has_planned_widths(*own, storage)) {
+      copies.push_back(with_index_dtypes(storage.is_blocked() ? blocks_to_rows(*own) : *own,
+                                         storage.bounds, storage.coordinates));
+      originals.emplace_back(operand, std::exchange(own, &copies.back()));
     }
   }
   (narrow_ && narrow_->suits(call) ? narrow_->runner() : *runner_).run(call, outs, results);
-  for (const auto& [copy, original] : widened) {
-    call.tensors[original.first] = original.second;
+  for (const auto& [operand, original] : originals) {
+    call.tensors[operand] = original;
   }
 }
 

@@ -17,7 +17,7 @@ class NestStep final : public StepRunner {
  private:
   const plan::Plan& plan_;
   std::vector<int> operands_;
-  std::map<int, Tensor> unblocked_;  // the constant BSR operands, as CSR
+  std::map<int, Tensor> repacked_;  // the constants that loops read as other levels
   std::unique_ptr<NestRunner> runner_;
   std::unique_ptr<NarrowScatter> narrow_;
 };

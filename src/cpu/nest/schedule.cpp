@@ -160,13 +160,14 @@ class Scheduler {
       return cursor.access->free.contains(index);
     };
     if (walks_one_fiber(loop) && driver.level + 1 == storage.format.depth() &&
+        plan::type_at(storage, driver.level).is_list &&
         std::ranges::count_if(nest_.cursors, moves_here) == 1 &&
         is_long_and_regular(kFiberForRuns)) {
       schedule_.runs[index] = kRunLanes;
     }
   }
 
-  /// Slices suit a constant matrix whose rows are each reduced to one number, with all else dense.
+  /// Slices suit a matrix whose rows are each reduced to one number, with all else dense.
   void propose_slicing(const lang::Node& reduce) {
     if (nest_.assembly != plan::Assembly::Dense || nest_.scatter || nest_.outer.size() != 1 ||
         nest_.cursors.size() != 1 || nest_.cursors[0].uses != 1 || reduce.indices.size() != 1 ||
@@ -176,14 +177,21 @@ class Scheduler {
     const lang::Node& access = *nest_.cursors[0].access;
     const plan::Storage& storage = plan_.tensors[access.id];
     const int column = reduce.indices[0];
-    if (storage.constant && access.fits == std::vector{lang::Fit::Exact, lang::Fit::Exact} &&
+    const bool repacks = plan::type_at(storage, storage.format.depth() - 1).run_in_lanes == nullptr;
+    if ((storage.constant || !repacks) &&
+        access.fits == std::vector{lang::Fit::Exact, lang::Fit::Exact} &&
         !plan::is_compressed(storage, 0) &&
         plan::subscript_at(plan_, access, 0)->id == nest_.outer[0] &&
         plan::subscript_at(plan_, access, 1)->id == column &&
         walks_one_fiber(nest_.loops.at(column))) {
       const int lanes = plan::vector_lanes(plan_.target, reduce.operands[0], column);
-      schedule_.slicing = {access.id, column, std::min(lanes, kMostSliceLanes),
-                           storage.entries() > kEntriesToPrefetch};
+      schedule_.slicing = {access.id,
+                           column,
+                           std::min(lanes, kMostSliceLanes),
+                           storage.entries() > kEntriesToPrefetch,
+                           repacks,
+                           storage,
+                           access.dtype};
     }
   }
 
@@ -209,7 +217,7 @@ class Scheduler {
     for (int level = 0; level + 1 < plan::sparse_depth(plan_.tensors[nest_.tensor].format);
          ++level) {
       if (!runs_over(level) || !runs_over(level + 1) ||
-          !plan::is_compressed(plan_.tensors[access.id], level + 1) ||
+          !plan::type_at(plan_.tensors[access.id], level + 1).is_list ||
           needs_coordinate(nest_.body, nest_.outer[level])) {
         return;
       }

@@ -17,14 +17,14 @@ struct Tile {
   std::optional<std::int64_t> extent;  ///< if the kernel is made for one extent
 };
 
-/// A constant matrix that is read in slices of rows, with the index types and value type of
-/// its repacked copy.
+/// A matrix that is read in slices of rows, a row in each lane.
 struct Slicing {
   int tensor = 0;
   int column_index = 0;
   int lanes = 1;
   bool prefetches = false;
-  DType columns = DType::Int32;
+  bool repacks = false;   ///< whether its own levels cannot run in lanes, and a copy is read
+  plan::Storage storage;  ///< of what is read
   DType values = DType::Float64;
 };
 
@@ -44,7 +44,7 @@ struct Schedule {
   std::optional<Scalar> prefill;
 };
 
-/// The schedule's `slicing` is a proposal: it holds only if the matrix packs well.
+/// A `slicing` that repacks is a proposal: it holds only if the matrix packs well.
 Schedule make_schedule(const plan::Plan& plan, const plan::Nest& nest);
 
 }  // namespace fibril::cpu

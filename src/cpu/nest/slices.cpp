@@ -1,27 +1,23 @@
 #include "cpu/nest/slices.hpp"
 
-#include "levels/sliced.hpp"
+#include "cpu/nest/access.hpp"
 
 namespace fibril::cpu {
 namespace {
 
-/// In entries: far enough ahead to cover the latency of memory.
-constexpr int kPrefetchDistance = 512;
-
-levels::Arrays sliced_arrays(Emitter& emitter, const Slicing& slicing, int level) {
-  return {{emitter.pointer({Argument::Kind::Bounds, slicing.tensor, level}),
-           level == 0 ? DType::Int32 : DType::Int64, true},
-          {emitter.pointer({Argument::Kind::Coordinates, slicing.tensor, level}),
-           level == 0 ? DType::Int32 : slicing.columns, true}};
+levels::Reader sliced_level(Emitter& emitter, const Slicing& slicing, int level,
+                            const Value& parent = 0) {
+  return reader_of(emitter, *emitter.nest.cursors[0].access, slicing.storage, level, parent);
 }
 
 /// Binds `index` to one value per lane.
-Scope with_listed(Scope scope, int index, std::vector<Value> values, const Value& mask) {
-  Lanes lanes = scope.lanes.value_or(Lanes{.width = static_cast<int>(values.size())});
+Scope with_lanes(Scope scope, int index, const levels::LaneCoordinates& coordinates) {
+  Lanes lanes = scope.lanes.value_or(Lanes{.width = static_cast<int>(coordinates.each.size())});
   lanes.varying.insert(index);
-  lanes.tail = mask;
-  scope.bind(index, values[0]);
-  lanes.listed[index] = std::move(values);
+  lanes.ramp = coordinates.first ? index : -1;
+  lanes.listed[index] = coordinates.each;
+  lanes.tail = coordinates.mask;
+  scope.bind(index, coordinates.first.value_or(coordinates.each[0]));
   scope.lanes = std::move(lanes);
   return scope;
 }
@@ -29,13 +25,14 @@ Scope with_listed(Scope scope, int index, std::vector<Value> values, const Value
 }  // namespace
 
 void emit_slices(Emitter& emitter, const Slicing& slicing, const Scope& outside, Inside inside) {
-  const ir::Array rows = sliced_arrays(emitter, slicing, 0).coordinates;
+  const levels::Reader rows = sliced_level(emitter, slicing, 0);
   emitter.builder.for_range(
-      emitter.integer({Argument::Kind::Begin}), emitter.integer({Argument::Kind::End}), 1,
-      [&](const Value& slice) {
-        Scope scope = with_listed(outside, emitter.nest.outer[0],
-                                  rows.read_each(slice * slicing.lanes, slicing.lanes), true);
-        scope.cursors[0] = {1, slice};
+      emitter.integer({Argument::Kind::Begin}), emitter.integer({Argument::Kind::End}),
+      slicing.lanes,
+      [&](const Value& first) {
+        Scope scope =
+            with_lanes(outside, emitter.nest.outer[0], rows.type->rows(rows, first, slicing.lanes));
+        scope.cursors[0] = {1, first};
         inside(scope);
       },
       "slices of rows");
@@ -44,22 +41,21 @@ void emit_slices(Emitter& emitter, const Slicing& slicing, const Scope& outside,
 Value emit_slice_steps(Emitter& emitter, const Slicing& slicing, const Scope& outside,
                        Inside inside) {
   const lang::Node& access = *emitter.nest.cursors[0].access;
-  const levels::Arrays entries = sliced_arrays(emitter, slicing, 1);
-  const Value values = emitter.pointer({Argument::Kind::Values, slicing.tensor});
-  const auto step = [&](const Value& position, const Value& mask) {
-    Scope scope = with_listed(outside, slicing.column_index,
-                              entries.coordinates.read_each(position, slicing.lanes), mask);
-    const Value address = ir::offset(values, position, size_of(slicing.values));
+  const Value values = emitter.pointer({Argument::Kind::Values, access.id});
+  const auto address_of = [&](const Value& position) {
+    return ir::offset(values, position, size_of(slicing.values));
+  };
+  const auto step = [&](const Value& position, const levels::LaneCoordinates& columns) {
+    Scope scope = with_lanes(outside, slicing.column_index, columns);
+    const Value readable = columns.first ? columns.mask : true;
     scope.known[&access] = {
-        {cast(ir::load_number(address, slicing.values, slicing.lanes, true, true), access.dtype)}};
-    if (slicing.prefetches) {
-      ir::prefetch(ir::offset(address, kPrefetchDistance, size_of(slicing.values)));
-      ir::prefetch(entries.coordinates.address(position + kPrefetchDistance));
-    }
+        {cast(ir::load_number(address_of(position), slicing.values, slicing.lanes, readable, true),
+              access.dtype)}};
     inside(scope);
   };
-  return levels::sliced::iterate(emitter.builder, sliced_arrays(emitter, slicing, 0), entries,
-                                 outside.cursors[0].position, slicing.lanes, step);
+  const levels::Reader entries = sliced_level(emitter, slicing, 1, outside.cursors[0].position);
+  return entries.type->run_in_lanes(entries, sliced_level(emitter, slicing, 0),
+                                    {slicing.lanes, step, address_of, slicing.prefetches});
 }
 
 }  // namespace fibril::cpu

@@ -1,6 +1,6 @@
 #pragma once
 
-// The two loops over a sliced matrix. They are vector loops whose lanes are rows.
+// The two loops over a matrix in slices. They are vector loops whose lanes are rows.
 
 #include "cpu/nest/coiterate.hpp"
 

@@ -31,7 +31,8 @@ Tensor ConversionRunner::convert_source(const Call& call) const {
     case plan::Conversion::Kind::Copy: return convert(source, format);
     case plan::Conversion::Kind::Blocks: return split_into_blocks(source);
     case plan::Conversion::Kind::Join:
-      return reshape(source, result_shape(plan_, conversion_.tensor, call));
+      return source.is_dense() ? reshape(source, result_shape(plan_, conversion_.tensor, call))
+                               : join_blocks(source);
     case plan::Conversion::Kind::Result: break;
   }
   try {

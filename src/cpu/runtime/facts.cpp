@@ -1,8 +1,9 @@
 #include "cpu/runtime/facts.hpp"
 
-#include "tensor/arrays.hpp"
-
 #include <algorithm>
+
+#include "levels/level.hpp"
+#include "tensor/arrays.hpp"
 
 namespace fibril::cpu {
 namespace {
@@ -62,18 +63,15 @@ void describe_blocked(const Pattern& pattern, plan::Storage& storage) {
 
 plan::Storage storage_of(const Operand& operand) {
   const Pattern& pattern = *operand.tensor->pattern();
-  plan::Storage storage{
-      .format = pattern.format, .levels = statistics_of(pattern), .constant = operand.is_constant};
-  for (const Level& level : pattern.levels) {
-    storage.bounds.push_back(level.bounds.dtype);
-    storage.coordinates.push_back(level.coordinates.dtype);
-  }
+  plan::Storage storage = stored_as(pattern);
+  storage.levels = statistics_of(pattern);
+  storage.constant = operand.is_constant;
   for (const std::int64_t size : pattern.shape) {
     storage.sizes.push_back(static_cast<double>(bucket_of(size)));
   }
   if (operand.tensor->is_dense()) {
     storage.unit_mode = unit_stride_mode(pattern);
-  } else if (pattern.format.levels.back().kind == LevelKind::Dense) {
+  } else if (levels::type_of(pattern.format.levels.back().kind).is_full) {
     storage.unit_mode = pattern.format.levels.back().mode;
   }
   if (pattern.format.is_blocked()) {
@@ -96,6 +94,15 @@ void add_format(Key& key, const Format& format) {
 
 }  // namespace
 
+plan::Storage stored_as(const Pattern& pattern) {
+  plan::Storage storage{.format = pattern.format};
+  for (const Level& level : pattern.levels) {
+    storage.bounds.push_back(level.bounds.dtype);
+    storage.coordinates.push_back(level.coordinates.dtype);
+  }
+  return storage;
+}
+
 Key signature_of(std::span<const Operand> operands) {
   Key key;
   for (int input = 0; input < std::ssize(operands); ++input) {
@@ -107,8 +114,9 @@ Key signature_of(std::span<const Operand> operands) {
     key << tensor.is_weak() << tensor.fill() << tensor.shape()
         << unit_stride_mode(*tensor.pattern());
     add_format(key, tensor.format());
-    for (const Level& level : tensor.pattern()->levels) {
-      key << level.positions << level.bounds.dtype << level.coordinates.dtype << skew_of(level);
+    for (int depth = 0; const Level& level : tensor.pattern()->levels) {
+      key << level.positions << level.bounds.dtype << level.coordinates.dtype
+          << skew_of(*tensor.pattern(), depth++);
     }
   }
   return key;

@@ -12,6 +12,9 @@ struct Operand {
   bool is_constant;
 };
 
+/// The format and the types of the index arrays, which is all that code depends on.
+plan::Storage stored_as(const Pattern& pattern);
+
 /// Equal for two calls only if they have the same types, shapes, formats and statistics.
 Key signature_of(std::span<const Operand> operands);
 

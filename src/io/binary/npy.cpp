@@ -134,7 +134,7 @@ void reverse_bytes(const Buffer& values, std::size_t item_bytes) {
 }
 
 Format reversed_modes(int rank) {
-  Format format = Format::uniform(LevelKind::Dense, rank);
+  Format format = Format::row_major(rank);
   std::ranges::reverse(format.levels);
   return format;
 }
@@ -197,8 +197,7 @@ Tensor read_npy(const Input& input) {
     normalize_bools(values);
   }
   const int rank = static_cast<int>(header.shape.size());
-  const Format format =
-      header.by_columns ? reversed_modes(rank) : Format::uniform(LevelKind::Dense, rank);
+  const Format format = header.by_columns ? reversed_modes(rank) : Format::row_major(rank);
   return {dense_pattern(header.shape, format), values, Scalar(0).cast(dtype)};
 }
 

@@ -187,9 +187,9 @@ Tensor read_levels(const NpzReader& file, const Descriptor& descriptor,
     return {dense_pattern(descriptor.shape, descriptor.format),
             read_values(file, descriptor, saturating_product(descriptor.shape)), fill};
   }
-  return descriptor.format.has(LevelKind::Coordinate)
-             ? read_list(file, descriptor, fill, duplicates_of(options, fill))
-             : read_tree(file, descriptor, fill);
+  return is_plain(descriptor.format)
+             ? read_tree(file, descriptor, fill)
+             : read_list(file, descriptor, fill, duplicates_of(options, fill));
 }
 
 Descriptor add_levels(NpzWriter& file, const Tensor& tensor,
@@ -204,18 +204,23 @@ Descriptor add_levels(NpzWriter& file, const Tensor& tensor,
                                std::int64_t count) {
     file.add_indices(descriptor.member(name), array, count);
   };
+  // Any other format is a list of entries, which can be checked without knowing it.
+  const Tensor stored = convert(tensor, tensor.format());
+  const bool is_tree = is_plain(tensor.format());
+  const Entries entries = is_tree ? Entries{.values = stored.values()} : unpack(tensor);
   const std::vector<Level>& levels = tensor.pattern()->levels;
   for (int depth = 0; depth < std::ssize(levels); ++depth) {
-    const LevelKind kind = tensor.format().levels[depth].kind;
-    if (kind == LevelKind::Compressed && depth > 0) {
-      add_indices(pointers_name(depth), levels[depth].bounds, levels[depth - 1].positions + 1);
-    }
-    if (kind != LevelKind::Dense) {
+    const LevelFormat& format = tensor.format().levels[depth];
+    if (!is_tree) {
+      add_indices(indices_name(depth), entries.coordinates[format.mode], entries.count);
+    } else if (format.kind == LevelKind::Compressed) {
+      if (depth > 0) {
+        add_indices(pointers_name(depth), levels[depth].bounds, levels[depth - 1].positions + 1);
+      }
       add_indices(indices_name(depth), levels[depth].coordinates, levels[depth].positions);
     }
   }
-  file.add(descriptor.member("values"), tensor.dtype(), values_shape(tensor),
-           convert(tensor, tensor.format()).values());
+  file.add(descriptor.member("values"), tensor.dtype(), values_shape(tensor), entries.values);
   if (descriptor.has_fill) {
     file.add("fill_value", tensor.dtype(), {1}, filled_buffer(1, tensor.fill()));
   }

@@ -132,9 +132,7 @@ MemberNames add_entries(NpzWriter& file, const Tensor& tensor) {
   for (int mode = 0; mode < 2; ++mode) {
     const std::string name = mode == 0 ? "row" : "col";
     const int depth = format.levels[0].mode == mode ? 0 : 1;
-    const LevelKind kind = format.levels[depth].kind;
-    if (!format.is_blocked() && kind != LevelKind::Dense &&
-        (depth == 1 || kind == LevelKind::Coordinate)) {
+    if (!is_plain(format) || (depth == 1 && format.levels.back().kind == LevelKind::Compressed)) {
       shared[fmt::format("indices_{}", depth)] = name;
     } else {
       file.add_indices(name, entries.coordinates[mode], entries.count);
@@ -152,11 +150,10 @@ std::string_view scipy_format(const Tensor& tensor) {
   if (tensor.format().is_blocked()) {
     return has_whole_blocks(tensor) ? "bsr" : "coo";
   }
-  const LevelFormat& top = tensor.format().levels[0];
-  if (top.kind != LevelKind::Dense) {
+  if (!is_dense_over_compressed(tensor.format())) {
     return "coo";
   }
-  return top.mode == 0 ? "csr" : "csc";
+  return tensor.format().levels[0].mode == 0 ? "csr" : "csc";
 }
 
 }  // namespace

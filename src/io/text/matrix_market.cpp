@@ -230,7 +230,7 @@ std::string_view field_of(DType dtype) {
 }
 
 Entries values_by_columns(const Tensor& tensor) {
-  Format format = Format::uniform(LevelKind::Dense, tensor.rank());
+  Format format = Format::row_major(tensor.rank());
   std::ranges::reverse(format.levels);
   const Tensor ordered = tensor.rank() >= 2 ? tensor.as_format(format) : tensor.to_dense();
   return {{}, tensor.nnz(), {}, tensor.dtype(), ordered.values()};

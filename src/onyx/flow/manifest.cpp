@@ -6,6 +6,7 @@
 
 #include "base/fail.hpp"
 #include "onyx/flow/words.hpp"
+#include "tensor/entries.hpp"
 
 namespace fibril {
 
@@ -105,8 +106,8 @@ void check(const Support& support, const StagePlan& stage) {
 
 /// Returns its streams.
 std::size_t check(const TiledTensor& tensor, const StagePlan& stage) {
-  require(std::ssize(tensor.indices) == tensor.format.depth() &&
-          !tensor.format.has(LevelKind::Coordinate) && !tensor.format.is_blocked());
+  require(std::ssize(tensor.indices) == tensor.format.depth() && is_plain(tensor.format) &&
+          !tensor.format.is_blocked());
   double items = 1;
   for (const int index : tensor.indices) {
     require(is_place(index, stage.indices) && std::ranges::count(tensor.indices, index) == 1);
