@@ -10,7 +10,6 @@
 #include "plan/fusion.hpp"
 #include "plan/passes.hpp"
 #include "plan/regions.hpp"
-#include "plan/scans.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -112,19 +111,6 @@ class Planner {
 
   [[nodiscard]] bool is_named(int tensor) const { return tensor < std::ssize(program_.tensors); }
 
-  /// BSR is read in place where that costs less than a copy, and the result is as it would be.
-  Route choose_route(const Goal& goal) {
-    Route route = route_with_scans(draft_, goal);
-    const Format dense = Format::uniform(LevelKind::Dense, static_cast<int>(goal.indices.size()));
-    if (plan_.tensors[route.tensor].format == dense && request_.order.empty()) {
-      if (std::optional<Route> in_place = route_through_blocks(draft_, goal);
-          in_place && in_place->cycles < route.cycles) {
-        return std::move(*in_place);
-      }
-    }
-    return route;
-  }
-
   [[nodiscard]] Format row_major(int tensor) const {
     return Format::uniform(LevelKind::Dense, static_cast<int>(checked_.shapes[tensor].size()));
   }
@@ -159,7 +145,7 @@ class Planner {
     const bool is_last = statement.tensor == std::ranges::max(request_.outputs);
     const Goal goal{redirect(statement.body, stored_in_), statement.indices,
                     is_last ? request_.format : std::nullopt, kept_.contains(statement.tensor)};
-    const Route route = choose_route(goal);
+    const Route route = route_with_blocks(draft_, goal);
     plan_.steps.insert(plan_.steps.end(), route.steps.begin(), route.steps.end());
     plan_.tensors[route.tensor].name =
         is_named(statement.tensor) ? program_.tensors[statement.tensor].name : "";

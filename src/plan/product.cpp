@@ -44,7 +44,7 @@ class ProductFinder {
     nest.cycles = estimate(candidate.result);
     candidate.cycles = nest.cycles + plan_.target.step_cycles;
     if (goal_.format && *goal_.format != candidate.result.stored_format()) {
-      candidate.cycles += conversion_cycles(candidate.result, *goal_.format);
+      candidate.cycles += draft_.conversion_cycles(candidate.result, *goal_.format);
     }
     const bool fits = nest.useful_entries * static_cast<double>(size_of(body_->dtype)) <=
                       plan_.target.memory_bytes;

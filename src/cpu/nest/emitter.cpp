@@ -59,13 +59,6 @@ Value Emitter::axis_size(const lang::Node& access, int mode) {
                   : integer({Argument::Kind::Size, access.id, mode});
 }
 
-levels::Arrays Emitter::arrays(int tensor, int level) {
-  const plan::Storage& storage = plan.tensors[tensor];
-  return {
-      {pointer({Argument::Kind::Bounds, tensor, level}), storage.bounds[level], true},
-      {pointer({Argument::Kind::Coordinates, tensor, level}), storage.coordinates[level], true}};
-}
-
 Number Emitter::fill(const Scalar& value) {
   if (value.is_zero() || value.same_value(1) || std::isinf(value.as_real())) {
     return ir::constant_number(value);

@@ -5,7 +5,7 @@
 
 #include "cpu/nest/lower.hpp"
 #include "ir/number.hpp"
-#include "levels/compressed.hpp"
+#include "levels/seek.hpp"
 #include "plan/cursors.hpp"
 
 namespace fibril::cpu {
@@ -30,7 +30,6 @@ class Emitter {
   Value extent(int index);
   /// The size of the axis that one subscript of `access` reads.
   Value axis_size(const lang::Node& access, int mode);
-  levels::Arrays arrays(int tensor, int level);
   /// A fill. Unless it is a common one it is an argument, so that its value is not in the code.
   Number fill(const Scalar& value);
   Value function(void* address);
@@ -72,7 +71,7 @@ struct Lanes {
   lang::IndexSet varying;
   /// The index that rises by one from lane to lane, if there is one.
   int ramp = -1;
-  /// For other indices, each lane's value.
+  /// For other indices, and for a ramp whose mask may have gaps: each lane's value.
   std::map<int, std::vector<Value>> listed;
   /// If the lanes are neighbouring entries of one fiber: its cursor, which is at the first.
   int run = -1;
@@ -87,8 +86,8 @@ struct CursorState {
   int depth = 0;
   Value position = 0;
   Value present = true;
-  Value fault = 0;                                 ///< of a lookup in its subscripts
-  std::optional<levels::compressed::Table> table;  ///< that holds the next level's fiber
+  Value fault = 0;                     ///< of a lookup in its subscripts
+  std::optional<levels::Table> table;  ///< that holds the next level's fiber
   /// After a collapsed loop: the cursor stands for all positions from its own up to this one.
   std::optional<Value> end;
 };

@@ -116,8 +116,7 @@ void NestRunner::run(Call& call, std::span<const Tensor* const> outs,
   if (nest.cycles >= plan.target.task_cycles) {
     check_interrupt();
   }
-  Launch launch{sliced_ ? partition_slices(*sliced_, count_tasks())
-                        : partition(plan, nest, call, count_tasks())};
+  Launch launch{partition(plan, nest, schedule, call, count_tasks())};
   if (nest.assembly == plan::Assembly::Append) {
     results[0] = assemble(*this, call, launch);
     return;
@@ -133,12 +132,7 @@ void NestRunner::run(Call& call, std::span<const Tensor* const> outs,
   if (count == 0) {
     return;
   }
-  if (sliced_ && schedule.slicing) {
-    const Tensor*& operand = call.tensors[schedule.slicing->tensor];
-    const Tensor* original = std::exchange(operand, &*sliced_);
-    run_in_place(call, launch, count);
-    operand = original;
-  } else if (nest.scatters_wide) {
+  if (nest.scatters_wide) {
     const Buffer totals = Buffer::allocate(count, size_of(nest.stored_type()));
     std::byte* values = std::exchange(launch.values[0], totals.data());
     run_in_place(call, launch, count);

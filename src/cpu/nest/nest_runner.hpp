@@ -10,14 +10,9 @@ namespace fibril::cpu {
 /// One nest of a plan, with its schedule and, once they are needed, its kernels.
 class NestRunner {
  public:
-  /// `sliced` replaces the operand that the schedule's slicing names.
   NestRunner(const plan::Plan& whole, const plan::Nest& own, Schedule chosen,
-             std::optional<Tensor> sliced, std::atomic<double>& compile_seconds)
-      : plan(whole),
-        nest(own),
-        schedule(std::move(chosen)),
-        sliced_(std::move(sliced)),
-        compile_seconds_(compile_seconds) {}
+             std::atomic<double>& compile_seconds)
+      : plan(whole), nest(own), schedule(std::move(chosen)), compile_seconds_(compile_seconds) {}
 
   /// Makes the nest's results, in the order of `plan::results_of`. Where `outs` has a tensor, it
   /// has the result's layout and overlaps no operand.
@@ -39,7 +34,6 @@ class NestRunner {
   [[nodiscard]] Tensor make_result(const Call& call, int tensor) const;
   void run_in_place(const Call& call, Launch& launch, std::int64_t count) const;
 
-  std::optional<Tensor> sliced_;
   std::atomic<double>& compile_seconds_;
   mutable std::mutex mutex_;
   mutable std::array<CompiledKernel, 3> kernels_;  // by pass

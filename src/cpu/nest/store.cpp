@@ -19,7 +19,7 @@ void store_value(Emitter& emitter, Scope& scope, int result, const Expr& value,
   const Term term = evaluate(emitter, value, scope);
   report_fault(emitter, scope, term.fault);
   const Lanes lanes = scope.lanes.value_or(Lanes());
-  if (lanes.listed.empty()) {
+  if (lanes.listed.empty() || lanes.ramp >= 0) {
     for (int vector = 0; vector < lanes.vectors; ++vector) {
       store_number(result_address(emitter, result, value->dtype, position + vector * lanes.width),
                    broadcast(term.part(vector), lanes.width), lanes.mask(vector));

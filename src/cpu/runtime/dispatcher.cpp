@@ -5,6 +5,7 @@
 #include "base/cpu.hpp"
 #include "base/interrupt.hpp"
 #include "base/system.hpp"
+#include "cpu/runtime/costs.hpp"
 #include "cpu/runtime/out.hpp"
 #include "cpu/runtime/sequence.hpp"
 #include "cpu/stencil/groups.hpp"
@@ -54,7 +55,8 @@ plan::Target host_target() {
   return {.unit = vector_unit(),
           .cache_bytes = level2_cache_bytes(),
           .tile_bytes = level2_cache_bytes() / 2,
-          .memory_bytes = static_cast<double>(memory_limit())};
+          .memory_bytes = static_cast<double>(memory_limit()),
+          .costs = kCosts};
 }
 
 Tensor as_operand(const Tensor& tensor) {
