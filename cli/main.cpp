@@ -89,8 +89,9 @@ CLI::App& add_program_command(CLI::App& app, const char* name, const char* help,
       ->type_name("FILE");
   command.add_option("operands", arguments.operands, "The program's inputs")
       ->type_name("NAME=OPERAND");
-  add_list(command, "-f,--format", arguments.formats, "[NAME=]FORMAT",
-           "The format of an operand or a result: dense, csr, csc, dcsr, coo, csf, ds:1,0, ...");
+  add_list(
+      command, "-f,--format", arguments.formats, "[NAME=]FORMAT",
+      "The format of an operand or a result: dense, csr, csc, dcsr, coo, csf, dia, ds:1,0, ...");
   add_list(command, "--dtype", arguments.dtypes, "[NAME=]DTYPE",
            "The type of an operand; without a name, of the last statement's arithmetic");
   add_list(command, "--shape", arguments.shapes, "NAME=SHAPE",

@@ -120,14 +120,6 @@ def from_dlpack(obj: Any, /) -> _core.Tensor:
     return _view_array(*_dlpack.view_of(obj))
 
 
-def _count_fibers(matrix: Any) -> int:
-    """The rows, columns or block rows that the index pointers bound."""
-    if matrix.ndim == 1:
-        return 1
-    size: int = matrix.shape[1 if matrix.format == "csc" else 0]
-    return size // int(matrix.blocksize[0]) if matrix.format == "bsr" else size
-
-
 def diagonals_of(tensor: _core.Tensor) -> Iterator[tuple[int, slice, NDArray[Any]]]:
     """Of a matrix in the format `dia`: each offset, its columns, and a view of its values."""
     values, offsets, origins = tensor._compressed_arrays()
@@ -161,30 +153,17 @@ def _from_scipy(matrix: Any) -> _core.Tensor:
         entries = matrix.tocoo()
         layout = "coo" if matrix.format == "coo" else None
         return from_coo(entries.coords, entries.data, entries.shape, layout)
-    if matrix.format == "bsr" and (matrix.data.ndim != 3 or 0 in matrix.data.shape[1:]):
-        raise InvalidValue(f"the data of a BSR matrix must be blocks, not {matrix.data.shape}")
-    bounds = _integers(matrix.indptr)
-    fibers = _count_fibers(matrix)
-    if bounds.shape != (fibers + 1,):
-        raise InvalidValue(f"there are {bounds.size} index pointers, and must be {fibers + 1}")
-    lengths = np.diff(bounds)
-    if bounds[0] != 0 or (bounds[1:] < bounds[:-1]).any():
-        raise InvalidValue("the index pointers must start at 0 and never decrease")
-    count = int(bounds[-1])
-    if count > min(len(matrix.indices), len(matrix.data)):
-        raise InvalidValue(f"the index pointers promise {count} entries, and there are fewer")
-    coords = [np.repeat(np.arange(len(lengths)), lengths), _integers(matrix.indices[:count])]
-    if matrix.ndim == 1:
-        return from_coo(coords[1:], matrix.data[:count], matrix.shape)
-    if matrix.format != "bsr":
-        coords = coords[::-1] if matrix.format == "csc" else coords
-        return from_coo(coords, matrix.data[:count], matrix.shape, matrix.format)
-    block = matrix.blocksize
-    within = np.indices(block).reshape(2, -1)
-    coords = [(coords[m].astype(np.int64)[:, None] * block[m] + within[m]).ravel() for m in (0, 1)]
-    return from_coo(
-        coords, matrix.data[:count].ravel(), matrix.shape, f"bsr({block[0]},{block[1]})"
-    )
+    rank, parts = (3, "blocks") if matrix.format == "bsr" else (1, "numbers")
+    if matrix.data.ndim != rank or 0 in matrix.data.shape[1:]:
+        name = matrix.format.upper()
+        raise InvalidValue(f"the data of a {name} matrix must be {parts}, not {matrix.data.shape}")
+    shape = (1, *matrix.shape)[-2:]
+    arrays = (matrix.indptr, matrix.indices, matrix.data)
+    tensor = from_compressed(*arrays, shape, matrix.format == "csc")
+    if matrix.ndim == 2:
+        return tensor
+    (_, columns), values = tensor._entry_arrays()
+    return from_coo([columns], values, matrix.shape)
 
 
 def _from_torch(obj: Any) -> _core.Tensor:

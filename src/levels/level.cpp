@@ -1,6 +1,5 @@
 #include "levels/level.hpp"
 
-#include <algorithm>
 #include <array>
 
 namespace fibril::levels {
@@ -12,6 +11,7 @@ namespace {
 /// COO is read through a compressed view of itself, so its levels need do nothing.
 constexpr Type kCoordinate{.kind = LevelKind::Coordinate, .name = "coo"};
 
+/// In the order of `LevelKind`.
 constexpr std::array kTypes{&kDense, &kCompressed, &kCoordinate, &kPermuted, &kSliced, &kDiagonal};
 
 }  // namespace
@@ -21,7 +21,7 @@ std::span<const Type* const> all_types() {
 }
 
 const Type& type_of(LevelKind kind) {
-  return **std::ranges::find(kTypes, kind, &Type::kind);
+  return *kTypes[static_cast<std::size_t>(kind)];
 }
 
 }  // namespace fibril::levels

@@ -12,10 +12,8 @@ namespace fibril {
 Scalar combine_values(Duplicates rule, DType dtype, const void* first, std::int64_t count,
                       FunctionRef<Shape()> coordinates);
 
-/// `pack`, with a rule for duplicates.
-Tensor pack(const Entries& entries, const Format& format, const Scalar& fill, Duplicates rule);
-
-/// `Tensor::from_compressed`, with a rule for duplicates.
-Tensor combine_compressed(const CompressedArrays& arrays, Duplicates rule);
+/// `Tensor::from_compressed`, with a rule for duplicates. Nobody else has the arrays, unless they
+/// are `borrowed`.
+Tensor combine_compressed(const CompressedArrays& arrays, Duplicates rule, bool borrowed = false);
 
 }  // namespace fibril

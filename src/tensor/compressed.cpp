@@ -128,10 +128,10 @@ void check_block_columns(const Level& blocks) {
 }  // namespace
 
 Tensor Tensor::from_compressed(const CompressedArrays& arrays) {
-  return combine_compressed(arrays, Duplicates::Sum);
+  return combine_compressed(arrays, Duplicates::Sum, true);
 }
 
-Tensor combine_compressed(const CompressedArrays& arrays, Duplicates rule) {
+Tensor combine_compressed(const CompressedArrays& arrays, Duplicates rule, bool borrowed) {
   check_shape(arrays.shape);
   if (arrays.shape.size() != 2) {
     fail(ErrorKind::Value, "CSR and CSC hold matrices, not the shape {}",
@@ -154,7 +154,7 @@ Tensor combine_compressed(const CompressedArrays& arrays, Duplicates rule) {
                         count,
                         arrays.bounds,
                         {first_items(arrays.coordinates.buffer, count, index), index}};
-  pattern->borrowed = true;
+  pattern->borrowed = borrowed;
   if (!arrays.block.empty()) {
     check_block_columns(pattern->levels[1]);
     pattern->format = blocked_format(sides);

@@ -151,15 +151,7 @@ std::shared_ptr<const Pattern> dense_pattern(Shape shape, Format format) {
 }
 
 bool is_contiguous(const Pattern& pattern) {
-  std::int64_t stride = 1;
-  for (int level = pattern.format.depth(); level-- > 0;) {
-    const int mode = pattern.format.levels[level].mode;
-    if (pattern.shape[mode] > 1 && pattern.strides[mode] != stride) {
-      return false;
-    }
-    stride = saturating_multiply(stride, pattern.shape[mode]);
-  }
-  return true;
+  return has_layout(pattern, pattern.format);
 }
 
 bool has_layout(const Pattern& pattern, const Format& format) {
@@ -169,7 +161,7 @@ bool has_layout(const Pattern& pattern, const Format& format) {
     if (level.kind != LevelKind::Dense || (extent > 1 && pattern.strides[level.mode] != stride)) {
       return false;
     }
-    stride *= extent;
+    stride = saturating_multiply(stride, extent);
   }
   return true;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fibril/tensor.hpp"
+#include "fibril/duplicates.hpp"
 
 namespace fibril {
 
@@ -13,18 +13,16 @@ bool is_plain(const Format& format);
 /// Whether it is CSR or CSC.
 bool is_dense_over_compressed(const Format& format);
 
-/// How many entries lie before those under `position` of level `depth`: exactly, in a plain format.
-std::int64_t first_entry_below(const Pattern& pattern, int depth, std::int64_t position);
-
 /// The format of a sparse tensor when nobody asks for one.
 Format default_sparse_format(const Shape& shape, std::int64_t entries);
 
 /// Refuses entries that lie outside their shape, or whose arrays differ in length.
 void check_entries(const Entries& entries);
 
-/// Builds a fibertree from checked entries. Duplicates are summed in the order given. The
+/// Builds a fibertree from checked entries. Duplicates are combined in the order given. The
 /// tensor shares no array with `entries`.
-Tensor pack(const Entries& entries, const Format& format, const Scalar& fill);
+Tensor pack(const Entries& entries, const Format& format, const Scalar& fill,
+            Duplicates rule = Duplicates::Sum);
 
 /// The stored entries of `tensor` in the order of its levels. They may share its arrays.
 Entries unpack(const Tensor& tensor);

@@ -166,8 +166,4 @@ Tensor pack(const Entries& entries, const Format& format, const Scalar& fill, Du
                                            : pack_levels(entries, format, fill, rule);
 }
 
-Tensor pack(const Entries& entries, const Format& format, const Scalar& fill) {
-  return pack(entries, format, fill, Duplicates::Sum);
-}
-
 }  // namespace fibril

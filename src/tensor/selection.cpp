@@ -2,19 +2,17 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "base/fail.hpp"
+#include "base/pages.hpp"
 #include "levels/level.hpp"
+#include "tensor/arrays.hpp"
 
 namespace fibril {
 namespace {
 
-/// Hands a vector's memory to a buffer.
-template <class Item>
-Buffer to_buffer(std::vector<Item> items) {
-  auto owner = std::make_shared<std::vector<Item>>(std::move(items));
-  return {owner->data(), owner->size() * sizeof(Item), owner};
-}
+constexpr std::int64_t kFirstRoom = 64;
 
 /// Walks a fibertree in storage order, and keeps the entries that lie in the ranges.
 class Selector {
@@ -27,21 +25,36 @@ class Selector {
         modes_(modes),
         limit_(limit),
         here_(ranges.size()),
-        coordinates_(modes.size()) {}
+        lists_(modes.size() + 1) {
+    const bool is_whole = std::ranges::equal(ranges, tensor.shape(), {}, &ModeRange::count);
+    make_room(is_whole ? std::clamp<std::int64_t>(limit, 0, tensor.nnz()) : kFirstRoom);
+  }
 
   Entries run() && {
     if (std::ranges::count(ranges_, 0, &ModeRange::count) == 0) {
       visit(0, 0);
     }
-    Entries entries{{}, count_, {}, tensor_.dtype(), to_buffer(std::move(values_))};
+    const auto positions = lists_.back().as<const std::int64_t>().first(count_);
+    Entries entries{{},
+                    count_,
+                    {},
+                    tensor_.dtype(),
+                    gather_items(tensor_.values(), size_of(tensor_.dtype()), positions)};
     for (std::size_t mode = 0; mode < modes_.size(); ++mode) {
       entries.shape.push_back(modes_[mode] < 0 ? 1 : ranges_[modes_[mode]].count);
-      entries.coordinates.push_back({to_buffer(std::move(coordinates_[mode])), DType::Int64});
+      entries.coordinates.push_back({truncate(lists_[mode], positions.size_bytes()), DType::Int64});
     }
     return entries;
   }
 
  private:
+  void make_room(std::int64_t room) {
+    for (Buffer& list : lists_) {
+      const Buffer old = std::exchange(list, Buffer::allocate(room, sizeof(std::int64_t)));
+      std::ranges::copy(old.as<std::int64_t>(), list.as<std::int64_t>().begin());
+    }
+  }
+
   void visit(int depth, std::int64_t parent) {
     const LevelFormat& format = pattern_.format.levels[depth];
     const Level& level = pattern_.levels[depth];
@@ -69,16 +82,17 @@ class Selector {
   }
 
   void keep(std::int64_t position) {
+    if (count_ == std::ssize(lists_[0].as<std::int64_t>())) {
+      make_room(2 * count_);
+    }
     for (std::size_t mode = 0; mode < modes_.size(); ++mode) {
       const int source = modes_[mode];
       const std::int64_t distance = source < 0 ? 0 : here_[source] - ranges_[source].start;
       const bool divides = source >= 0 && ranges_[source].step != 1;
-      coordinates_[mode].push_back(divides ? distance / ranges_[source].step : distance);
+      lists_[mode].as<std::int64_t>()[count_] =
+          divides ? distance / ranges_[source].step : distance;
     }
-    const std::size_t bytes = size_of(tensor_.dtype());
-    const std::byte* value = tensor_.values().data() + position * bytes;
-    values_.insert(values_.end(), value, value + bytes);
-    ++count_;
+    lists_.back().as<std::int64_t>()[count_++] = position;
   }
 
   const Tensor& tensor_;
@@ -87,8 +101,7 @@ class Selector {
   std::span<const int> modes_;
   std::int64_t limit_;
   Shape here_;
-  std::vector<Shape> coordinates_;
-  std::vector<std::byte> values_;
+  std::vector<Buffer> lists_;  // the coordinates by mode, and then the positions
   std::int64_t count_ = 0;
 };
 

@@ -7,7 +7,6 @@
 #include "base/text.hpp"
 #include "levels/level.hpp"
 #include "tensor/arrays.hpp"
-#include "tensor/combine.hpp"
 #include "tensor/convert.hpp"
 #include "tensor/dense.hpp"
 #include "tensor/entries.hpp"

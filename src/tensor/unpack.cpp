@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "fibril/selection.hpp"
-#include "levels/level.hpp"
 #include "tensor/arrays.hpp"
 #include "tensor/dense.hpp"
 #include "tensor/entries.hpp"
@@ -17,10 +16,16 @@ void repeat_coordinates(const Pattern& pattern, int depth, std::span<Coordinate>
   const Level& level = pattern.levels[depth];
   const bool is_dense = pattern.format.levels[depth].kind == LevelKind::Dense;
   std::int64_t begin = 0;
+  std::int64_t coordinate = -1;
   for (std::int64_t position = 0; position < level.positions; ++position) {
-    const std::int64_t coordinate =
-        is_dense ? position % level.extent : level.coordinates[position];
-    const std::int64_t end = first_entry_below(pattern, depth, position + 1);
+    const std::int64_t next = coordinate + 1 == level.extent ? 0 : coordinate + 1;
+    coordinate = is_dense ? next : level.coordinates[position];
+    std::int64_t end = position + 1;
+    for (int below = depth + 1; below < pattern.format.depth(); ++below) {
+      const Level& own = pattern.levels[below];
+      end = pattern.format.levels[below].kind == LevelKind::Dense ? end * own.extent
+                                                                  : own.bounds[end];
+    }
     std::fill(target.begin() + begin, target.begin() + end, static_cast<Coordinate>(coordinate));
     begin = end;
   }
@@ -59,15 +64,6 @@ Entries unpack_dense(const Tensor& tensor) {
 }
 
 }  // namespace
-
-std::int64_t first_entry_below(const Pattern& pattern, int depth, std::int64_t position) {
-  for (int below = depth + 1; below < pattern.format.depth(); ++below) {
-    position =
-        levels::type_of(pattern.format.levels[below].kind)
-            .count_before(pattern.levels[below], position, pattern.levels[below - 1].positions);
-  }
-  return position;
-}
 
 Entries unpack(const Tensor& tensor) {
   if (tensor.is_dense()) {

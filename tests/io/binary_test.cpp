@@ -127,11 +127,10 @@ TEST_F(Binary, ExpansionStopsAtItsLimit) {
   const std::string zeros(100'000, '\0');
   for (const std::string& suffix : kCompressions) {
     const io::Compression& compression = *io::compression_by_name(suffix);
-    std::string packed = compress(compression, zeros) + compress(compression, zeros) + '\n';
-    const io::Input input{.name = "a", .storage = {packed.data(), packed.size()}};
-    EXPECT_EQ(decompress(compression, input, 200'000).bytes(), 200'001);
+    const std::string packed = compression.encode(zeros) + compression.encode(zeros);
+    EXPECT_EQ(compression.decode(packed, "a", 200'000).bytes(), 200'001);
     EXPECT_TRUE(refuses(ErrorKind::Value, "a: this unpacks to more than",
-                        [&] { decompress(compression, input, 199'999); }));
+                        [&] { compression.decode(packed, "a", 199'999); }));
   }
 }
 

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "io/files.hpp"
-#include "io/streams/gzip.hpp"
+#include "io/streams/compression.hpp"
 #include "support/tensors.hpp"
 
 namespace fibril {
@@ -56,8 +56,9 @@ TEST_F(Read, OrdinaryVariationsOfText) {
            "%%matrixmarket MATRIX Coordinate Real General\r\n2 2 2\r\n1 1 1.5\r\n2 2 1E3\r\n",
            "%%MatrixMarket matrix coordinate real general\r2 2 2\r1 1 1.5\r2 2 1000",
            real_mtx("% caf\xc3\xa9\n\n 2\t2  2 \n\n\t+1 1.0 +1.5 % note\n% more\n2 2 1D3\n\n \n"),
-           "\xef\xbb\xbf" + plain, wide, io::gzip(plain),
-           io::gzip(plain.substr(0, 20)) + io::gzip(plain.substr(20)) + std::string(9, '\0')}) {
+           "\xef\xbb\xbf" + plain, wide, io::kGzip.encode(plain),
+           io::kGzip.encode(plain.substr(0, 20)) + io::kGzip.encode(plain.substr(20)) +
+               std::string(9, '\0')}) {
     EXPECT_EQ(dense_values(read(put("any name", text))), (Values{1.5, 0, 0, 1000})) << text;
   }
   const Values rare = dense_values(read(put("a.tns", "1 -Inf\n2 NaN\n3 1e999\n4 1e-999\n")));
@@ -90,7 +91,8 @@ TEST_F(Read, ErrorsNameTheFileTheLineAndTheCause) {
   for (const auto& [text, words] : cases) {
     EXPECT_TRUE(refuses_file("web.mtx", text, "web.mtx, " + words));
   }
-  EXPECT_TRUE(refuses_file("a.mtx.gz", io::gzip(real_mtx("6 6 0\n")).substr(0, 30), "truncated"));
+  EXPECT_TRUE(
+      refuses_file("a.mtx.gz", io::kGzip.encode(real_mtx("6 6 0\n")).substr(0, 30), "truncated"));
   EXPECT_TRUE(refuses_file("a.mtx", "BZh91AY", "bzip2"));
   EXPECT_TRUE(refuses_file("a.bin", "\1\2\3", "neither the contents nor the name"));
   EXPECT_TRUE(refuses(ErrorKind::Os, "No such file", [&] { read(folder / "absent.mtx"); }));
@@ -166,7 +168,7 @@ TEST_F(Read, DamagedFilesAreReadOrRefusedButNeverCrash) {
       {"a.mtx", mtx("array real symmetric", "2 2\n1\n2\n3\n")},
       {"a.tns", "# shape 3 4 5\n1 2 3 4.5\n3 4 5 6\n"},
       {"a.npy", npy("{'descr': '|u1', 'fortran_order': False, 'shape': (2, 2), }", "abcd")},
-      {"a.tns.gz", io::gzip("1 2 3\n")}};
+      {"a.tns.gz", io::kGzip.encode("1 2 3\n")}};
   const std::string letters("0019 \n\r-.e%#(,\0", 15);
   for (int round = 0; round < 3000; ++round) {
     auto [name, bytes] = samples[round % samples.size()];

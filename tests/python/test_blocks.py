@@ -54,3 +54,12 @@ def test_a_transpose_turns_the_blocks(sides):
 def test_a_mask_of_blocks_stores_only_its_entries():
     a = blocks((4, 4), 4)
     assert (fb.tensor(a, "bsr(4,4)") > 5).nnz == (a > 5).sum()
+
+
+@pytest.mark.parametrize("format", ["bsr(4,4)", "csr"])
+def test_out_may_hold_the_zeros_of_the_blocks(format):
+    A = fb.tensor(np.eye(8), "bsr(4,4)")
+    out = fb.compute("B(i,j) = A(i,j)", A=A, format=format).copy()
+    fb.compute("B(i,j) = 2 * A(i,j)", A=A, out=out)
+    assert out.nnz == 32
+    assert np.array_equal(out.to_numpy(), 2 * np.eye(8))

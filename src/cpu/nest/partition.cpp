@@ -5,7 +5,6 @@
 
 #include "base/arithmetic.hpp"
 #include "plan/cursors.hpp"
-#include "tensor/entries.hpp"
 
 namespace fibril::cpu {
 namespace {
@@ -53,7 +52,13 @@ std::vector<std::int64_t> partition(const plan::Plan& plan, const plan::Nest& ne
   const Pattern& pattern = *leader->pattern();
   const Level& top = pattern.levels[0];
   const auto weight_before = [&](std::int64_t position) {
-    return first_entry_below(pattern, 0, position) + kFiberWeight * position;
+    std::int64_t entries = position;
+    for (int depth = 1; depth < pattern.format.depth(); ++depth) {
+      const levels::Type& type = levels::type_of(pattern.format.levels[depth].kind);
+      entries =
+          type.count_before(pattern.levels[depth], entries, pattern.levels[depth - 1].positions);
+    }
+    return entries + kFiberWeight * position;
   };
   const bool is_full = levels::type_of(pattern.format.levels[0].kind).is_full;
   const auto positions = std::views::iota(std::int64_t{0}, top.positions + 1);

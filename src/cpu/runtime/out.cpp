@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "tensor/convert.hpp"
 #include "tensor/dense.hpp"
 
 namespace fibril::cpu {
@@ -74,7 +75,11 @@ void copy_to_out(const Tensor& result, const Tensor& out, std::string_view name)
     return;
   }
   require_fit(result, out.dtype(), name);
-  const Tensor converted = result.as_format(out.format()).as_type(out.dtype());
+  // The fill in a block or a diagonal may be an entry of `out`, or not.
+  const bool keeps_all = result.nnz() == out.nnz();
+  const Tensor converted =
+      (keeps_all ? convert(result, out.format()) : result.as_format(out.format()))
+          .as_type(out.dtype());
   if (!same_pattern(*converted.pattern(), *out.pattern()) ||
       !converted.fill().same_value(out.fill())) {
     fail(ErrorKind::Value,

@@ -45,14 +45,12 @@ Tensor read_compressed(const NpzReader& file, const Shape& shape, const Tensor& 
       .values = data.values(),
       .block = Shape(data.shape().begin() + 1, data.shape().end()),
   };
-  const Tensor matrix = combine_compressed(arrays, rule);
+  Tensor matrix = combine_compressed(arrays, rule);
   if (is_vector) {
     const Entries row = matrix.to_entries();
     return Tensor::from_entries({shape, row.count, {row.coordinates[1]}, row.dtype, row.values});
   }
-  auto pattern = std::make_shared<Pattern>(*matrix.pattern());
-  pattern->borrowed = false;
-  return {pattern, matrix.values(), matrix.fill()};
+  return matrix;
 }
 
 /// `coords` has a row for each mode. Matrices have `row` and `col` instead.

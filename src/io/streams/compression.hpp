@@ -11,8 +11,16 @@ inline constexpr std::size_t kUsualExpansion = 4;
 /// bzip2 and libarchive count the bytes of one call in 32 bits.
 inline constexpr std::size_t kMostBytesPerCall = std::size_t{1} << 26;
 
-/// One of gzip, bzip2, xz and zstd.
-struct Compression;
+struct Compression {
+  std::string_view suffix;
+  bool (*has_signature)(std::string_view bytes);
+  /// The contents of every stream of the file `name`, then a newline. Refuses over `limit` bytes.
+  Buffer (*decode)(std::string_view packed, std::string_view name, std::size_t limit);
+  /// One stream, with a checksum. A file may hold any number, so they can be made in parallel.
+  std::string (*encode)(std::string_view bytes);
+};
+
+extern const Compression kGzip, kBzip2, kXz, kZstd;
 
 /// These give null for a file that is not compressed.
 const Compression* compression_by_content(std::string_view bytes);
@@ -24,11 +32,5 @@ std::string without_compression_suffix(std::string_view name);
 std::size_t expansion_limit(std::size_t packed);
 
 [[noreturn]] void refuse_expansion(std::string_view name, std::size_t limit);
-
-/// The contents of every stream in `input`, then a newline.
-Buffer decompress(const Compression& compression, const Input& input, std::size_t limit);
-
-/// One stream. A file may hold any number of them, so they can be made in parallel.
-std::string compress(const Compression& compression, std::string_view bytes);
 
 }  // namespace fibril::io

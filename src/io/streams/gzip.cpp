@@ -1,5 +1,3 @@
-#include "io/streams/gzip.hpp"
-
 #include <libdeflate.h>
 
 #include <algorithm>
@@ -36,7 +34,9 @@ std::size_t expected_size(std::string_view packed) {
   return plausible ? stated : packed.size() * kUsualExpansion;
 }
 
-}  // namespace
+bool is_gzip(std::string_view bytes) {
+  return bytes.starts_with("\x1f\x8b");
+}
 
 Buffer gunzip(std::string_view packed, std::string_view name, std::size_t limit) {
   const auto decompressor = own(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
@@ -73,5 +73,9 @@ std::string gzip(std::string_view bytes) {
                                          packed.data(), packed.size()));
   return packed;
 }
+
+}  // namespace
+
+const Compression kGzip{".gz", is_gzip, gunzip, gzip};
 
 }  // namespace fibril::io

@@ -119,7 +119,7 @@ void Output::write_pieces(std::int64_t count, FunctionRef<std::string(std::int64
     parallel_for(std::ssize(pieces), num_threads(), [&](std::int64_t at, int) {
       pieces[at] = make(first + at);
       if (compression_ != nullptr && !pieces[at].empty()) {
-        pieces[at] = compress(*compression_, pieces[at]);
+        pieces[at] = compression_->encode(pieces[at]);
       }
     });
     for (const std::string& piece : pieces) {

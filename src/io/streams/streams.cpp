@@ -1,4 +1,4 @@
-#include "io/streams/streams.hpp"
+// bzip2, xz and zstd.
 
 #include <bzlib.h>
 #include <lzma.h>
@@ -173,18 +173,20 @@ Buffer decode(std::string_view packed, std::string_view name, std::size_t limit)
   return contents.finish();
 }
 
-}  // namespace
-
-Buffer decode_bzip2(std::string_view packed, std::string_view name, std::size_t limit) {
-  return decode<Bzip2Decoder>(packed, name, limit);
+/// The signature is text, so the level and the first byte of a block or of the end count too.
+bool is_bzip2(std::string_view bytes) {
+  return bytes.size() > 4 && bytes.starts_with("BZh") && bytes[3] >= '1' && bytes[3] <= '9' &&
+         (bytes.substr(4).starts_with("1AY") || bytes[4] == '\x17');
 }
 
-Buffer decode_xz(std::string_view packed, std::string_view name, std::size_t limit) {
-  return decode<XzDecoder>(packed, name, limit);
+bool is_xz(std::string_view bytes) {
+  return bytes.starts_with("\3757zXZ");
 }
 
-Buffer decode_zstd(std::string_view packed, std::string_view name, std::size_t limit) {
-  return decode<ZstdDecoder>(packed, name, limit);
+/// pzstd starts with a skippable frame.
+bool is_zstd(std::string_view bytes) {
+  return bytes.starts_with("\x28\xb5\x2f\xfd") ||
+         (bytes.size() > 4 && (bytes[0] & 0xf0) == 0x50 && bytes.substr(1, 3) == "\x2a\x4d\x18");
 }
 
 std::string encode_bzip2(std::string_view bytes) {
@@ -224,5 +226,11 @@ std::string encode_zstd(std::string_view bytes) {
   packed.resize(size);
   return packed;
 }
+
+}  // namespace
+
+const Compression kBzip2{".bz2", is_bzip2, decode<Bzip2Decoder>, encode_bzip2};
+const Compression kXz{".xz", is_xz, decode<XzDecoder>, encode_xz};
+const Compression kZstd{".zst", is_zstd, decode<ZstdDecoder>, encode_zstd};
 
 }  // namespace fibril::io

@@ -127,7 +127,8 @@ Input unwrap(Input input) {
       return input;
     }
     if (const Compression* compression = compression_by_content(input.bytes())) {
-      input.storage = decompress(*compression, input, limit);
+      input.storage = compression->decode(input.bytes(), input.name, limit);
+      input.check_unchanged();
       input.mapped = nullptr;
     } else if (is_zip(input.bytes()) || is_tar(input.bytes())) {
       input = open_member(input, limit);

@@ -218,10 +218,7 @@ Tensor assemble_rows(const Entries& entries, Duplicates rule, Symmetry symmetry)
   if (sort_rows<Value>(arrays)) {
     combine_duplicates<Value>(arrays, rule);
   }
-  const Tensor tensor = Tensor::from_compressed(arrays);
-  auto pattern = std::make_shared<Pattern>(*tensor.pattern());
-  pattern->borrowed = false;
-  return {std::move(pattern), tensor.values(), tensor.fill()};
+  return combine_compressed(arrays, rule);
 }
 
 bool suits_narrow_csr(const Entries& entries) {

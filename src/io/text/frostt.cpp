@@ -93,9 +93,6 @@ void rebase_and_fit(Entries& entries, int base) {
 
 Tensor read_frostt(const Input& input, const ReadOptions& options) {
   const char* body = skip_to_data(input, input.bytes().data());
-  if (options.base && *options.base != 0 && *options.base != 1) {
-    fail(ErrorKind::Value, "{}: coordinates count from 0 or 1, not {}", input.name, *options.base);
-  }
   EntryLayout layout{.base = options.base.value_or(0),
                      .dtype = parsed_dtype(options.dtype),
                      .prefers_narrow = true,
