@@ -46,23 +46,27 @@ Sides find_sides(const Plan& plan, const Expr& expr) {
 /// Whether the goal is a sparse matrix of whole blocks, and may be stored as one.
 bool keeps_blocks(Draft& draft, const Goal& goal, const Sides& sides) {
   const std::vector<int>& indices = goal.indices;
-  return indices.size() == 2 && sides.contains(indices[0]) && sides.contains(indices[1]) &&
-         draft.sparsity.of(goal.expr).support.is_sparse() &&
+  if (indices.size() != 2 || !sides.contains(indices[0]) || !sides.contains(indices[1])) {
+    return false;
+  }
+  // Smaller blocks cost more to transpose than to turn into CSR, whose transpose is a view.
+  constexpr std::int64_t kLeastToTranspose = 16;
+  bool pays = goal.format || sides.at(indices[0]) * sides.at(indices[1]) >= kLeastToTranspose;
+  visit(goal.expr, [&](const Expr& node) {
+    pays |= node->kind == Kind::Access && draft.plan.tensors[node->id].is_blocked() &&
+            node->operands[0]->id == indices[0];
+  });
+  return pays && draft.sparsity.of(goal.expr).support.is_sparse() &&
          (!goal.format ||
           *goal.format == blocked_format({sides.at(indices[0]), sides.at(indices[1])}));
 }
 
-bool is_copy(const Step& step) {
-  const auto* conversion = std::get_if<Conversion>(&step);
-  return conversion != nullptr && conversion->kind == Conversion::Kind::Copy;
-}
-
-/// Whether some step turns BSR into CSR at each call. Products do not, and a constant is turned
-/// once.
-bool unblocks(const Plan& plan, const Route& route) {
+/// Whether loops over blocks might beat some step: one that turns BSR into CSR at each call, or a
+/// product with a vector, which fills no tile. A constant is repacked once.
+bool may_gain(const Plan& plan, const Route& route) {
   return std::ranges::any_of(route.steps, [&](const Step& step) {
     const auto* nest = std::get_if<Nest>(&step);
-    return (nest == nullptr || !nest->product) &&
+    return (nest == nullptr || !nest->product || nest->product->columns.empty()) &&
            std::ranges::any_of(operands_of(step), [&](int operand) {
              return plan.tensors[operand].is_blocked() && !plan.tensors[operand].constant;
            });
@@ -186,21 +190,22 @@ class BlockSplitter {
 Route route_with_blocks(Draft& draft, const Goal& goal) {
   const Sides sides = draft.request.order.empty() ? find_sides(draft.plan, goal.expr) : Sides();
   const bool may_keep_blocks = keeps_blocks(draft, goal, sides);
-  std::optional<Route> in_place;
-  if (may_keep_blocks && !goal.expr->reduces) {
-    // Element-wise work on blocks as they lie beats any copy, which is then not planned at all.
-    in_place = BlockSplitter(draft, sides).run(goal, false);
-    if (in_place->cycles < HUGE_VAL && std::ranges::none_of(in_place->steps, is_copy)) {
-      return std::move(*in_place);
+  const bool is_element_wise = may_keep_blocks && !goal.expr->reduces;
+  if (is_element_wise) {
+    // That beats making the indices of CSR, which is then not planned at all.
+    if (Route route = BlockSplitter(draft, sides).run(goal, false); route.cycles < HUGE_VAL) {
+      return route;
     }
   }
   Route plain = route_with_scans(draft, goal);
   const bool is_dense =
       draft.plan.tensors[plain.tensor].format == Format::row_major(goal.indices.size());
-  if (!in_place && !sides.empty() && (is_dense || may_keep_blocks) && unblocks(draft.plan, plain)) {
-    in_place = BlockSplitter(draft, sides).run(goal, is_dense);
+  if (sides.empty() || is_element_wise || !(is_dense || may_keep_blocks) ||
+      !may_gain(draft.plan, plain)) {
+    return plain;
   }
-  return std::move(in_place && in_place->cycles < plain.cycles ? *in_place : plain);
+  Route in_place = BlockSplitter(draft, sides).run(goal, is_dense);
+  return std::move(in_place.cycles < plain.cycles ? in_place : plain);
 }
 
 }  // namespace fibril::plan
