@@ -60,7 +60,7 @@ Fiber fiber(const Reader& level, const Value& present) {
 }  // namespace
 }  // namespace compressed
 
-extern const Type kCompressed{
+extern constexpr Type kCompressed{
     .kind = LevelKind::Compressed,
     .is_list = true,
     .pack = compressed::pack,

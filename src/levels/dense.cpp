@@ -37,7 +37,7 @@ LaneCoordinates rising_from(const Reader& level, const Value& first, int lanes) 
 
 }  // namespace dense
 
-extern const Type kDense{
+extern constexpr Type kDense{
     .kind = LevelKind::Dense,
     .is_full = true,
     .pads = true,

@@ -125,7 +125,7 @@ Value run_in_lanes(const Reader& level, const Reader& above, const LaneRun& run)
 }  // namespace
 }  // namespace diagonal
 
-extern const Type kDiagonal{
+extern constexpr Type kDiagonal{
     .kind = LevelKind::Diagonal,
     .name = "dia",
     .pads = true,

@@ -37,14 +37,14 @@ Value run_slice(const Reader& level, const Reader& above, const LaneRun& run) {
 
 }  // namespace
 
-extern const Type kPermuted{
+extern constexpr Type kPermuted{
     .kind = LevelKind::Permuted,
     .is_full = true,
     .rows = [](const Reader& level, const Value& first,
                int lanes) { return LaneCoordinates{level.coordinates.read_each(first, lanes)}; },
 };
 
-extern const Type kSliced{
+extern constexpr Type kSliced{
     .kind = LevelKind::Sliced,
     .name = "sliced",
     .count_before =
