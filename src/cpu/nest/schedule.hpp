@@ -18,14 +18,14 @@ struct Tile {
   bool fetches_ahead = false;          ///< in a region: a line of what comes next, for each vector
 };
 
-/// A constant matrix that is read in slices of rows, with the index types and value type of
-/// its repacked copy.
+/// A matrix that is read in slices of rows, a row in each lane.
 struct Slicing {
   int tensor = 0;
   int column_index = 0;
   int lanes = 1;
   bool prefetches = false;
-  DType columns = DType::Int32;
+  bool repacks = false;   ///< whether its own levels cannot run in lanes, and a copy is read
+  plan::Storage storage;  ///< of what is read
   DType values = DType::Float64;
 };
 
@@ -45,7 +45,7 @@ struct Schedule {
   std::optional<Scalar> prefill;
 };
 
-/// The schedule's `slicing` is a proposal: it holds only if the matrix packs well.
+/// A `slicing` that repacks is a proposal: it holds only if the matrix packs well.
 Schedule make_schedule(const plan::Plan& plan, const plan::Nest& nest);
 
 }  // namespace fibril::cpu

@@ -6,6 +6,7 @@
 #include "base/interrupt.hpp"
 #include "base/system.hpp"
 #include "cpu/region/sparse_parts.hpp"
+#include "cpu/runtime/costs.hpp"
 #include "cpu/runtime/out.hpp"
 #include "cpu/runtime/sequence.hpp"
 #include "cpu/stencil/groups.hpp"
@@ -85,7 +86,8 @@ plan::Target host_target() {
   return {.unit = vector_unit(),
           .cache_bytes = level2_cache_bytes(),
           .tile_bytes = level2_cache_bytes() / 2,
-          .memory_bytes = static_cast<double>(memory_limit())};
+          .memory_bytes = static_cast<double>(memory_limit()),
+          .costs = kCosts};
 }
 
 Tensor as_operand(const Tensor& tensor) {
