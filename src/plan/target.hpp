@@ -32,6 +32,8 @@ struct Target {
   double memory_bytes = 1e18;
   /// Operand entries from which kernels are made for the exact value of a small extent.
   std::int64_t entries_to_specialize = 4096;
+  /// Whether each call is set up once and run many times, so that packing costs nothing.
+  bool repeats = false;
 
   /// Whether two fibers are intersected a vector of coordinates at a time, which needs masked
   /// loads.

@@ -29,13 +29,14 @@ class NestRunner {
   /// Sets every value to the schedule's prefill, if it has one.
   void prefill(std::byte* values, std::int64_t count) const;
 
+  [[nodiscard]] bool splits_a_reduction() const;
+  [[nodiscard]] int count_tasks() const;
+
   const plan::Plan& plan;
   const plan::Nest& nest;
   const Schedule schedule;
 
  private:
-  [[nodiscard]] bool splits_a_reduction() const;
-  [[nodiscard]] int count_tasks() const;
   [[nodiscard]] Tensor make_result(const Call& call, int tensor) const;
   void run_in_place(const Call& call, Launch& launch, std::int64_t count) const;
 

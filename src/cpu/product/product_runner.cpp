@@ -120,6 +120,11 @@ std::shared_ptr<const ProductLayout> ProductRunner::layout_for(const Call& call,
   });
 }
 
+BoundStep ProductRunner::bind(const Call& call, Stores stores) const {
+  const std::shared_ptr<const ProductLayout> layout = layout_for(call, operand_a(call));
+  return layout->bind(layout, call, stores);
+}
+
 std::string ProductRunner::explain(Call& call, Stage stage) const {
   const SweepForm form = layout_for(call, operand_a(call))->form;
   if (stage != Stage::Plan) {

@@ -19,6 +19,12 @@ class ProductLayout {
   /// `a` stands for the product's own, which may have been repacked.
   virtual void run(const Call& call, const Tensor& a, std::byte* result) const = 0;
 
+  /// As `StepRunner::bind`. The step holds `self`, which is this layout.
+  [[nodiscard]] virtual BoundStep bind(const std::shared_ptr<const ProductLayout>& /*self*/,
+                                       const Call& /*call*/, Stores /*stores*/) const {
+    return nullptr;
+  }
+
   SweepForm form;
   std::shared_ptr<const Pattern> result_pattern;  ///< if the result is dense
 };
@@ -47,6 +53,7 @@ class ProductRunner final : public StepRunner {
   ProductRunner(const Setting& setting, const plan::Nest& own, const Call& call);
 
   void run(Call& call, Outs outs, Results results) const override;
+  [[nodiscard]] BoundStep bind(const Call& call, Stores stores) const override;
   [[nodiscard]] std::string explain(Call& call, Stage stage) const override;
 
   [[nodiscard]] std::shared_ptr<const CompiledKernel> kernel(SweepForm form) const;

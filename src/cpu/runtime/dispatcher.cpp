@@ -113,6 +113,14 @@ std::shared_ptr<const Dispatcher::Binding> Dispatcher::bind(std::span<const Oper
   return binding;
 }
 
+LoneStep Dispatcher::lone_step(std::span<const Operand> operands) {
+  const std::shared_ptr<const Binding> binding = bind(operands);
+  const Variant& variant = *binding->variant;
+  return {{binding, variant.steps.lone_runner()},
+          variant.plan,
+          make_call(binding->extents, operands, variant.plan.tensors.size())};
+}
+
 std::string Dispatcher::explain(std::span<const Operand> operands, Stage stage) {
   const std::shared_ptr<const Binding> binding = bind(operands);
   const Variant& variant = *binding->variant;

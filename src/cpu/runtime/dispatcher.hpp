@@ -15,6 +15,15 @@ plan::Target host_target();
 /// `tensor` as kernels take it: COO in compressed levels.
 Tensor as_operand(const Tensor& tensor);
 
+class StepRunner;
+
+/// What a `RepeatedCall` binds.
+struct LoneStep {
+  std::shared_ptr<const StepRunner> runner;  ///< null if the plan has several steps
+  const plan::Plan& plan;
+  Call call;
+};
+
 /// One program with its options: finds or makes the variant that suits each call, and runs it.
 class Dispatcher {
  public:
@@ -33,6 +42,8 @@ class Dispatcher {
   void prepare(std::span<const Operand> operands) { bind(operands); }
 
   std::string explain(std::span<const Operand> operands, Stage stage);
+
+  LoneStep lone_step(std::span<const Operand> operands);
 
  private:
   struct Variant;

@@ -17,6 +17,11 @@ class Sequence {
 
   [[nodiscard]] std::string explain(Call call, Stage stage) const;
 
+  /// Null unless there is exactly one step.
+  [[nodiscard]] const StepRunner* lone_runner() const {
+    return steps_.size() == 1 ? steps_[0].runner.get() : nullptr;
+  }
+
  private:
   struct Step {
     const plan::Step* step;

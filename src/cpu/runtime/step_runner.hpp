@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -29,6 +30,12 @@ struct Setting {
 using Outs = std::span<const Tensor* const>;
 using Results = std::span<std::optional<Tensor>>;
 
+/// A step that is set up for the shapes and strides of one call. It takes the address of each
+/// tensor's values, by the plan's number. One thread at a time may run it.
+using BoundStep = std::function<void(std::span<std::byte* const>)>;
+/// By the plan's number: where to keep the packed copies of a tensor that never changes, or null.
+using Stores = std::span<Repacked* const>;
+
 /// One step of a plan, of any kind. Several threads may run it at once.
 class StepRunner {
  public:
@@ -39,6 +46,11 @@ class StepRunner {
 
   /// Makes the step's results, in the order of `plan::results_of`.
   virtual void run(Call& call, Outs outs, Results results) const = 0;
+
+  /// Null if the step must be set up anew for each run.
+  [[nodiscard]] virtual BoundStep bind(const Call& /*call*/, Stores /*stores*/) const {
+    return nullptr;
+  }
 
   /// What this processor adds to the plan's words, or the step's code. Dense operands need no
   /// values, and others may be missing.
