@@ -12,10 +12,8 @@ constexpr int kPartBytes = 16;
 
 Value address_of(const Block& block, int line, const Value& along) {
   const std::size_t bytes = size_of(block.dtype);
-  const int run = block.run > 0 ? line / block.run : 0;
-  const Value start = block.has_neighbouring_lines
-                          ? ir::offset(block.lines[run], line - run * block.run, bytes)
-                          : block.lines[line];
+  const Value start =
+      block.has_neighbouring_lines ? ir::offset(block.lines[0], line, bytes) : block.lines[line];
   return ir::offset(start, along * block.stride, bytes);
 }
 

@@ -21,17 +21,9 @@ struct Block {
   Value stride = 1;
   /// Whether it holds words, with room for whole vectors. Its stride is then from step to step.
   bool is_packed = false;
-  /// If above 0, the lines are neighbours in runs of this many, and `lines` has each run's first.
-  int run = 0;
 
   static Block packed(const Method& method, const Value& first, const Value& width) {
     return {method.word(), {first}, true, width, true};
-  }
-
-  /// Packed panels of `width` lines side by side, so that a tile of few rows has enough sums to
-  /// fill the processor. `width` is a whole number of vectors.
-  static Block panels(const Method& method, std::vector<Value> firsts, int width) {
-    return {method.word(), std::move(firsts), true, width, true, width};
   }
 };
 

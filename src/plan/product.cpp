@@ -42,7 +42,7 @@ class ProductFinder {
     nest.assembly = product_.mask ? Assembly::SharedPattern : Assembly::Dense;
     nest.useful_entries = candidate.result.entries();
     nest.cycles = estimate(candidate.result);
-    candidate.cycles = nest.cycles + plan_.target.step_cycles;
+    candidate.cycles = (is_ready() ? 0 : nest.cycles) + plan_.target.step_cycles;
     if (goal_.format && *goal_.format != candidate.result.stored_format()) {
       candidate.cycles += conversion_cycles(candidate.result, *goal_.format);
     }
@@ -117,11 +117,21 @@ class ProductFinder {
     return !is_padded(product_.b) && (!is_padded(a) || fill.identical(Scalar(0).cast(a->dtype)));
   }
 
-  /// Whether a constant `b` should be packed ahead, which needs rows of `a` that run along memory.
+  /// Whether `b` need not be packed again at each run.
+  [[nodiscard]] bool keeps_b() const {
+    return plan_.target.repeats || is_whole_constant(plan_, product_.b);
+  }
+
+  /// Whether `b` should be packed ahead, which needs rows of `a` that run along memory.
   [[nodiscard]] bool packs_ahead() const {
     const int mode = plan_.tensors[product_.a->id].unit_mode;
-    return is_whole_constant(plan_, product_.b) && mode >= 0 &&
+    return keeps_b() && mode >= 0 &&
            !(product_.a->operands[mode]->free & IndexSet(product_.sum->indices)).empty();
+  }
+
+  /// Whether it is set up and packed before it runs. Even the smallest then beats plain loops.
+  [[nodiscard]] bool is_ready() const {
+    return plan_.target.repeats && product_.kind == Product::Kind::Windowed;
   }
 
   /// A piece that is stored first may be scaled by what reads it.
@@ -194,8 +204,9 @@ class ProductFinder {
       std::swap(product_.rows, product_.columns);
     }
     product_.kind = packs_ahead() ? Product::Kind::Windowed : Product::Kind::Dense;
-    // A vector is reused by nothing, so plain loops stream the matrix just as fast.
-    return std::min(rows, columns) >= 2;
+    // A vector is reused by nothing, so plain loops stream the matrix about as fast, and need no
+    // packed copy of it.
+    return is_ready() ? draft_.volume(product_.columns) >= 2 : std::min(rows, columns) >= 2;
   }
 
   [[nodiscard]] Storage result() const {
@@ -250,8 +261,7 @@ class ProductFinder {
     const double vectors = result.entries() * std::ceil(columns / lanes()) / columns;
     const double depth = draft_.volume(product_.sum->indices) * draft_.density(product_.a);
     const bool scatters = std::ranges::count(product_.columns, innermost_) == 0;
-    const bool is_packed =
-        product_.kind == Product::Kind::Windowed && is_whole_constant(plan_, product_.b);
+    const bool is_packed = product_.kind == Product::Kind::Windowed && keeps_b();
     const double read = draft_.volume(product_.a->free.items()) * draft_.density(product_.a) +
                         (is_packed ? 0 : draft_.volume(product_.b->free.items()));
     const double tile_vectors = rows * std::ceil(columns / lanes());

@@ -131,15 +131,18 @@ def random_case(kind, rng):
 
 SHAPES = {
     "least": (1, 1, 1, 1),
-    "one row over several slabs": (3, 1, 520, 150),
+    "one row and deep sums": (3, 1, 520, 150),
     "two rows": (4, 2, 7, 100),
     "three rows": (4, 3, 7, 70),
-    "uneven strips over several slabs": (2, 13, 530, 135),
-    "hoisted in parts": (29, 23, 5, 9, 1, 2),
+    "uneven tiles and deep sums": (2, 13, 530, 135),
+    "input products in uneven parts": (29, 23, 5, 9, 1, 2),
     "large batch": (3, 50, 19, 33, 2, 2),
-    "large batch over several slabs": (2, 49, 500, 70),
+    "large batch and deep sums": (2, 49, 500, 70),
     "several blocks of rows": (2, 300, 3, 20),
     "stack": (5, 4, 6, 17, 3),
+    "one channel": (4, 3, 1, 20, 1, 2),
+    "one unit": (4, 3, 20, 1, 2, 2),
+    "samples shared among threads": (15, 13, 9, 64, 2, 2),
     "no channels": (3, 2, 0, 5),
     "no steps": (0, 2, 3, 5, 2, 2),
     "no batch": (3, 0, 3, 5, 2, 2),
@@ -279,13 +282,35 @@ def test_saturated_gates_and_nan(kind, dtype):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+def test_a_stream_of_short_calls_matches_one_long_call(kind, threads):
+    case = Case(kind, 12, 2, 7, 40, 2)
+    layer, state, parts = case.layer(), case.joined(case.state), []
+    for x in np.split(case.x, [1, 2, 3, 6, 9, 10]):
+        y, state = layer(x, state)
+        parts.append(y)  # read only after later calls, which must leave it alone
+    results = [fb.tensor(np.concatenate(parts)), *case.split(state)]
+    for result, expected in zip(results, case.expected(), strict=True):
+        assert_close(result, expected, TOLERANCES[case.dtype])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_layers_of_one_shape_keep_their_own_weights(kind):
+    first, second = Case(kind, 3, 2, 40, 40), Case(kind, 3, 2, 40, 40)
+    second.weights = [[-array for array in arrays] for arrays in second.weights]
+    layers = [(case, case.layer()) for case in (first, second)]
+    for case, layer in 2 * layers:
+        assert_close(case.results(layer)[0], case.expected()[0], TOLERANCES[case.dtype])
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_concurrent_calls_give_the_same_bits(kind, threads):
     case = Case(kind, 6, 5, 40, 130)
     layer = case.layer()
 
     def run(_):
         tape = layer.record(case.x)
-        return tape.y.to_numpy().tobytes() + tape.backward(case.grad_y).x.to_numpy().tobytes()
+        results = layer(case.x)[0], tape.y, tape.backward(case.grad_y).x
+        return b"".join(result.to_numpy().tobytes() for result in results)
 
     with ThreadPoolExecutor(4) as pool:
         assert len(set(pool.map(run, range(12)))) == 1

@@ -4,6 +4,7 @@
 
 #include <list>
 
+#include "cpu/nest/bound_nest.hpp"
 #include "levels/sliced.hpp"
 #include "tensor/convert.hpp"
 
@@ -93,6 +94,10 @@ void NestStep::run(Call& call, Outs outs, Results results) const {
   for (const auto& [copy, original] : widened) {
     call.tensors[original.first] = original.second;
   }
+}
+
+BoundStep NestStep::bind(const Call& call, Stores /*stores*/) const {
+  return bind_nest(*runner_, call);
 }
 
 std::string NestStep::explain(Call& /*call*/, Stage stage) const {

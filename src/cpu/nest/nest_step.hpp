@@ -12,6 +12,7 @@ class NestStep final : public StepRunner {
   NestStep(const Setting& setting, const plan::Nest& nest, const Call& call);
 
   void run(Call& call, Outs outs, Results results) const override;
+  [[nodiscard]] BoundStep bind(const Call& call, Stores stores) const override;
   [[nodiscard]] std::string explain(Call& call, Stage stage) const override;
 
  private:

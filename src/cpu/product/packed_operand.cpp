@@ -8,20 +8,20 @@ namespace {
 
 using std::int64_t;
 
-constexpr int64_t kWordsPerThread = 1 << 15;
+constexpr int64_t kBytesPerThread = 1 << 17;
 
 }  // namespace
 
-PackedOperand::PackedOperand(const brgemm::Method& method, Columns columns, Taps taps,
+PackedOperand::PackedOperand(const brgemm::Method& method, Columns columns, DepthAxes depth,
                              std::vector<int64_t> items, int64_t blocks)
     : method_(method),
       columns_(std::move(columns)),
-      taps_(std::move(taps)),
+      depth_(std::move(depth)),
       items_(std::move(items)) {
-  columns_.packer.emplace(method, method.b, columns_.tiling.lanes, taps_.piece.strides[1]);
-  Axes all = taps_.taps;
-  all.insert(all.end(), taps_.pieces.begin(), taps_.pieces.end());
-  pieces_ = field_of(all, 1);
+  columns_.packer.emplace(method, method.b, columns_.tiling.lanes, depth_.segment.strides[1]);
+  Axes all = depth_.outer;
+  all.insert(all.end(), depth_.segments.begin(), depth_.segments.end());
+  segments_ = field_of(all, 1);
 
   const int64_t panels = columns_.panels();
   const auto make_block = [&](Arena& arena) {
@@ -30,51 +30,52 @@ PackedOperand::PackedOperand(const brgemm::Method& method, Columns columns, Taps
   Arena measure;
   make_block(measure);
   arena_ = Arena(measure.used() * blocks);
-  const int64_t steps = volume_of(taps_.taps) * (taps_.chunk / method.group);
+  const int64_t steps = volume_of(depth_.outer) * (depth_.block_depth / method.group);
   for (int64_t number = 0; number < blocks; ++number) {
-    Block& block = blocks_.emplace_back(Sweep{}, share_start(panels, number, blocks), chunk_words_);
+    Block& block =
+        blocks_.emplace_back(Sweep{}, share_start(panels, number, blocks), k_block_bytes_);
     PanelBlock& own = panels_.emplace_back(make_block(arena_));
     own.select(block.first_panel, share_start(panels, number + 1, blocks), steps, block.sweep);
-    chunk_words_ += block.words = own.words();
+    k_block_bytes_ += block.bytes = own.words() * static_cast<int64_t>(size_of(method.word()));
   }
 }
 
 std::string PackedOperand::signature() const {
   Key key;
   key << method_.group << method_.sum << columns_.tiling.lanes << columns_.tiling.width
-      << run_length(columns_.tiling) << taps_.chunk << taps_.run() << taps_.piece.extent
-      << taps_.piece.strides[1] << items_ << pieces_;
+      << run_length(columns_.tiling) << depth_.block_depth << depth_.inner()
+      << depth_.segment.extent << depth_.segment.strides[1] << items_ << segments_;
   for (const Axis& axis : columns_.axes) {
     key << axis.extent << axis.strides[kOperandField];
   }
   return std::string(key.bytes());
 }
 
-int64_t PackedOperand::place_of(int64_t item, int64_t chunk, int64_t block) const {
-  return ((item * taps_.chunks() + chunk) * chunk_words_ + blocks_[block].first_word) *
-         static_cast<int64_t>(size_of(method_.word()));
+int64_t PackedOperand::place_of(int64_t item, int64_t k_block, int64_t block) const {
+  return (item * depth_.blocks() + k_block) * k_block_bytes_ + blocks_[block].offset;
 }
 
 Tensor PackedOperand::pack(const std::byte* b) const {
-  const int64_t chunks = taps_.chunks();
+  const int64_t k_blocks = depth_.blocks();
   const int64_t count = std::ssize(blocks_);
-  const int64_t tasks = std::ssize(items_) * chunks * count;
-  Tensor words = Tensor::uninitialized(method_.word(), {tasks / count * chunk_words_});
+  const int64_t tasks = std::ssize(items_) * k_blocks * count;
+  Tensor packed = Tensor::uninitialized(DType::UInt8, {tasks / count * k_block_bytes_});
   const auto item_bytes = static_cast<int64_t>(size_of(method_.b));
-  const int64_t piece_steps = std::min(taps_.piece.extent, taps_.chunk) / method_.group;
-  parallel_for(tasks, words.nnz() < 2 * kWordsPerThread ? 1 : num_threads(),
-               [&](int64_t task, int) {
-                 const int64_t item = task / count / chunks;
-                 const int64_t chunk = task / count % chunks;
-                 const int64_t start = items_[item] + chunk * taps_.chunk * taps_.piece.strides[1];
-                 for (int64_t piece = 0; piece < std::ssize(pieces_); ++piece) {
-                   panels_[task % count].pack_into(
-                       words.values().data() + place_of(item, chunk, task % count),
-                       b + (start + pieces_[piece]) * item_bytes,
-                       std::min(taps_.piece.extent, taps_.depth_of(chunk)), piece * piece_steps);
-                 }
-               });
-  return words;
+  const int64_t segment_steps = std::min(depth_.segment.extent, depth_.block_depth) / method_.group;
+  parallel_for(
+      tasks, packed.nnz() < 2 * kBytesPerThread ? 1 : num_threads(), [&](int64_t task, int) {
+        const int64_t item = task / count / k_blocks;
+        const int64_t k_block = task / count % k_blocks;
+        const int64_t start =
+            items_[item] + k_block * depth_.block_depth * depth_.segment.strides[1];
+        for (int64_t segment = 0; segment < std::ssize(segments_); ++segment) {
+          panels_[task % count].pack_into(
+              packed.values().data() + place_of(item, k_block, task % count),
+              b + (start + segments_[segment]) * item_bytes,
+              std::min(depth_.segment.extent, depth_.depth_of(k_block)), segment * segment_steps);
+        }
+      });
+  return packed;
 }
 
 }  // namespace fibril::cpu

@@ -12,9 +12,10 @@ namespace {
 
 using std::int64_t;
 
-/// With fewer channels, a tap is too short to repay finding it. Margins let neighbouring taps join.
+/// With fewer channels, the loop over them is too short to repay its start. Margins of zeros let
+/// one loop take a whole row of the filter.
 constexpr int64_t kFewChannels = 16;
-constexpr int64_t kManyTaps = 256;
+constexpr int64_t kManyPairs = 256;
 /// Margins may make a copy this many times larger than its tensor, or as large as a small one.
 constexpr double kMostGrowth = 16;
 constexpr double kSmallCopy = 4096;
@@ -54,11 +55,11 @@ Staging::Staging(const plan::Plan& plan, const plan::Product& product, const Cal
   for (const int index : product.sum->indices) {
     depth = saturating_multiply(depth, extent_of(plan, call, index));
   }
-  has_many_taps_ = depth / channels.count > kManyTaps;
+  has_many_pairs_ = depth / channels.count > kManyPairs;
   // The sum of a gradient for weights runs over images, and not over channels.
   const bool reorders =
-      channels.mode >= 0 && !has_many_taps_ && stand_in_.pattern()->strides[channels.mode] != 1;
-  if (product.is_padded() && (channels.count < kFewChannels || has_many_taps_)) {
+      channels.mode >= 0 && !has_many_pairs_ && stand_in_.pattern()->strides[channels.mode] != 1;
+  if (product.is_padded() && (channels.count < kFewChannels || has_many_pairs_)) {
     add_margins(plan, *product.a, call);
   }
   if (!reorders && !has_margins() && dtype == product.a->dtype) {

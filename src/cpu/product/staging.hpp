@@ -13,11 +13,13 @@ class Staging {
   /// For `a` as items of `dtype`.
   Staging(const plan::Plan& plan, const plan::Product& product, const Call& call, DType dtype);
 
+  [[nodiscard]] bool copies() const { return copy_ != nullptr; }
+
   /// Whether the copy has zeros around it, so that no read is outside.
   [[nodiscard]] bool has_margins() const { return !margins_.empty(); }
 
-  /// Whether the sum has so many taps that a block of it should not hold them all.
-  [[nodiscard]] bool has_many_taps() const { return has_many_taps_; }
+  /// Whether the sum has so many terms for each channel that one block of k cannot hold them.
+  [[nodiscard]] bool has_many_pairs() const { return has_many_pairs_; }
 
   /// A tensor with the strides that `stage` gives, and no values.
   [[nodiscard]] const Tensor& stand_in() const { return stand_in_; }
@@ -37,7 +39,7 @@ class Staging {
   Tensor stand_in_;
   std::shared_ptr<const Pattern> copy_;  // null if there is none
   std::vector<Margin> margins_;
-  bool has_many_taps_ = false;
+  bool has_many_pairs_ = false;
 };
 
 }  // namespace fibril::cpu

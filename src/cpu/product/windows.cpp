@@ -11,18 +11,20 @@ namespace fibril::cpu {
 namespace {
 
 using std::int64_t;
-using TapSet = std::vector<std::uint64_t>;
+using ElementSet = std::vector<std::uint64_t>;
 
-/// Rows are reordered within runs of this many, so that a strip reads what its neighbours read.
+/// Rows are reordered within groups of this many, so that a row panel reads what its neighbours
+/// read.
 constexpr int64_t kReorderedRows = 1024;
-/// What a strip pays for each tap whatever its height, and for its epilogue, in taps of one row.
-constexpr double kStripShare = 0.25;
+/// What a row panel pays for each element whatever its height, and for its epilogue. The unit is
+/// the cost of one element for one row.
+constexpr double kElementOverhead = 0.25;
 constexpr double kEpilogue = 0.1;
 
 /// Rows whose windows hang over the edges alike.
 struct WindowKind {
-  TapSet taps;
-  /// 0 for rows that have every tap, and else one number for each side of each edge.
+  ElementSet elements;
+  /// 0 for rows that have every element, and else one number for each side of each edge.
   int side = 0;
 };
 
@@ -33,10 +35,10 @@ class Lister {
         height_(height),
         skips_(skips),
         rows_(volume_of(edges.rows)),
-        taps_(volume_of(edges.taps)),
-        shifts_(table_of(edges.taps)) {
-    for (auto first = shifts_.begin(); first != shifts_.end(); first += taps_) {
-      reaches_.push_back(std::ranges::minmax(std::span(first, taps_)));
+        elements_(volume_of(edges.elements)),
+        shifts_(table_of(edges.elements)) {
+    for (auto first = shifts_.begin(); first != shifts_.end(); first += elements_) {
+      reaches_.push_back(std::ranges::minmax(std::span(first, elements_)));
     }
   }
 
@@ -51,13 +53,14 @@ class Lister {
     }
     const std::vector<std::uint8_t> counts = cut();
     for (int64_t first = 0; first < rows_; first += counts[first]) {
-      add_strip(std::span(order_).subspan(first, counts[first]));
+      add_row_panel(std::span(order_).subspan(first, counts[first]));
     }
     return std::move(windows_);
   }
 
  private:
-  /// The least value of the row's part of a subscript that leaves it the same taps.
+  /// A row adds `value` to the subscript of one edge. All values that leave the same elements
+  /// inside the image get one representative.
   [[nodiscard]] int64_t representative(std::size_t edge, int64_t value) const {
     const auto [low, high] = reaches_[edge];
     const int64_t size = edges_.sizes[edge];
@@ -67,7 +70,8 @@ class Lister {
     return value + low >= 0 && value + high < size ? -low : value;
   }
 
-  /// A corner joins the side that follows it around the ring, so all four sides are equally long.
+  /// Which border of the image a window hangs over. Each corner counts as part of the next side
+  /// around, so that all four sides are equally long.
   [[nodiscard]] int side_of(std::span<const int64_t> values) const {
     int side = 0;
     for (int edge = 0; edge < std::ssize(values); ++edge) {
@@ -81,14 +85,14 @@ class Lister {
   }
 
   [[nodiscard]] WindowKind make_kind(std::span<const int64_t> values) const {
-    WindowKind kind{TapSet(ceil_divide(taps_, 64)), side_of(values)};
-    for (int64_t tap = 0; tap < taps_; ++tap) {
+    WindowKind kind{ElementSet(ceil_divide(elements_, 64)), side_of(values)};
+    for (int64_t element = 0; element < elements_; ++element) {
       bool is_inside = true;
       for (int64_t edge = 0; edge < std::ssize(values); ++edge) {
-        const int64_t coordinate = values[edge] + shifts_[edge * taps_ + tap];
+        const int64_t coordinate = values[edge] + shifts_[edge * elements_ + element];
         is_inside = is_inside && coordinate >= 0 && coordinate < edges_.sizes[edge];
       }
-      kind.taps[tap / 64] |= (is_inside ? std::uint64_t{1} : 0) << (tap % 64);
+      kind.elements[element / 64] |= (is_inside ? std::uint64_t{1} : 0) << (element % 64);
     }
     return kind;
   }
@@ -110,21 +114,22 @@ class Lister {
     }
   }
 
-  /// For each place in the order, the rows of the first strip of the cheapest cut from there on.
+  /// Cuts the ordered rows into panels at the least cost, by dynamic programming. Returns, for each
+  /// row, the height of the panel that would start there.
   [[nodiscard]] std::vector<std::uint8_t> cut() const {
     std::vector<std::uint8_t> counts(rows_);
     std::vector<double> costs(rows_ + 1);
-    TapSet all(kinds_[0].taps.size());
+    ElementSet all(kinds_[0].elements.size());
     for (int64_t first = rows_; first-- > 0;) {
       std::ranges::fill(all, 0);
       for (int count = 1; count <= std::min<int64_t>(height_, rows_ - first); ++count) {
-        const TapSet& own = kinds_[kind_of_[order_[first + count - 1]]].taps;
-        int taps = 0;
-        for (std::size_t word = 0; word < all.size(); ++word) {
-          taps += std::popcount(all[word] |= own[word]);
+        const ElementSet& own = kinds_[kind_of_[order_[first + count - 1]]].elements;
+        int elements = 0;
+        for (std::size_t at = 0; at < all.size(); ++at) {
+          elements += std::popcount(all[at] |= own[at]);
         }
-        const double cost = (std::max(count, height_ - 1) + kStripShare) *
-                                (static_cast<double>(skips_ ? taps : taps_) + kEpilogue) +
+        const double cost = (std::max(count, height_ - 1) + kElementOverhead) *
+                                (static_cast<double>(skips_ ? elements : elements_) + kEpilogue) +
                             costs[first + count];
         if (count == 1 || cost <= costs[first]) {
           costs[first] = cost;
@@ -135,7 +140,7 @@ class Lister {
     return counts;
   }
 
-  void add_strip(std::span<const int64_t> rows) {
+  void add_row_panel(std::span<const int64_t> rows) {
     const int64_t first_row = std::ssize(windows_.rows);
     std::vector<int> kinds(std::max<int64_t>(std::ssize(rows), height_ - 1));
     for (std::size_t row = 0; row < kinds.size(); ++row) {
@@ -145,36 +150,36 @@ class Lister {
     if (is_new) {
       batch->second = add_batch(kinds);
     }
-    windows_.strips.emplace_back(batch->second).row = first_row;
+    windows_.row_panels.emplace_back(batch->second).row = first_row;
   }
 
   Window add_batch(std::span<const int> kinds) {
-    const int64_t begin = std::ssize(windows_.taps);
-    for (int64_t tap = 0; tap < taps_; ++tap) {
+    const int64_t begin = std::ssize(windows_.elements);
+    for (int64_t element = 0; element < elements_; ++element) {
       std::uint64_t mask = 0;
       for (std::size_t row = 0; row < kinds.size(); ++row) {
-        mask |= (kinds_[kinds[row]].taps[tap / 64] >> (tap % 64) & 1) << row;
+        mask |= (kinds_[kinds[row]].elements[element / 64] >> (element % 64) & 1) << row;
       }
       if (mask != 0 || !skips_) {
-        windows_.taps.push_back(tap);
+        windows_.elements.push_back(element);
         windows_.masks.push_back(static_cast<int64_t>(mask));
         windows_.needs_masks = windows_.needs_masks || std::popcount(mask) < std::ssize(kinds);
       }
     }
-    return {begin, std::ssize(windows_.taps), 0, std::ssize(kinds)};
+    return {begin, std::ssize(windows_.elements), 0, std::ssize(kinds)};
   }
 
   const Edges& edges_;
   int height_;
   bool skips_;
   int64_t rows_;
-  int64_t taps_;
-  std::vector<int64_t> shifts_;  // each tap's part of each subscript
+  int64_t elements_;
+  std::vector<int64_t> shifts_;  // each element's part of each subscript
   std::vector<std::ranges::minmax_result<int64_t>> reaches_;
   std::vector<WindowKind> kinds_;
   std::vector<int> kind_of_;
   std::vector<int64_t> order_;
-  std::map<std::vector<int>, Window> batches_;  // by the kinds of a strip's rows
+  std::map<std::vector<int>, Window> batches_;  // by the kinds of a row panel's rows
   Windows windows_;
 };
 

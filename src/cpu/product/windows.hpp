@@ -1,7 +1,9 @@
-// The block lists of a product whose first operand is read through windows, as in a convolution.
+// Which rows share a tile, in a product whose first operand is read through windows.
 //
-// A *tap* is one pair of the batch. Where a window hangs over an edge of the operand, some taps
-// read only zeros. Rows that lack the same taps are put in one strip, which leaves those taps out.
+// In a convolution, a row is a pixel of the result, and each element of the filter is one pair of
+// the batch-reduce GEMM. Where a window hangs over an edge of the image, some elements meet only
+// zeros. Rows that lack the same elements are put in one *row panel*, which is the rows of a tile,
+// and its batch leaves those elements out.
 
 #pragma once
 
@@ -9,25 +11,26 @@
 
 namespace fibril::cpu {
 
-/// The subscripts that may leave their axes. Each is one field of `rows` plus that of `taps`.
+/// The subscripts that may leave their axes. Each is one field of `rows` plus that of `elements`.
 struct Edges {
   Axes rows;
-  Axes taps;
+  Axes elements;
   std::vector<std::int64_t> origins;
   std::vector<std::int64_t> sizes;
 };
 
 struct Windows {
-  /// Every row, strip after strip. A strip of too few rows repeats its last.
+  /// Every row, in the order of the row panels. A panel of too few rows repeats its last.
   std::vector<std::int64_t> rows;
-  std::vector<Window> strips;
-  // The batches of the strips, end to end: each pair's tap, and a bit for each row that has it.
-  std::vector<std::int64_t> taps;
+  std::vector<Window> row_panels;
+  // Their batches, end to end: each pair's element, and a bit for each row that has that element.
+  std::vector<std::int64_t> elements;
   std::vector<std::int64_t> masks;
   bool needs_masks = false;
 };
 
-/// Strips of `height` rows or one less. With `skips`, a tap that no row of a strip has is left out.
+/// Panels of `height` rows or one less. With `skips`, an element that no row of a panel has is left
+/// out of its batch.
 Windows list_windows(const Edges& edges, int height, bool skips);
 
 }  // namespace fibril::cpu

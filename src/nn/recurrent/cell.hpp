@@ -1,47 +1,24 @@
-// One direction of one layer, over a whole sequence.
+// One direction of one layer, over a whole sequence. It always goes from the first step to the
+// last, so the other direction is given its sequences reversed.
 
 #pragma once
 
-#include "base/lru_cache.hpp"
+#include "cpu/runtime/repacked.hpp"
 #include "fibril/nn/recurrent.hpp"
-#include "nn/recurrent/panels.hpp"
 
 namespace fibril::nn::recurrent {
 
-/// The weights that the backward pass multiplies by.
-struct TransposedWeights {
-  Panels input;
-  Panels state;
-};
+constexpr int gates_of(CellKind kind) {
+  return kind == CellKind::LSTM ? 4 : 3;
+}
 
-/// Packed weights, and the direction in which they go through time.
-class Cell {
- public:
-  /// The shapes of `weights` must fit each other.
-  Cell(CellKind cell_kind, DType dtype, const RecurrentWeights& weights, bool goes_back);
-
-  [[nodiscard]] DType dtype() const { return state.columns().dtype; }
-  [[nodiscard]] std::int64_t units() const { return state.columns().units; }
-
-  /// The time of a step, of `steps` in all.
-  [[nodiscard]] std::int64_t time_of(std::int64_t step, std::int64_t steps) const {
-    return is_reversed ? steps - 1 - step : step;
-  }
-
-  /// They are packed when first needed, so inference takes no memory for them.
-  [[nodiscard]] std::shared_ptr<const TransposedWeights> transposed_weights() const;
-
-  CellKind kind;
-  bool is_reversed;
-  bool has_input_bias;
-  bool has_state_bias;
-  Panels input;
-  Panels state;
-  Panels input_bias;  ///< an LSTM's has the state's added
-  Panels state_bias;
-
- private:
-  std::unique_ptr<LruCache<const TransposedWeights>> transposed_;
+/// What a cell applies to its input, or to its state.
+struct Projection {
+  Tensor weights;  ///< (gates * H, channels)
+  Tensor bias;     ///< zeros if none was given
+  bool has_bias;
+  /// The copies of `weights` that products have packed.
+  std::unique_ptr<cpu::Repacked> packed = std::make_unique<cpu::Repacked>();
 };
 
 /// A cell's state, or its gradient: matrices of (N, H). A GRU has no `c`.
@@ -50,31 +27,41 @@ struct State {
   std::optional<Tensor> c;
 };
 
-/// What a forward pass leaves for the backward one, beside its input and its output.
+/// A forward pass. Only a recorded one has `kept`, and every c in place of the last two.
 struct Trace {
-  Tensor first_h;
-  Tensor kept;              ///< (T, N, kKeptValues * H), by time
-  std::optional<Tensor> c;  ///< (T + 1, N, H), by step: the first is the initial one
+  Tensor x;
+  State states;                ///< (T + 1, N, H), from the initial one on
+  std::optional<Tensor> kept;  ///< (T, kKeptValues, N, H)
 };
 
-// In these, T and N are above 0, and the items of all operands are neighbours along the last mode.
+/// What a forward pass leaves for the backward one, by cell. Nobody else holds any of it.
+using History = std::vector<Trace>;
 
-/// Writes `y` of (T, N, H), and turns the initial `state` into the last.
-void run_forward(const Cell& cell, const Tensor& x, const Tensor& y, const State& state);
+/// In its calls, T and N are above 0, the items of all operands are neighbours along the last mode,
+/// and a `State` is contiguous.
+struct Cell {
+  /// Copies `weights`, whose shapes must fit each other.
+  Cell(CellKind cell_kind, DType dtype, const RecurrentWeights& weights);
 
-/// The same, for training.
-Trace record_forward(const Cell& cell, const Tensor& x, const Tensor& y, const State& state);
+  [[nodiscard]] DType dtype() const { return state.weights.dtype(); }
+  [[nodiscard]] std::int64_t units() const { return state.weights.shape()[1]; }
+  [[nodiscard]] std::int64_t channels() const { return input.weights.shape()[1]; }
 
-/// The gradients for the sums of the input's products and of the state's: (T * N, gates * H). An
-/// LSTM's are the same.
-struct SumGradients {
-  Tensor input;
-  Tensor state;
+  /// Each step's h. Turns `initial` into the last state. `history` may be null.
+  Tensor forward(const Tensor& x, const State& initial, History* history) const;
+
+  /// The gradients for the weights. Turns the gradient for the last state into that for the initial
+  /// one, and replaces `grad_x`, of (T * N, C), by its sum with the gradient for the input.
+  RecurrentWeights backward(const Trace& trace, const Tensor& grad_y, const State& grad_state,
+                            Tensor& grad_x) const;
+
+  CellKind kind;
+  Projection input;  ///< an LSTM's bias has the state's added
+  Projection state;
+
+ private:
+  struct Spare;
+  std::shared_ptr<Spare> spare_;
 };
-
-/// `before` has the h that each time started from. Turns the gradient for the last state into that
-/// for the initial one.
-SumGradients run_backward(const Cell& cell, const Trace& trace, const Tensor& before,
-                          const Tensor& grad_y, const State& grad_state);
 
 }  // namespace fibril::nn::recurrent

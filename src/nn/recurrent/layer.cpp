@@ -6,7 +6,7 @@
 
 #include "base/fail.hpp"
 #include "nn/operands.hpp"
-#include "nn/recurrent/gates.hpp"
+#include "nn/recurrent/sequences.hpp"
 #include "nn/recurrent/stack.hpp"
 #include "tensor/dense.hpp"
 
@@ -73,9 +73,7 @@ std::shared_ptr<const Stack> make_stack(CellKind kind, std::span<const Recurrent
   auto stack = std::make_shared<Stack>(kind, directions);
   stack->cells.reserve(all.size());
   for (const RecurrentWeights& weights : all) {
-    const bool is_reversed = stack->cells.size() % directions == 1;
-    stack->cells.emplace_back(kind, is_double ? DType::Float64 : DType::Float32, weights,
-                              is_reversed);
+    stack->cells.emplace_back(kind, is_double ? DType::Float64 : DType::Float32, weights);
   }
   return stack;
 }
@@ -85,7 +83,7 @@ class Call {
  public:
   Call(const Stack& stack, Shape input)
       : stack_(stack), layer_(layer_name(stack.kind)), input_(std::move(input)) {
-    const std::int64_t channels = stack.cells[0].input.depth();
+    const std::int64_t channels = stack.cells[0].channels();
     if (input_.size() < 2 || input_.size() > 3 || input_.back() != channels) {
       refuse_shape(layer_, "the input", input_, "w_ih",
                    {recurrent::gates_of(stack.kind) * stack.units(), channels},
@@ -119,7 +117,7 @@ class Call {
   }
 
   [[nodiscard]] Tensor result(const Tensor& tensor) const {
-    return has_batch() ? tensor : recurrent::without_unit_mode(tensor, kBatchMode);
+    return has_batch() ? tensor : recurrent::pick(tensor, 0, kBatchMode);
   }
 
   [[nodiscard]] RecurrentState result(const State& state) const {

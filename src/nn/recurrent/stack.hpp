@@ -16,12 +16,6 @@ struct Stack {
   [[nodiscard]] std::int64_t layers() const { return std::ssize(cells) / directions; }
 };
 
-/// What a forward pass leaves for the backward one. Nobody else holds any of it.
-struct History {
-  std::vector<Tensor> sequences;  ///< the input, and each layer's output
-  std::vector<Trace> traces;      ///< by cell
-};
-
 // Here the operands have the stack's type and fitting shapes, with a batch mode, and their items
 // are neighbours along the last mode. A `State` has all cells: (layers * directions, N, H).
 

@@ -1,0 +1,40 @@
+#include "nn/recurrent/sequences.hpp"
+
+#include "base/arithmetic.hpp"
+#include "nn/operands.hpp"
+
+namespace fibril::nn::recurrent {
+
+Buffer values_from(const Tensor& tensor, std::int64_t coordinate, int mode) {
+  const Buffer& values = tensor.values();
+  const auto item_bytes = static_cast<std::int64_t>(size_of(tensor.dtype()));
+  return {values.data() + coordinate * strides_of(tensor)[mode] * item_bytes, values.bytes(),
+          values.owner()};
+}
+
+Tensor pick(const Tensor& tensor, std::int64_t coordinate, int mode) {
+  Shape shape = tensor.shape();
+  Shape strides = strides_of(tensor);
+  shape.erase(shape.begin() + mode);
+  strides.erase(strides.begin() + mode);
+  return Tensor::view(tensor.dtype(), std::move(shape), values_from(tensor, coordinate, mode),
+                      std::move(strides));
+}
+
+Tensor reversed(const Tensor& tensor) {
+  Shape strides = strides_of(tensor);
+  strides[0] = -strides[0];
+  return Tensor::view(tensor.dtype(), tensor.shape(), values_from(tensor, tensor.shape()[0] - 1, 0),
+                      std::move(strides));
+}
+
+Tensor as_matrix(const Tensor& sequence) {
+  const Shape& shape = sequence.shape();
+  return reshape(sequence, {shape[0] * shape[1], shape[2]});
+}
+
+Tensor zeros(DType dtype, const Shape& shape) {
+  return Tensor::view(dtype, shape, Buffer::zeroed(saturating_product(shape), size_of(dtype)));
+}
+
+}  // namespace fibril::nn::recurrent
