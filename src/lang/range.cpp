@@ -1,7 +1,6 @@
 #include "lang/range.hpp"
 
 #include <algorithm>
-#include <optional>
 
 #include "base/arithmetic.hpp"
 
@@ -18,38 +17,11 @@ Range over_corners(const Range& a, const Range& b, const Function& function) {
   return {low, high};
 }
 
-/// Before wrapping. Operands fit int64, so nothing here overflows.
-std::optional<Range> exact_range(Op op, const Range& a, const Range& b) {
-  const auto when = [](bool holds, const auto& make) {
-    return holds ? std::optional<Range>(make()) : std::nullopt;
-  };
-  const auto corners = [&](const auto& function) {
-    return [&] { return over_corners(a, b, function); };
-  };
-  const bool is_count = b.is_within({0, 62});
-  switch (op) {
-    case Op::Cast: return a;
-    case Op::Add: return Range{a.low + b.low, a.high + b.high};
-    case Op::Subtract: return Range{a.low - b.high, a.high - b.low};
-    case Op::Negate: return Range{-a.high, -a.low};
-    case Op::Abs: return Range{std::max({a.low, -a.high, Wide{0}}), std::max(a.high, -a.low)};
-    case Op::Multiply: return over_corners(a, b, [](Wide x, Wide y) { return x * y; });
-    case Op::Min: return Range{std::min(a.low, b.low), std::min(a.high, b.high)};
-    case Op::Max: return Range{std::max(a.low, b.low), std::max(a.high, b.high)};
-    case Op::ShiftLeft:
-      return when(is_count, corners([](Wide x, Wide y) { return x * (Wide{1} << y); }));
-    case Op::ShiftRight: return when(is_count, corners([](Wide x, Wide y) { return x >> y; }));
-    case Op::FloorDivide:
-      return when(b.low > 0, corners([](Wide x, Wide y) { return floor_divide(x, y); }));
-    case Op::Modulo: return when(b.low > 0, [&] { return Range{0, b.high - 1}; });
-    case Op::And:
-      return when(a.low >= 0 || b.low >= 0, [&] {
-        return Range{0, std::min(a.low >= 0 ? a.high : b.high, b.low >= 0 ? b.high : a.high)};
-      });
-    case Op::Or:
-    case Op::Xor: return when(a.low >= 0 && b.low >= 0, [&] { return Range{0, a.high + b.high}; });
-    default: return std::nullopt;
-  }
+/// Of a divisor above 0. Within one period of a fixed one, the remainder rises with `a`.
+Range range_of_remainder(const Range& a, const Range& b) {
+  const Wide whole = floor_divide(a.low, b.low) * b.low;
+  return b.low == b.high && a.high - whole < b.low ? Range{a.low - whole, a.high - whole}
+                                                   : Range{0, b.high - 1};
 }
 
 /// Of a comparison or of logic: whether it must hold, and whether it may.
@@ -95,6 +67,39 @@ Range range_of(const Scalar& value) {
 
 Range unite(const Range& a, const Range& b) {
   return {std::min(a.low, b.low), std::max(a.high, b.high)};
+}
+
+std::optional<Range> exact_range(Op op, const Range& a, const Range& b) {
+  const auto when = [](bool holds, const auto& make) {
+    return holds ? std::optional<Range>(make()) : std::nullopt;
+  };
+  const auto corners = [&](const auto& function) {
+    return [&] { return over_corners(a, b, function); };
+  };
+  const bool is_count = b.is_within({0, 62});
+  switch (op) {
+    case Op::Cast: return a;
+    case Op::Add: return Range{a.low + b.low, a.high + b.high};
+    case Op::Subtract: return Range{a.low - b.high, a.high - b.low};
+    case Op::Negate: return Range{-a.high, -a.low};
+    case Op::Abs: return Range{std::max({a.low, -a.high, Wide{0}}), std::max(a.high, -a.low)};
+    case Op::Multiply: return over_corners(a, b, [](Wide x, Wide y) { return x * y; });
+    case Op::Min: return Range{std::min(a.low, b.low), std::min(a.high, b.high)};
+    case Op::Max: return Range{std::max(a.low, b.low), std::max(a.high, b.high)};
+    case Op::ShiftLeft:
+      return when(is_count, corners([](Wide x, Wide y) { return x * (Wide{1} << y); }));
+    case Op::ShiftRight: return when(is_count, corners([](Wide x, Wide y) { return x >> y; }));
+    case Op::FloorDivide:
+      return when(b.low > 0, corners([](Wide x, Wide y) { return floor_divide(x, y); }));
+    case Op::Modulo: return when(b.low > 0, [&] { return range_of_remainder(a, b); });
+    case Op::And:
+      return when(a.low >= 0 || b.low >= 0, [&] {
+        return Range{0, std::min(a.low >= 0 ? a.high : b.high, b.low >= 0 ? b.high : a.high)};
+      });
+    case Op::Or:
+    case Op::Xor: return when(a.low >= 0 && b.low >= 0, [&] { return Range{0, a.high + b.high}; });
+    default: return std::nullopt;
+  }
 }
 
 Range range_of(Op op, DType dtype, std::span<const Range> operands) {

@@ -4,6 +4,7 @@
 // lanes give the same result, and that a mask is closed over a whole tile.
 
 #include <compare>
+#include <optional>
 #include <span>
 
 #include "base/op.hpp"
@@ -28,6 +29,9 @@ Range range_of(const Scalar& value);
 
 /// The least range that holds both.
 Range unite(const Range& a, const Range& b);
+
+/// Of `op` on integers that fit int64, before it wraps, if that is known. A unary `op` ignores `b`.
+std::optional<Range> exact_range(Op op, const Range& a, const Range& b);
 
 /// Of `op` on integers, with a result of type `dtype` that may wrap.
 Range range_of(Op op, DType dtype, std::span<const Range> operands);

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.hpp"
 #include "lang/interpreter.hpp"
+#include "lang/unroller.hpp"
 
 namespace fibril::cpu::stencil {
 
@@ -13,9 +14,7 @@ Constants::Constants(const lang::Program& program, const lang::Checked& checked)
     bool reads_constants = true;
     visit(statement.body, [&](const lang::Expr& node) {
       reads_constants = reads_constants && (node->kind != lang::Kind::Access || has(node->id));
-      for (const int index : node->indices) {
-        terms = saturating_multiply(terms, checked.extents[index]);
-      }
+      terms = saturating_multiply(terms, terms_of(*node, checked.extents));
     });
     if (reads_constants && terms <= kMostTableEntries) {
       places_[statement.tensor] = own_.statements.size();

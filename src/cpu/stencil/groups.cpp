@@ -83,11 +83,7 @@ class Grouper {
     const std::size_t sides = long_modes(checked.shapes[statement.tensor]).size();
     bool fits = !statement.body->scans && (sides == 1 || sides == 2);
     visit(statement.body, [&](const Expr& node) {
-      std::int64_t terms = 1;
-      for (const int index : node->indices) {
-        terms = saturating_multiply(terms, checked.extents[index]);
-      }
-      fits = fits && terms <= kMostTerms &&
+      fits = fits && terms_of(*node, checked.extents) <= kMostTerms &&
              (node->kind != lang::Kind::Access || !checked.tensors[node->id].sparse);
     });
     return fits;

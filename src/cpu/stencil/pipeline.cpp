@@ -16,11 +16,7 @@ bool has_filter_bank(const Source& source) {
   const lang::Checked& checked = source.checked;
   bool found = false;
   const auto see = [&](const Expr& sum) {
-    std::int64_t terms = 1;
-    for (const int index : sum->indices) {
-      terms = saturating_multiply(terms, checked.extents[index]);
-    }
-    if (!is_reduce(sum, Op::Add) || terms <= kMostChannels) {
+    if (!is_reduce(sum, Op::Add) || terms_of(*sum, checked.extents) <= kMostChannels) {
       return;
     }
     for (Expr factor : flatten(sum->operands[0], Op::Multiply)) {

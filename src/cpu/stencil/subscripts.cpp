@@ -1,7 +1,6 @@
 #include "cpu/stencil/subscripts.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "base/arithmetic.hpp"
@@ -17,63 +16,29 @@ std::optional<Subscript> bounded(Axis axis, std::int64_t step, std::int64_t firs
   return Subscript{step == 0 ? Axis::None : axis, step, first};
 }
 
-std::optional<Subscript> divide(Op op, const Subscript& a, std::int64_t divisor,
-                                const Offset& room) {
-  if (divisor <= 0) {
-    return std::nullopt;
-  }
-  if (const std::int64_t factor = divisor / std::gcd(divisor, a.step); factor > 1) {
-    if (factor <= (a.axis == Axis::Row ? room.row : room.column)) {
-      throw CellTooSmall{a.axis, factor};
-    }
-    return std::nullopt;
-  }
-  const std::int64_t quotient = floor_divide(a.first, divisor);
-  return op == Op::FloorDivide ? bounded(a.axis, a.step / divisor, quotient)
-                               : bounded(Axis::None, 0, a.first - quotient * divisor);
-}
-
-std::optional<Subscript> combine(Op op, const Subscript& a, const Subscript& b,
-                                 const Offset& room) {
-  const Axis axis = a.axis == Axis::None ? b.axis : a.axis;
-  const bool has_one_axis = b.axis == Axis::None || b.axis == axis;
-  const std::int64_t divisor = b.axis == Axis::None ? b.first : 0;
-  switch (op) {
-    case Op::Add:
-      return has_one_axis ? bounded(axis, a.step + b.step, a.first + b.first) : std::nullopt;
-    case Op::Subtract:
-      return has_one_axis ? bounded(axis, a.step - b.step, a.first - b.first) : std::nullopt;
-    case Op::Negate: return bounded(axis, -a.step, -a.first);
-    case Op::Multiply:
-      return a.step * b.step == 0
-                 ? bounded(axis, a.step * b.first + b.step * a.first, a.first * b.first)
-                 : std::nullopt;
-    case Op::FloorDivide:
-    case Op::Modulo: return divide(op, a, divisor, room);
-    case Op::And:
-      return divisor > 0 && std::has_single_bit(static_cast<std::uint64_t>(divisor + 1))
-                 ? divide(Op::Modulo, a, divisor + 1, room)
-                 : std::nullopt;
-    default: return std::nullopt;
-  }
-}
-
 }  // namespace
 
-std::optional<Subscript> Scope::affine(const Expr& expr) const {
-  if (expr->dtype != DType::Int64) {
-    return std::nullopt;
+lang::Affine as_affine(const Subscript& subscript) {
+  return lang::Affine::variable(subscript.axis == Axis::Row ? 0 : 1) * subscript.step +
+         lang::Affine{subscript.first};
+}
+
+std::optional<Subscript> as_subscript(const lang::Affine& affine, const Offset& room) {
+  if (affine.quotients.empty()) {
+    const Offset step{affine.factor(0), affine.factor(1)};
+    return step.row != 0 && step.column != 0 ? std::nullopt
+                                             : bounded(step.row != 0 ? Axis::Row : Axis::Column,
+                                                       step.row + step.column, affine.constant);
   }
-  switch (expr->kind) {
-    case lang::Kind::Literal: return bounded(Axis::None, 0, expr->value.as_integer());
-    case lang::Kind::Index: return indices.at(expr->id);
-    case lang::Kind::Extent: return bounded(Axis::None, 0, (*extents)[expr->id]);
-    case lang::Kind::Call: break;
-    default: return std::nullopt;
+  const lang::Quotient& quotient =
+      *std::ranges::max_element(affine.quotients, {}, &lang::Quotient::divisor);
+  if (const std::optional<Subscript> dividend = as_subscript(quotient.dividend, room)) {
+    const std::int64_t factor = quotient.divisor / std::gcd(quotient.divisor, dividend->step);
+    if (factor <= (dividend->axis == Axis::Row ? room.row : room.column)) {
+      throw CellTooSmall{dividend->axis, factor};
+    }
   }
-  const std::optional<Subscript> a = affine(expr->operands.front());
-  const std::optional<Subscript> b = a && expr->operands.size() > 1 ? affine(expr->operands[1]) : a;
-  return a && b ? combine(expr->op, *a, *b, room) : std::nullopt;
+  return std::nullopt;
 }
 
 Offset along(Axis axis, std::int64_t cells) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/stencil/pipeline.hpp"
+#include "lang/affine.hpp"
 
 namespace fibril::cpu::stencil {
 
@@ -20,15 +21,12 @@ struct CellTooSmall {
   std::int64_t factor;
 };
 
-/// What the indices stand for while a statement is unrolled.
-struct Scope {
-  std::map<int, Subscript> indices;
-  const std::vector<std::int64_t>* extents = nullptr;
-  Offset room;  ///< the factors by which cells may still grow
+/// With the cell's row as variable 0, and its column as variable 1.
+lang::Affine as_affine(const Subscript& subscript);
 
-  /// `expr` as a rising function of one axis, or as a constant. May throw `CellTooSmall`.
-  [[nodiscard]] std::optional<Subscript> affine(const Expr& expr) const;
-};
+/// `affine`, if it is a rising function of one axis or a constant. Throws `CellTooSmall` if cells
+/// that grow by up to the factors in `room` would take a quotient out of it.
+std::optional<Subscript> as_subscript(const lang::Affine& affine, const Offset& room = {});
 
 /// The offset along `axis` alone.
 Offset along(Axis axis, std::int64_t cells);

@@ -1,7 +1,6 @@
 #include "cpu/stencil/unroll.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <set>
 
 #include "base/arithmetic.hpp"
@@ -9,6 +8,7 @@
 namespace fibril::cpu::stencil {
 namespace {
 
+using lang::Bindings;
 using lang::Fit;
 using lang::Kind;
 using Subscripts = std::vector<Subscript>;
@@ -35,10 +35,11 @@ void each_entry(Subscripts& subscripts, std::span<const int> modes, const Shape&
   own.first = 0;
 }
 
-class Unroller {
+class PlaneUnroller final : lang::Unroller<Ref> {
  public:
-  Unroller(Source& source, const Offset& cell)
-      : source_(source),
+  PlaneUnroller(Source& source, const Offset& cell)
+      : Unroller(source.checked.extents, kMostSteps, kMostDepth),
+        source_(source),
         checked_(source.checked),
         cell_(cell),
         graph_(pipeline_.graph),
@@ -127,7 +128,6 @@ class Unroller {
   }
 
   Ref entry(int tensor, Subscripts subscripts) {
-    require(++steps_ <= kMostSteps);
     const Offset shift = remove_shift(subscripts);
     const auto key = std::pair(tensor, subscripts);
     if (!entries_.contains(key)) {
@@ -175,93 +175,90 @@ class Unroller {
     const lang::Statement& statement =
         checked_.statements[source_.program.tensors[tensor].statement];
     first_use_.emplace(tensor, subscripts);
-    Scope scope{{}, &checked_.extents, {kLongestCell / cell_.row, kLongestCell / cell_.column}};
-    for (std::size_t mode = 0; mode < subscripts.size(); ++mode) {
-      scope.indices[statement.indices[mode]] = subscripts[mode];
-    }
-    return evaluate(statement.body, scope);
+    std::vector<lang::Affine> places(subscripts.size());
+    std::ranges::transform(subscripts, places.begin(), as_affine);
+    return evaluate_at(statement.body, statement.indices, places);
   }
 
-  Ref evaluate(const Expr& expr, Scope& scope) {
-    require(++steps_ <= kMostSteps && ++depth_ <= kMostDepth && !is_complex(expr->dtype));
-    const Ref value = evaluate_kind(expr, scope);
+  Ref evaluate(const Expr& expr, Bindings& bindings) override {
+    require(!is_complex(expr->dtype));
+    const Ref value = Unroller::evaluate(expr, bindings);
     require(graph_[value].height <= kMostDepth);
-    --depth_;
     return value;
   }
 
-  Ref evaluate_kind(const Expr& expr, Scope& scope) {
-    switch (expr->kind) {
-      case Kind::Literal: return graph_.literal(expr->value);
-      case Kind::Index:
-        return leaves_.coordinate(scope.indices.at(expr->id), checked_.extents[expr->id]);
-      case Kind::Extent: {
-        const std::int64_t extent = checked_.extents[expr->id];
-        return extent <= kLargestLiteralExtent ? graph_.literal(extent) : leaves_.size(extent);
-      }
-      case Kind::Access: return access(*expr, scope);
-      case Kind::Call: return call(expr, scope);
-      case Kind::Reduce: return reduce(*expr, scope);
-      default: throw Unsuitable();
+  [[noreturn]] void give_up() const override { throw Unsuitable(); }
+
+  [[nodiscard]] std::optional<Scalar> constant_of(const Ref& plane) const override {
+    return graph_.constant(plane);
+  }
+
+  /// Asks for cells up to `longest` entries long, if that makes `expr` a subscript.
+  [[nodiscard]] std::optional<Subscript> subscript_of(const Expr& expr, const Bindings& bindings,
+                                                      std::int64_t longest) const {
+    try {
+      const auto value = evaluate_indices(expr, bindings, extents_, true);
+      return value ? as_subscript(value->affine, {longest / cell_.row, longest / cell_.column})
+                   : std::nullopt;
+    } catch (const Error&) {
+      return std::nullopt;  // its coefficients are too large
     }
   }
 
-  Ref access(const lang::Node& node, Scope& scope) {
+  std::optional<Ref> leaf(const Expr& expr, const Bindings& bindings) override {
+    switch (expr->kind) {
+      case Kind::Literal: return graph_.literal(expr->value);
+      case Kind::Index:
+        return leaves_.coordinate(*as_subscript(bindings.at(expr->id)), extents_[expr->id]);
+      case Kind::Extent: {
+        const std::int64_t extent = extents_[expr->id];
+        return extent <= kLargestLiteralExtent ? graph_.literal(extent) : leaves_.size(extent);
+      }
+      case Kind::Call: break;
+      case Kind::Access:
+      case Kind::Reduce: return std::nullopt;
+      default: throw Unsuitable();
+    }
+    // A remainder is a constant if the cell is a whole period. A long one is cheaper to compute.
+    const std::optional<Subscript> phase = expr->op == Op::Modulo || expr->op == Op::And
+                                               ? subscript_of(expr, bindings, kMostChannels)
+                                               : std::nullopt;
+    return phase ? std::optional(graph_.literal(phase->first)) : std::nullopt;
+  }
+
+  Ref access(const lang::Node& node, Bindings& bindings) override {
     Subscripts subscripts;
     for (std::size_t mode = 0; mode < node.operands.size(); ++mode) {
       const Expr& operand = node.operands[mode];
       if (node.fits[mode] == Fit::Lookup) {
-        const Range range = graph_[evaluate(operand, scope)].range;
+        const Range range = graph_[evaluate(operand, bindings)].range;
         require(range.is_within({0, checked_.shapes[node.id][mode] - 1}));
         if (range.low == range.high) {
           subscripts.push_back({.first = static_cast<std::int64_t>(range.low)});
         }
-      } else if (const std::optional<Subscript> subscript = scope.affine(operand)) {
+      } else if (const auto subscript = subscript_of(operand, bindings, kLongestCell)) {
         subscripts.push_back(*subscript);
       }
     }
-    if (subscripts.size() == node.operands.size()) {
-      return entry(node.id, std::move(subscripts));
-    }
-    std::vector<Ref> values;
-    values.reserve(node.operands.size());
-    for (const Expr& operand : node.operands) {
-      values.push_back(evaluate(operand, scope));
-    }
-    return leaves_.lookup(node.id, values);
+    return subscripts.size() == node.operands.size()
+               ? entry(node.id, std::move(subscripts))
+               : leaves_.lookup(node.id, evaluate_operands(node, bindings));
   }
 
-  Ref call(const Expr& expr, Scope& scope) {
-    if (expr->op == Op::Modulo || expr->op == Op::And) {
-      Scope modest = scope;  // a long period is cheaper to compute than to unroll
-      modest.room = {std::min(scope.room.row, kMostChannels / cell_.row),
-                     std::min(scope.room.column, kMostChannels / cell_.column)};
-      if (const std::optional<Subscript> phase = modest.affine(expr)) {
-        return graph_.literal(phase->first);
-      }
-    }
-    std::vector<Ref> operands{evaluate(expr->operands[0], scope)};
-    if (const std::optional<Scalar> test = graph_.constant(operands[0]);
-        test && expr->op == Op::Where) {
-      return evaluate(expr->operands[test->is_zero() ? 2 : 1], scope);
-    }
-    for (const Expr& operand : std::span(expr->operands).subspan(1)) {
-      operands.push_back(evaluate(operand, scope));
-    }
-    if (fails_itself(*expr)) {
-      require(expr->op != Op::Narrow);
+  Ref call(const lang::Node& node, const std::vector<Ref>& operands) override {
+    if (fails_itself(node)) {
+      require(node.op != Op::Narrow);
       const Range right = graph_[operands.back()].range;
-      require(expr->op == Op::Power ? right.low >= 0 : right.low > 0 || right.high < 0);
+      require(node.op == Op::Power ? right.low >= 0 : right.low > 0 || right.high < 0);
     }
-    return graph_.call(expr->op, expr->dtype, operands);
+    return graph_.call(node.op, node.dtype, operands);
   }
 
-  Term weighted(const Expr& expr, Scope& scope) {
+  Term weighted(const Expr& expr, Bindings& bindings) {
     if (!is_call(expr, Op::Multiply)) {
-      return {1, evaluate(expr, scope)};
+      return {1, evaluate(expr, bindings)};
     }
-    const std::vector factors{evaluate(expr->operands[0], scope),
-                              evaluate(expr->operands[1], scope)};
+    const std::vector<Ref> factors = evaluate_operands(*expr, bindings);
     for (const int side : {0, 1}) {
       if (const std::optional<Scalar> weight = graph_.constant(factors[side])) {
         return {*weight, factors[1 - side]};
@@ -271,29 +268,23 @@ class Unroller {
   }
 
   /// Only sums of integers are regrouped: floats are combined in the interpreter's order.
-  Ref reduce(const lang::Node& node, Scope& scope) {
-    std::int64_t count = 1;
-    for (const int index : node.indices) {
-      count = saturating_multiply(count, checked_.extents[index]);
-    }
-    require(count <= kMostTerms);
+  Ref reduce(const Expr& expr, Bindings& bindings) override {
+    const lang::Node& node = *expr;
+    require(terms_of(node, extents_) <= kMostTerms);
     const bool is_exact = !is_inexact(node.dtype);
     const bool regroups = node.op == Op::Add && is_integer(node.dtype);
     std::vector<Term> terms;
     Ref total = graph_.literal(identity_of(node.op, node.dtype));
-    for (std::int64_t term = 0; term < count; ++term) {
-      std::int64_t rest = term;
-      for (const int index : std::views::reverse(node.indices)) {
-        scope.indices[index] = {.first = rest % checked_.extents[index]};
-        rest /= checked_.extents[index];
-      }
+    bool is_first = true;
+    for_each_term(node.indices, bindings, [&] {
       if (regroups) {
-        terms.push_back(weighted(node.operands[0], scope));
-        continue;
+        terms.push_back(weighted(node.operands[0], bindings));
+        return;
       }
-      const Ref value = evaluate(node.operands[0], scope);
-      total = term == 0 && is_exact ? value : graph_.call(node.op, node.dtype, {total, value});
-    }
+      const Ref value = evaluate(node.operands[0], bindings);
+      const bool starts = std::exchange(is_first, false) && is_exact;
+      total = starts ? value : graph_.call(node.op, node.dtype, {total, value});
+    });
     return regroups ? graph_.sum(node.dtype, terms) : total;
   }
 
@@ -306,8 +297,6 @@ class Unroller {
   std::set<std::pair<int, std::size_t>> padded_;  // tensors and modes
   std::map<std::pair<int, Subscripts>, Ref> entries_;
   std::map<int, Subscripts> first_use_;  // by tensor
-  int steps_ = 0;
-  int depth_ = 0;
 };
 
 }  // namespace
@@ -323,7 +312,7 @@ std::vector<int> long_modes(const Shape& shape) {
 }
 
 Pipeline unroll(Source& source, const std::vector<int>& outputs, const Offset& cell) {
-  return Unroller(source, cell).run(outputs);
+  return PlaneUnroller(source, cell).run(outputs);
 }
 
 }  // namespace fibril::cpu::stencil

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/stencil/leaves.hpp"
+#include "lang/unroller.hpp"
 
 namespace fibril::cpu::stencil {
 

@@ -16,7 +16,7 @@ Value bit(const Operand& operand) {
 Operand Value::followed() const {
   Operand read = operand;
   if (fits_words(range)) {
-    read.reading.view = Reading::of_word(kSignedWords.holds(range)).view;
+    read.reading.view = Reading::of_word(range.is_within(kSignedWords)).view;
   }
   return read;
 }
@@ -28,7 +28,7 @@ bool tracks(const Value& a, const Value& b) {
 Value constant(const Scalar& value) {
   const Word bits = is_inexact(value.dtype()) ? word_of_number(value, word_type(value.dtype()))
                                               : value.as_integer();
-  return {value.dtype(), word(bits), {value.as_real(), value.as_real()}, false, value};
+  return {value.dtype(), word(bits), range_of(value), false, value};
 }
 
 Value shifted(Value value, const Shift& shift) {
@@ -85,7 +85,7 @@ Value Builder::whole(Value value, const Range& among) {
 }
 
 Value Builder::compare(Condition condition, const Value& a, const Value& b) {
-  const bool is_signed = sign_for(hull(a.range, b.range), "what is compared");
+  const bool is_signed = sign_for(unite(a.range, b.range), "what is compared");
   return bit(add({.instruction = {Opcode::Sbc, is_signed, condition},
                   .operands = {as_word(a).operand, as_word(b).operand, word(0), word(1)}}));
 }
@@ -112,7 +112,7 @@ Value Builder::choose(const Value& condition, const Value& chosen, const Value& 
            .operands = {operand(chosen), operand(otherwise), word(0), as_bit(condition)}});
   return {.dtype = chosen.dtype,
           .operand = choice,
-          .range = hull(chosen.range, otherwise.range),
+          .range = unite(chosen.range, otherwise.range),
           .tracking = {is_tracked}};
 }
 

@@ -7,7 +7,7 @@
 
 #include "fibril/scalar.hpp"
 #include "onyx/dense/graph.hpp"
-#include "onyx/dense/range.hpp"
+#include "onyx/dense/word_range.hpp"
 
 namespace fibril::onyx::dense {
 

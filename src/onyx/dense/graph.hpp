@@ -4,10 +4,12 @@
 
 #include <stdexcept>
 
+#include "lang/affine.hpp"
 #include "onyx/chip/shadow.hpp"
-#include "onyx/dense/affine.hpp"
 
 namespace fibril::onyx::dense {
+
+using lang::Affine;
 
 inline constexpr int kMostLoops = 16;
 inline constexpr int kNone = -1;

@@ -281,7 +281,7 @@ DType type_of_words(const PlannedTensor& tensor) {
   if (is_inexact(tensor.dtype)) {
     return DType::BFloat16;
   }
-  return kSignedWords.holds(tensor.range) ? DType::Int16 : DType::UInt16;
+  return tensor.range.is_within(kSignedWords) ? DType::Int16 : DType::UInt16;
 }
 
 StageRun run_stage(const Chip& chip, Plan& plan, const Stage& stage, StaticMachine& machine,

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "base/arithmetic.hpp"
 #include "base/fail.hpp"
@@ -13,7 +12,9 @@ namespace fibril::onyx::dense {
 namespace {
 
 constexpr int kWordBits = 16;
-constexpr Range kAnything{-0x1p100, 0x1p100};
+constexpr Range kAnything{-(__int128{1} << 100), __int128{1} << 100};
+/// A longer shift gives the same range, once that has wrapped.
+constexpr int kLongestShift = 62;
 /// A higher power of anything but 0 and 1 wraps many times over.
 constexpr int kHighestPower = 16;
 
@@ -21,10 +22,21 @@ bool is(const Value& value, double number) {
   return value.known && value.known->as_real() == number;
 }
 
+/// Before it wraps. Only the product of two uint64 could pass 128 bits.
+Range range_after(Op op, const Range& a, const Range& b) {
+  const bool overflows = op == Op::Multiply && std::min(a.high, b.high) > kMaxInt64;
+  return overflows ? kAnything : lang::exact_range(op, a, b).value_or(kAnything);
+}
+
+Range shifted_right(const Range& range, int count) {
+  const int most = std::min(count, kLongestShift);
+  return range_after(Op::ShiftRight, range, {most, most});
+}
+
 /// The shortest two's complement that holds both.
 Range bits_of(const Range& a, const Range& b) {
-  const Range both = hull(a, b);
-  double top = 1;
+  const Range both = unite(a, b);
+  __int128 top = 1;
   while (top <= both.high || -top > both.low) {
     top *= 2;
   }
@@ -54,12 +66,13 @@ class Integers {
       case Op::Or: return emit(Basic::Or, a, b, bits_of(a.range, b.range));
       case Op::Xor: return emit(Basic::Xor, a, b, bits_of(a.range, b.range));
       case Op::Invert:
-        return dtype_ == DType::Bool ? emit(Basic::Xor, a, constant(1), {0, 1})
-                                     : emit(Basic::Not, a, {}, -a.range + Range{-1, -1});
+        return dtype_ == DType::Bool
+                   ? emit(Basic::Xor, a, constant(1), {0, 1})
+                   : emit(Basic::Not, a, {}, range_after(Op::Subtract, {-1, -1}, a.range));
       case Op::ShiftLeft: return shift_left(a, builder_.whole(b));
       case Op::ShiftRight: return shift_right(a, builder_.whole(b));
-      case Op::FloorDivide: return quotient(a, positive_literal(op, b, kUnsignedWords.high));
-      case Op::Modulo: return remainder(a, positive_literal(op, b, kUnsignedWords.high));
+      case Op::FloorDivide: return quotient(a, positive_literal(op, b, UINT16_MAX));
+      case Op::Modulo: return remainder(a, positive_literal(op, b, UINT16_MAX));
       case Op::Power: return power(a, positive_literal(op, b, kHighestPower));
       case Op::Imag: return constant(Scalar(0).cast(dtype_));
       default: return a;  // floor, ceil, conj and real
@@ -67,8 +80,8 @@ class Integers {
   }
 
  private:
-  static int positive_literal(Op op, const Value& value, double most) {
-    if (!value.known || !Range{1, most}.holds(value.range)) {
+  static int positive_literal(Op op, const Value& value, int most) {
+    if (!value.known || !value.range.is_within(Range{1, most})) {
       fail(ErrorKind::Value,
            "on integers, a PE has '{}' only by a constant from 1 to {}; look the result up in a "
            "table instead",
@@ -110,7 +123,7 @@ class Integers {
     const bool keeps_high_half = size_of(dtype_) >= size_of(a.dtype) && is_inside(a.range, dtype_);
     result.factors = keeps_high_half ? a.factors : nullptr;
     // A shadow is right modulo the size of its type, and that of a word may not be extended.
-    const bool unwraps = size_of(dtype_) > size_of(a.dtype) && a.range.holds(range_of(a.dtype));
+    const bool unwraps = size_of(dtype_) > size_of(a.dtype) && range_of(a.dtype).is_within(a.range);
     result.tracking.is_tracked = a.tracking.is_tracked && !fits_words(a.range) && !unwraps;
     return result;
   }
@@ -119,12 +132,12 @@ class Integers {
     if (is(a, 0) || is(b, 0)) {
       return is(a, 0) ? b : a;
     }
-    return emit(Basic::Add, a, b, a.range + b.range);
+    return emit(Basic::Add, a, b, range_after(Op::Add, a.range, b.range));
   }
 
   /// Of what a PE can subtract, only a product cannot come second. Its constant is negated instead.
   Value subtract(const Value& a, const Value& b) {
-    const Range range = a.range + -b.range;
+    const Range range = range_after(Op::Subtract, a.range, b.range);
     if (b.operand.node != kNone && !is(a, 0)) {
       const Node& node = builder_.graph.nodes[b.operand.node];
       if (node.basic == Basic::Mul && node.operands[1].node == kNone) {
@@ -149,9 +162,9 @@ class Integers {
     if (is(b, 0) || is(b, 1)) {
       return is(b, 0) ? b : a;
     }
-    Range range = a.range * b.range;
-    if (a.operand == b.operand && kSignedWords.holds(hull(a.range, b.range))) {
-      range.low = std::max(range.low, 0.0);  // of a square
+    Range range = range_after(Op::Multiply, a.range, b.range);
+    if (a.operand == b.operand && unite(a.range, b.range).is_within(kSignedWords)) {
+      range.low = std::max<__int128>(range.low, 0);  // of a square
     }
     Value product = emit(Basic::Mul, a, b, range);
     if (size_of(dtype_) > sizeof(Word) || is_inside(range, dtype_)) {
@@ -179,16 +192,15 @@ class Integers {
         return takes_a ? a : b;
       }
     }
-    const Range both = hull(a.range, b.range);
+    const Range both = unite(a.range, b.range);
     a = builder_.whole(a, both);
     b = builder_.whole(b, both);
-    const bool is_signed = sign_for(hull(a.range, b.range), "an operand of min or max");
-    const auto pick = [&](double x, double y) { return is_min ? std::min(x, y) : std::max(x, y); };
-    const Range range{pick(a.range.low, b.range.low), pick(a.range.high, b.range.high)};
+    const bool is_signed = sign_for(unite(a.range, b.range), "an operand of min or max");
+    const Range range = range_after(is_min ? Op::Min : Op::Max, a.range, b.range);
     const Node inner = a.operand.node == kNone ? Node() : builder_.graph.nodes[a.operand.node];
     if (is_min && b.known && inner.basic == Basic::Max && inner.operands[1].node == kNone &&
         inner.instruction.is_signed == is_signed &&
-        inner.operands[1].constant == static_cast<Word>(std::lround(a.range.low))) {
+        inner.operands[1].constant == static_cast<Word>(a.range.low)) {
       // A clamp is the same either way round, and MINMAX takes the minimum first.
       const Operand least = builder_.add(Basic::Min, shifted(inner.operands[0], a.operand.shift),
                                          b.operand, is_signed);
@@ -207,16 +219,13 @@ class Integers {
   }
 
   Value mask(const Value& a, const Value& b) {
-    Range range = bits_of(a.range, b.range);
-    for (const Range& side : {a.range, b.range}) {
-      range = side.low >= 0 ? Range{0, std::min(range.high, side.high)} : range;
-    }
-    return emit(Basic::And, a, b, range);
+    return emit(Basic::And, a, b,
+                lang::exact_range(Op::And, a.range, b.range).value_or(bits_of(a.range, b.range)));
   }
 
   /// A negative count shifts everything out, as a large one does.
   static int count_of(const Value& count) {
-    return Range{0, 63}.holds(count.range) ? static_cast<int>(count.range.low) : 64;
+    return count.range.is_within(Range{0, 63}) ? static_cast<int>(count.range.low) : 64;
   }
 
   Value shift_left(const Value& a, const Value& b) {
@@ -224,8 +233,9 @@ class Integers {
       sign_for(b.range, "the count of a shift");
       return emit(Basic::Shl, a, b, kAnything);
     }
-    const double factor = std::ldexp(1.0, count_of(b));
-    return emit(Basic::Shl, a, constant(count_of(b)), a.range * Range{factor, factor});
+    const int most = std::min(count_of(b), kLongestShift);
+    return emit(Basic::Shl, a, constant(count_of(b)),
+                range_after(Op::ShiftLeft, a.range, {most, most}));
   }
 
   Value shift_right(const Value& a, const Value& b) {
@@ -234,7 +244,7 @@ class Integers {
     }
     sign_for(b.range, "the count of a shift");
     const Value all = builder_.whole(a);
-    return emit(Basic::Shr, all, b, hull(all.range, {}),
+    return emit(Basic::Shr, all, b, unite(all.range, {}),
                 sign_for(all.range, "what is shifted right"));
   }
 
@@ -249,33 +259,32 @@ class Integers {
       return shift_product(a, count);
     }
     const Value all = builder_.whole(a);
-    return emit(Basic::Shr, all, constant(count), floor_divide(all.range, std::ldexp(1.0, count)),
+    return emit(Basic::Shr, all, constant(count), shifted_right(all.range, count),
                 sign_for(all.range, "what is shifted right"));
   }
 
   Value shift_product(const Value& product, int count) {
     const auto& [left, right] = *product.factors;
-    const Value a = builder_.whole(left, hull(left.range, right.range));
-    const Value b = builder_.whole(right, hull(left.range, right.range));
+    const Value a = builder_.whole(left, unite(left.range, right.range));
+    const Value b = builder_.whole(right, unite(left.range, right.range));
     const bool is_whole = fits_words(left.range) && fits_words(right.range);
-    const Range exact = is_whole ? product.range : a.range * b.range;
-    const bool is_signed = sign_for(hull(a.range, b.range), "a factor of a shifted product");
-    const Range middle = floor_divide(exact, 0x1p8);
-    if (count == 8 || (count > 8 && count < kWordBits && kSignedWords.holds(middle))) {
+    const Range exact = is_whole ? product.range : range_after(Op::Multiply, a.range, b.range);
+    const bool is_signed = sign_for(unite(a.range, b.range), "a factor of a shifted product");
+    const Range middle = shifted_right(exact, 8);
+    if (count == 8 || (count > 8 && count < kWordBits && middle.is_within(kSignedWords))) {
       return shift_right(emit(Basic::MulMid, a, b, middle, is_signed), count - 8);
     }
-    const Value high = emit(Basic::MulHigh, a, b, floor_divide(exact, 0x1p16), is_signed);
+    const Value high = emit(Basic::MulHigh, a, b, shifted_right(exact, kWordBits), is_signed);
     if (count >= kWordBits) {
       return shift_right(high, count - kWordBits);
     }
     const Operand upper = builder_.add(Basic::Mul, high.operand, word(1 << (kWordBits - count)));
     const Operand lower = builder_.add(Basic::Shr, product.operand, word(count), false);
-    return wrap(builder_.add(Basic::Add, upper, lower),
-                floor_divide(exact, std::ldexp(1.0, count)));
+    return wrap(builder_.add(Basic::Add, upper, lower), shifted_right(exact, count));
   }
 
   /// By a reciprocal, as in Granlund and Montgomery (1994), for x from 0 to `most`.
-  Operand unsigned_quotient(const Operand& x, double most, int divisor) {
+  Operand unsigned_quotient(const Operand& x, __int128 most, int divisor) {
     const auto shift = [&](const Operand& operand, int count) {
       return count == 0 ? operand : builder_.add(Basic::Shr, operand, word(count), false);
     };
@@ -300,7 +309,7 @@ class Integers {
     }
     const Value a = builder_.whole(dividend);
     sign_for(a.range, "what is divided");
-    const Range range = floor_divide(a.range, divisor);
+    const Range range = range_after(Op::FloorDivide, a.range, {divisor, divisor});
     if (a.range.low >= 0) {
       return wrap(unsigned_quotient(a.operand, a.range.high, divisor), range);
     }
@@ -316,7 +325,7 @@ class Integers {
       return mask(a, constant(divisor - 1));
     }
     const Operand whole = builder_.add(Basic::Mul, quotient(a, divisor).operand, word(-divisor));
-    return wrap(builder_.add(Basic::Add, whole, a.operand), {0, divisor - 1.0});
+    return wrap(builder_.add(Basic::Add, whole, a.operand), {0, divisor - 1});
   }
 
   Builder& builder_;
@@ -336,13 +345,14 @@ std::optional<unsigned> table_of(Op op) {
 Value compare(Builder& builder, Op op, Value a, Value b) {
   if ((a.range.high < b.range.low || b.range.high < a.range.low) && !a.tracking.is_checked &&
       !b.tracking.is_checked) {
-    return constant(*apply(op, DType::Bool, std::array<Scalar, 2>{a.range.low, b.range.low}));
+    return constant(
+        *apply(op, DType::Bool, std::array<Scalar, 2>{a.range.low < b.range.low ? -1 : 1, 0}));
   }
-  const Range both = hull(a.range, b.range);
+  const Range both = unite(a.range, b.range);
   a = builder.whole(a, both);
   b = builder.whole(b, both);
   const bool a_is_signed = sign_for(a.range, "what is compared");
-  if (sign_for(b.range, "what is compared") == a_is_signed || hull(a.range, b.range).low >= 0) {
+  if (sign_for(b.range, "what is compared") == a_is_signed || unite(a.range, b.range).low >= 0) {
     return builder.compare(condition_of(op), a, b);
   }
   // One side may be negative, and the other may have its top bit set.

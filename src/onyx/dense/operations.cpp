@@ -69,7 +69,8 @@ class Floats {
 /// A float saturates in an integer, and F2INT would wrap.
 Value truncate(Builder& builder, const Value& value, DType result) {
   const Range range = range_of(result);
-  if (!kSignedWords.holds(range)) {
+  const auto high = static_cast<double>(range.high);
+  if (!range.is_within(kSignedWords)) {
     fail(ErrorKind::Value, "a PE converts floats only to int16 and bytes, not to {}",
          name_of(result));
   }
@@ -77,11 +78,11 @@ Value truncate(Builder& builder, const Value& value, DType result) {
     return apply(builder, op, dtype,
                  std::array{operand, constant(Scalar(bound).cast(value.dtype))});
   };
-  const Value held = beside(Op::Max, value.dtype, value, range.low);
+  const Value held = beside(Op::Max, value.dtype, value, static_cast<double>(range.low));
   const Value whole{
       result, builder.add({.instruction = {Opcode::F2Int}, .operands = {held.operand}}), range};
-  return builder.choose(beside(Op::Greater, DType::Bool, held, std::min(range.high, kLargestWhole)),
-                        constant(Scalar(range.high).cast(result)), whole);
+  return builder.choose(beside(Op::Greater, DType::Bool, held, std::min(high, kLargestWhole)),
+                        constant(Scalar(high).cast(result)), whole);
 }
 
 Value fold(Op op, DType result, std::span<const Value> operands) {
@@ -147,16 +148,16 @@ Value look_up(Builder& builder, const Tensor& table, const Scalar& fill,
   for (std::size_t axis = 0; axis < subscripts.size(); ++axis) {
     const Range& range = subscripts[axis].range;
     const std::int64_t size = table.shape()[axis];
-    if (Range{0, size - 1.0}.holds(range)) {
+    if (range.is_within(Range{0, size - 1})) {
       continue;
     }
     if (subscripts[axis].known && fits[axis] != lang::Fit::Lookup) {
       return constant(fill);
     }
     throw TooWide(ErrorKind::Value,
-                  fmt::format("a subscript may be anything from {:.0f} to {:.0f}, and its table "
+                  fmt::format("a subscript may be anything from {} to {}, and its table "
                               "has {} entries; a ROM cannot report that, so clamp it",
-                              range.low + 0.0, range.high + 0.0, size));
+                              range.low, range.high, size));
   }
   std::vector<Value> entries;
   Shape place;
@@ -170,7 +171,7 @@ Value look_up(Builder& builder, const Tensor& table, const Scalar& fill,
   Range range = entries[0].range;
   for (const Value& entry : entries) {
     words.push_back(entry.operand.constant);
-    range = hull(range, entry.range);
+    range = unite(range, entry.range);
   }
   return {.dtype = table.dtype(),
           .operand = builder.add_rom(std::move(words), address_of(builder, subscripts)),
@@ -201,7 +202,8 @@ Value add_to_total(Builder& builder, Op op, const Operand& total, const Value& p
   const bool is_sum = op == Op::Add;
   const Basic basic = is_sum ? Basic::Add : (op == Op::Or ? Basic::Or : Basic::Mul);
   builder.graph.identity = basic == Basic::Mul ? 1 : 0;
-  const Range sum = hull(part.range, {}) * Range{passes, passes};
+  const auto count = static_cast<std::int64_t>(std::min(passes, 0x1p62));
+  const Range sum = *lang::exact_range(Op::Multiply, unite(part.range, {}), {count, count});
   return {.dtype = dtype,
           .operand = builder.add(basic, total, is_wide(dtype) ? part.followed() : part.operand),
           .range = is_sum && is_inside(sum, dtype) ? sum : range_of(dtype),

@@ -19,7 +19,7 @@ void require(bool holds) {
 
 void check(const Affine& affine, std::size_t variables) {
   require(affine.factors.size() <= variables);
-  for (const Quotient& quotient : affine.quotients) {
+  for (const lang::Quotient& quotient : affine.quotients) {
     require(quotient.divisor > 0);
     check(quotient.dividend, variables);
   }

@@ -7,13 +7,15 @@
 
 #include "base/op.hpp"
 #include "fibril/tensor.hpp"
+#include "lang/affine.hpp"
 #include "onyx/chip/controller.hpp"
 #include "onyx/chip/fabric.hpp"
 #include "onyx/chip/shadow.hpp"
-#include "onyx/dense/affine.hpp"
-#include "onyx/dense/range.hpp"
+#include "onyx/dense/word_range.hpp"
 
 namespace fibril::onyx::dense {
+
+using lang::Affine;
 
 /// A box of a tensor's entries in a tile of the global buffer.
 struct Window {

@@ -27,11 +27,11 @@ void bind(PlannedTensor& planned, const Tensor& given) {
          "for these operands",
          planned.name);
   }
-  if (is_integer(planned.dtype) && !planned.range.holds(range_of(planned.dtype))) {
-    if (const Range range = measure_range(given); !planned.range.holds(range)) {
+  if (is_integer(planned.dtype) && !range_of(planned.dtype).is_within(planned.range)) {
+    if (const Range range = measure_range(given); !range.is_within(planned.range)) {
       fail(ErrorKind::Value,
-           "{} has values from {:.0f} to {:.0f}, and the bitstream is exact only from {:.0f} to "
-           "{:.0f}; compile the program for these operands",
+           "{} has values from {} to {}, and the bitstream is exact only from {} to "
+           "{}; compile the program for these operands",
            planned.name, range.low, range.high, planned.range.low, planned.range.high);
     }
   }

@@ -61,7 +61,7 @@ std::optional<Window> by_subscripts(const Read& read, const Box& box) {
                                          std::gcd<int64_t, int64_t>);
     subscripts[mode] =
         Affine::variable(static_cast<int>(forms.size())) * step + Affine{own.constant};
-    forms.push_back(divide({.factors = own.factors}, std::max<int64_t>(step, 1)));
+    forms.push_back(divide(Affine{.factors = own.factors}, std::max<int64_t>(step, 1)));
   }
   Window window = window_over(forms, box, 1);
   window.tensor = read.tensor;

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "lang/interpreter.hpp"
 #include "lang/print.hpp"
+#include "lang/unroller.hpp"
 
 namespace fibril::onyx::dense {
 namespace {
@@ -30,19 +31,22 @@ std::int64_t count_terms(const Expr& expr, std::span<const std::int64_t> extents
   for (const Expr& operand : expr->reduces ? expr->operands : std::vector<Expr>()) {
     terms = std::max(terms, count_terms(operand, extents));
   }
-  for (const int index : expr->indices) {
-    terms = saturating_multiply(terms, extents[index]);
-  }
-  return terms;
+  return saturating_multiply(terms, terms_of(*expr, extents));
 }
 
 Range measure_range(const Tensor& tensor) {
-  const Tensor numbers = tensor.as_type(DType::Float64).to_dense();
-  Range range{tensor.fill().as_real(), tensor.fill().as_real()};
-  for (const double number : numbers.values().as<double>().first(numbers.nnz())) {
-    range = hull(range, {number, number});
+  if (is_inexact(tensor.dtype())) {
+    return range_of(tensor.dtype());
   }
-  return range;
+  // A saved plan has its ranges as doubles, so they are measured as doubles too.
+  const Tensor numbers = tensor.as_type(DType::Float64).to_dense();
+  double low = tensor.fill().as_real();
+  double high = low;
+  for (const double number : numbers.values().as<double>().first(numbers.nnz())) {
+    low = std::min(low, number);
+    high = std::max(high, number);
+  }
+  return {static_cast<__int128>(low), static_cast<__int128>(high)};
 }
 
 Tensors::Tensors(const Chip& chip, const lang::Program& program, const lang::Checked& checked,

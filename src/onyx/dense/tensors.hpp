@@ -8,7 +8,7 @@
 
 #include "lang/check.hpp"
 #include "onyx/chip/chip.hpp"
-#include "onyx/dense/range.hpp"
+#include "onyx/dense/word_range.hpp"
 
 namespace fibril::onyx::dense {
 

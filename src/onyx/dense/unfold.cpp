@@ -1,16 +1,18 @@
 #include "onyx/dense/unfold.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/fail.hpp"
+#include "lang/unroller.hpp"
 #include "onyx/chip/area.hpp"
-#include "onyx/dense/indices.hpp"
 #include "onyx/dense/operations.hpp"
 #include "onyx/flow/words.hpp"
 
 namespace fibril::onyx::dense {
 namespace {
 
+using lang::Bindings;
 using lang::Expr;
 using lang::Kind;
 using Role = Loop::Role;
@@ -22,13 +24,30 @@ constexpr int kNodesForPe = 8;
 /// Constants leave no nodes, so the work of folding them has a limit of its own.
 constexpr int kMostSteps = 1 << 18;
 constexpr int kDeepestNesting = 1500;
+/// A longer period takes too many lanes. The host then lays the stream out, word by word.
+constexpr std::int64_t kLongestPeriod = 8;
 
-class Unfolder {
+/// Raises each loop's period to an unroll that would take the loop out of the quotients.
+void note_periods(const Affine& affine, std::int64_t divisor, std::span<int> periods) {
+  for (int loop = 0; loop < std::ssize(periods); ++loop) {
+    const std::int64_t own = divisor / std::gcd(affine.factor(loop), divisor);
+    const std::int64_t period = std::lcm<std::int64_t>(periods[loop], own);
+    periods[loop] = period <= kLongestPeriod ? static_cast<int>(period) : periods[loop];
+  }
+  for (const lang::Quotient& quotient : affine.quotients) {
+    if (quotient.divisor <= kLongestPeriod && divisor <= kLongestPeriod) {
+      const std::int64_t outer = divisor / std::gcd(quotient.factor, divisor);
+      note_periods(quotient.dividend, outer * quotient.divisor, periods);
+    }
+  }
+}
+
+class Unfolder final : lang::Unroller<Value> {
  public:
   Unfolder(const Chip& chip, Tensors& tensors, int tensor, const Nest& nest, Require require)
-      : chip_(chip),
+      : Unroller(tensors.checked.extents, kMostSteps, kDeepestNesting),
+        chip_(chip),
         tensors_(tensors),
-        extents_(tensors.checked.extents),
         nest_(nest),
         require_(require),
         name_(tensors.variables[tensor].name),
@@ -49,7 +68,7 @@ class Unfolder {
       builder_.scope = {name_, ++scopes_};
       Value value = nest_.reduction ? accumulate(bindings) : evaluate(nest_.body, bindings);
       value = builder_.as_word(value);
-      range = hull(range.value_or(value.range), value.range);
+      range = unite(range.value_or(value.range), value.range);
       tracking.is_tracked |= value.tracking.is_tracked;
       tracking.is_checked |= value.tracking.is_checked;
       is_followed &= value.is_followed();
@@ -106,45 +125,38 @@ class Unfolder {
     return add_to_total(builder_, op, builder_.add(total), part, nest_.iterations(Role::Passes));
   }
 
-  Value evaluate(const Expr& expr, Bindings& bindings) {
+  Value evaluate(const Expr& expr, Bindings& bindings) override {
     require_supply(std::ssize(builder_.graph.nodes) / kNodesForPe, pes_, "PE tiles or more");
-    if (++steps_ > kMostSteps || ++depth_ > kDeepestNesting) {
-      throw DoesNotFit("it is too large to unroll");
-    }
-    Value value = evaluate_node(expr, bindings);
-    --depth_;
+    Value value = Unroller::evaluate(expr, bindings);
     has_floats_ |= is_inexact(value.dtype) && !value.known;
     return value;
   }
 
-  Value evaluate_node(const Expr& expr, Bindings& bindings) {
+  [[noreturn]] void give_up() const override { throw DoesNotFit("it is too large to unroll"); }
+
+  [[nodiscard]] std::optional<Scalar> constant_of(const Value& value) const override {
+    return value.known;
+  }
+
+  std::optional<Value> leaf(const Expr& expr, const Bindings& bindings) override {
     if (expr->kind == Kind::Literal || expr->kind == Kind::Extent) {
       return at(*expr, [&] {
         return constant(expr->kind == Kind::Literal ? expr->value : Scalar(extents_[expr->id]));
       });
     }
-    if (const std::optional<IndexValue> own = evaluate_indices(expr, bindings, extents_)) {
+    if (const auto own = evaluate_indices(expr, bindings, extents_)) {
       Value value =
           own->affine.is_constant() ? constant(own->affine.constant) : read(kNone, {own->affine});
       value.range = value.known ? value.range : own->range;
       return value;
     }
-    switch (expr->kind) {
-      case Kind::Access: return access(*expr, bindings);
-      case Kind::Call: return call(*expr, bindings);
-      case Kind::Reduce: return reduce(expr, bindings);
-      default: refuse(*expr, "a static schedule has no scans or recurrences");
+    if (expr->kind != Kind::Access && expr->kind != Kind::Call && expr->kind != Kind::Reduce) {
+      refuse(*expr, "a static schedule has no scans or recurrences");
     }
+    return std::nullopt;
   }
 
-  Value call(const lang::Node& node, Bindings& bindings) {
-    std::vector<Value> operands;
-    for (const Expr& operand : node.operands) {
-      operands.push_back(evaluate(operand, bindings));
-      if (node.op == Op::Where && operands[0].known) {
-        return evaluate(node.operands[operands[0].known->is_zero() ? 2 : 1], bindings);
-      }
-    }
+  Value call(const lang::Node& node, const std::vector<Value>& operands) override {
     Value value = at(node, [&] { return apply(builder_, node.op, node.dtype, operands); });
     value.tracking.is_tracked |= starts_tracking(node) && fits_words(value.range);
     return value;
@@ -158,38 +170,34 @@ class Unfolder {
             (is_wide(node.dtype) && is_in_sum && tensors_.proof == Proof::Checks));
   }
 
-  Value reduce(const Expr& expr, Bindings& bindings) {
+  Value reduce(const Expr& expr, Bindings& bindings) override {
     if (const std::int64_t terms = count_terms(expr, extents_); terms > kMostTerms) {
       throw DoesNotFit(fmt::format("a reduction of {} terms needs a stage of its own", terms));
     }
     std::optional<Value> total;
     ++reductions_;
-    add_terms(expr, 0, bindings, total);
+    add_terms(expr, bindings, total);
     --reductions_;
     return total.value_or(constant(identity_of(expr->op, expr->dtype)));
   }
 
   /// Nested reductions make one chain.
-  void add_terms(const Expr& expr, std::size_t bound, Bindings& bindings,
-                 std::optional<Value>& total) {
+  void add_terms(const Expr& expr, Bindings& bindings, std::optional<Value>& total) {
     const Expr& body = expr->operands[0];
-    if (bound < expr->indices.size()) {
-      for (std::int64_t term = 0; term < extents_[expr->indices[bound]]; ++term) {
-        bindings[expr->indices[bound]] = {term};
-        add_terms(expr, bound + 1, bindings, total);
+    for_each_term(expr->indices, bindings, [&] {
+      if (is_reduce(body, expr->op)) {
+        add_terms(body, bindings, total);
+      } else {
+        const Value term = evaluate(body, bindings);
+        total = at(*expr, [&] { return combine(expr->op, expr->dtype, total, term); });
       }
-    } else if (is_reduce(body, expr->op)) {
-      add_terms(body, 0, bindings, total);
-    } else {
-      const Value term = evaluate(body, bindings);
-      total = at(*expr, [&] { return combine(expr->op, expr->dtype, total, term); });
-    }
+    });
   }
 
-  Value access(const lang::Node& node, Bindings& bindings) {
+  Value access(const lang::Node& node, Bindings& bindings) override {
     std::vector<Affine> subscripts;
     for (const Expr& operand : node.operands) {
-      if (std::optional<IndexValue> own = evaluate_indices(operand, bindings, extents_)) {
+      if (auto own = evaluate_indices(operand, bindings, extents_)) {
         subscripts.push_back(std::move(own->affine));
       }
     }
@@ -204,11 +212,7 @@ class Unfolder {
                                "a table, and all that it comes from, may have {} entries",
                                variable.name, chip_.mem.bytes / 2));
     }
-    std::vector<Value> places;
-    places.reserve(node.operands.size());
-    for (const Expr& operand : node.operands) {
-      places.push_back(evaluate(operand, bindings));
-    }
+    const std::vector<Value> places = evaluate_operands(node, bindings);
     folded_.insert(node.id);
     const Tensor& table = tensors_.values(node.id);
     return at(node, [&] { return look_up(builder_, table, variable.fill, places, node.fits); });
@@ -225,10 +229,10 @@ class Unfolder {
       Affine& subscript = *std::ranges::find_if(subscripts, uses);
       const std::int64_t step = subscript.factor(loop);
       const bool is_linear = std::ranges::none_of(
-          subscript.quotients, [&](const Quotient& own) { return own.dividend.uses(loop); });
+          subscript.quotients, [&](const auto& own) { return own.dividend.uses(loop); });
       if (is_linear) {
-        const std::int64_t steps = fibril::floor_divide(subscript.constant, step);
-        shift[loop] = steps - kWindow * fibril::floor_divide(steps + kWindow / 2, kWindow);
+        const std::int64_t steps = floor_divide(subscript.constant, step);
+        shift[loop] = steps - kWindow * floor_divide(steps + kWindow / 2, kWindow);
         subscript.constant -= shift[loop] * step;
       }
     }
@@ -237,7 +241,7 @@ class Unfolder {
 
   Value read(int tensor, std::vector<Affine> subscripts) {
     for (const Affine& subscript : subscripts) {
-      note_periods(subscript, periods);
+      note_periods(subscript, 1, periods);
     }
     const Shift shift = nest_.has_taps ? take_shift(subscripts) : Shift();
     const Read key{tensor, std::move(subscripts)};
@@ -262,22 +266,19 @@ class Unfolder {
     } else if (!variable.range) {
       variable.range = measure_range(tensors_.values(read.tensor));
     }
-    const double fill = variable.fill.as_real();
+    const Range fill = range_of(variable.fill);
     Value value{variable.dtype, builder_.add_read(read, variable.name),
-                hull(*variable.range, {fill, fill})};
+                unite(*variable.range, fill)};
     value.tracking = variable.tracking;
-    value.tracking.is_tracked &= kSignedWords.holds({fill, fill});
+    value.tracking.is_tracked &= fill.is_within(kSignedWords);
     return value;
   }
 
   Value compute(const Read& read) {
     const Variable& variable = tensors_.variables[read.tensor];
-    Bindings bindings;
-    for (std::size_t axis = 0; axis < read.subscripts.size(); ++axis) {
-      bindings[variable.definition->indices[axis]] = read.subscripts[axis];
-    }
     const Builder::Scope outer = std::exchange(builder_.scope, {variable.name, ++scopes_});
-    Value value = evaluate(variable.definition->body, bindings);
+    Value value =
+        evaluate_at(variable.definition->body, variable.definition->indices, read.subscripts);
     builder_.scope = outer;
     return value;
   }
@@ -304,7 +305,6 @@ class Unfolder {
 
   const Chip& chip_;
   Tensors& tensors_;
-  std::span<const std::int64_t> extents_;
   const Nest& nest_;
   Require require_;
   std::string name_;
@@ -318,8 +318,6 @@ class Unfolder {
   bool has_floats_ = false;
   int scopes_ = 0;
   int links_ = 0;
-  int steps_ = 0;
-  int depth_ = 0;
   int reductions_ = 0;  ///< around the node in hand
 };
 

@@ -29,6 +29,31 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamReport, source, type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BlockReport, stage, kind, name, inputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StageReport, formula, order, dot)
 
+namespace lang {
+
+void to_json(Json& json, const Affine& affine);
+void from_json(const Json& json, Affine& affine);
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Quotient, dividend, divisor, factor)
+// A plan has thousands, so they go without names.
+void to_json(Json& json, const Affine& affine) {
+  json = Json::array({affine.constant, affine.factors, affine.quotients});
+}
+void from_json(const Json& json, Affine& affine) {
+  affine = {json.at(0), json.at(1), json.at(2)};
+}
+// JSON has no integers of 128 bits.
+void to_json(Json& json, const Range& range) {
+  json = {{"low", static_cast<double>(range.low)}, {"high", static_cast<double>(range.high)}};
+}
+void from_json(const Json& json, Range& range) {
+  const auto end = [&](const char* name) {
+    return static_cast<__int128>(std::clamp(json.at(name).get<double>(), -0x1p64, 0x1p64));
+  };
+  range = {end("low"), end("high")};
+}
+
+}  // namespace lang
+
 namespace onyx {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Support::Form, {{Support::Form::All, "all"},
@@ -57,17 +82,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Controller, cycle, address, loops)
 
 namespace dense {
 
-void to_json(Json& json, const Affine& affine);
-void from_json(const Json& json, Affine& affine);
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Quotient, dividend, divisor, factor)
-// A plan has thousands, so they go without names.
-void to_json(Json& json, const Affine& affine) {
-  json = Json::array({affine.constant, affine.factors, affine.quotients});
-}
-void from_json(const Json& json, Affine& affine) {
-  affine = {json.at(0), json.at(1), json.at(2)};
-}
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Range, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Window::Axis, start, count, stride)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Window, tensor, address, axes, subscripts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stream, windows, controller, tile)

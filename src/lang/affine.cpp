@@ -1,16 +1,19 @@
-#include "onyx/dense/affine.hpp"
+#include "lang/affine.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <tuple>
 
 #include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 
-namespace fibril::onyx::dense {
+namespace fibril::lang {
 namespace {
 
 constexpr double kLargestCoefficient = 0x1p40;
+/// Beyond these, a number is only a value, which may wrap.
+constexpr Range kCoefficients{-kMaxInt32 - 1, kMaxInt32 + 1};
 
 /// sum + a * b
 std::int64_t add_product(std::int64_t sum, std::int64_t a, std::int64_t b) {
@@ -42,6 +45,34 @@ Affine add_multiple(Affine sum, const Affine& term, std::int64_t factor) {
   std::erase_if(sum.quotients, [](const Quotient& quotient) { return quotient.factor == 0; });
   std::ranges::sort(sum.quotients, std::less());
   return sum;
+}
+
+std::optional<IndexValue> index_value_of(std::int64_t number) {
+  const Range range{number, number};
+  return range.is_within(kCoefficients) ? std::optional(IndexValue{{number}, range}) : std::nullopt;
+}
+
+std::optional<IndexValue> combine_indices(Op op, const IndexValue& a, const IndexValue& b) {
+  const std::int64_t constant = b.affine.constant;
+  const bool is_divisor = b.affine.is_constant() && constant > 0;
+  const Range range = range_of(op, DType::Int64, std::array{a.range, b.range});
+  if (op == Op::Add || op == Op::Subtract) {
+    return IndexValue{a.affine + b.affine * (op == Op::Add ? 1 : -1), range};
+  }
+  if (op == Op::Negate) {
+    return IndexValue{a.affine * -1, range};
+  }
+  if (op == Op::Multiply && (a.affine.is_constant() || b.affine.is_constant())) {
+    return IndexValue{b.affine.is_constant() ? a.affine * constant : b.affine * a.affine.constant,
+                      range};
+  }
+  if (op == Op::FloorDivide && is_divisor) {
+    return IndexValue{divide(a.affine, constant), *exact_range(op, a.range, {constant, constant})};
+  }
+  if (op == Op::Modulo && is_divisor) {
+    return IndexValue{a.affine + divide(a.affine, constant) * -constant, {0, constant - 1}};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -107,4 +138,29 @@ Affine divide(const Affine& dividend, std::int64_t divisor) {
   return rest.is_constant() ? whole : whole + Affine{.quotients = {{rest, divisor}}};
 }
 
-}  // namespace fibril::onyx::dense
+std::optional<IndexValue> evaluate_indices(const Expr& expr, const Bindings& bindings,
+                                           std::span<const std::int64_t> extents,
+                                           bool takes_masks) {
+  if (expr->dtype != DType::Int64) {
+    return std::nullopt;
+  }
+  switch (expr->kind) {
+    case Kind::Literal: return index_value_of(expr->value.as_integer());
+    case Kind::Extent: return index_value_of(extents[expr->id]);
+    case Kind::Index: return IndexValue{bindings.at(expr->id), {0, extents[expr->id] - 1}};
+    case Kind::Call: break;
+    default: return std::nullopt;
+  }
+  const auto operand = [&](int at) {
+    return evaluate_indices(expr->operands[at], bindings, extents, takes_masks);
+  };
+  const std::optional<IndexValue> a = operand(0);
+  std::optional<IndexValue> b = a && expr->operands.size() == 2 ? operand(1) : a;
+  if (b && takes_masks && expr->op == Op::And &&
+      std::has_single_bit(static_cast<std::uint64_t>(++b->affine.constant))) {
+    return combine_indices(Op::Modulo, *a, *b);
+  }
+  return b ? combine_indices(expr->op, *a, *b) : std::nullopt;
+}
+
+}  // namespace fibril::lang

@@ -4,10 +4,14 @@
 
 #include <compare>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
-namespace fibril::onyx::dense {
+#include "lang/expr.hpp"
+#include "lang/range.hpp"
+
+namespace fibril::lang {
 
 struct Quotient;
 
@@ -44,4 +48,18 @@ Affine operator*(const Affine& a, std::int64_t factor);
 /// Rounds down. What the divisor divides stays out of the quotient, so (2y + 3) // 2 is y + 1.
 Affine divide(const Affine& dividend, std::int64_t divisor);
 
-}  // namespace fibril::onyx::dense
+/// What each index of a statement stands for.
+using Bindings = std::map<int, Affine>;
+
+struct IndexValue {
+  Affine affine;
+  Range range;
+};
+
+/// None unless `expr` is made of indices and integers by sums, and by products with, quotients by
+/// and remainders by a constant. With `takes_masks`, `& 7` counts as `% 8`.
+std::optional<IndexValue> evaluate_indices(const Expr& expr, const Bindings& bindings,
+                                           std::span<const std::int64_t> extents,
+                                           bool takes_masks = false);
+
+}  // namespace fibril::lang

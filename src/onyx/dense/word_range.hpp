@@ -3,26 +3,22 @@
 
 #pragma once
 
-#include "fibril/dtype.hpp"
+#include <fmt/core.h>
+
 #include "fibril/error.hpp"
+#include "lang/range.hpp"
 
 namespace fibril::onyx::dense {
 
-struct Range {
-  double low = 0;
-  double high = 0;
-
-  [[nodiscard]] bool holds(const Range& other) const {
-    return low <= other.low && other.high <= high;
-  }
-};
+using lang::Range;
+using lang::range_of;
 
 inline constexpr Range kSignedWords{-32768, 32767};
 inline constexpr Range kUnsignedWords{0, 65535};
 
 /// Whether signed words or unsigned ones hold it.
 inline bool fits_words(const Range& range) {
-  return kSignedWords.holds(range) || kUnsignedWords.holds(range);
+  return range.is_within(kSignedWords) || range.is_within(kUnsignedWords);
 }
 
 /// The words that a value must fit, where its range does not show that it does.
@@ -39,16 +35,11 @@ struct Tracking {
   bool is_checked = false;
 };
 
-Range range_of(DType dtype);
-
 /// Whether `dtype` holds it, and it is small enough for a double to be exact.
-bool is_inside(const Range& range, DType dtype);
-
-Range hull(const Range& a, const Range& b);
-Range operator+(const Range& a, const Range& b);
-Range operator-(const Range& a);
-Range operator*(const Range& a, const Range& b);
-Range floor_divide(const Range& a, double divisor);
+inline bool is_inside(const Range& range, DType dtype) {
+  constexpr std::int64_t kExact = std::int64_t{1} << 52;
+  return range.is_within(range_of(dtype)) && range.is_within({-kExact, kExact});
+}
 
 /// The refusal of a value that may not fit a word. Narrower inputs may cure it.
 struct TooWide : Error {
@@ -57,6 +48,14 @@ struct TooWide : Error {
 
 /// The signed flag under which a word is the whole of any value in the range. `use` is what needs
 /// that, for the refusal.
-bool sign_for(const Range& range, std::string_view use);
+inline bool sign_for(const Range& range, std::string_view use) {
+  if (!fits_words(range)) {
+    throw TooWide(ErrorKind::Value,
+                  fmt::format("{} may be anything from {} to {}, and a PE holds 16 bits; cast to "
+                              "int16 or uint16 where wrapping is meant",
+                              use, range.low, range.high));
+  }
+  return range.is_within(kSignedWords);
+}
 
 }  // namespace fibril::onyx::dense
