@@ -52,6 +52,7 @@ class Unroller {
 
   std::vector<Value> evaluate_operands(const Node& node, Bindings& bindings) {
     std::vector<Value> values;
+    values.reserve(node.operands.size());
     for (const Expr& operand : node.operands) {
       values.push_back(evaluate(operand, bindings));
     }

@@ -33,7 +33,7 @@ constexpr int64_t kShortDepth = 32;
 constexpr int64_t kLeastTasksPerThread = 4;
 /// Two multiplications start in each cycle and take four, so a tile needs this many vectors of
 /// sums.
-constexpr int64_t kLeastSums = 8;
+constexpr int64_t kSumsInFlight = 8;
 /// A number of rows that every height of tile divides. Panels are chosen for it, so that a constant
 /// is packed once whatever the rows.
 constexpr int64_t kAnyRows = 840;
@@ -50,7 +50,7 @@ brgemm::Method widened(brgemm::Method method) {
 
 /// Gives the tiles of very few rows enough sums to fill the processor. False if they have enough.
 bool widen_panels(brgemm::Tiling& tiling, int64_t rows) {
-  const int width = static_cast<int>(ceil_divide(kLeastSums, rows)) * tiling.lanes;
+  const int width = static_cast<int>(ceil_divide(kSumsInFlight, rows)) * tiling.lanes;
   const int64_t columns = run_length(tiling);
   if (width <= tiling.width || columns <= tiling.width) {
     return false;
