@@ -34,6 +34,8 @@ struct Target {
   /// Operand entries from which kernels are made for the exact value of a small extent.
   std::int64_t entries_to_specialize = 4096;
   Costs costs{};
+  /// Whether each call is set up once and run many times, so that packing costs nothing.
+  bool repeats = false;
 
   /// Whether two fibers are intersected a vector of coordinates at a time, which needs masked
   /// loads.

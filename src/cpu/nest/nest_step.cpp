@@ -6,6 +6,7 @@
 
 #include "cpu/runtime/facts.hpp"
 #include "plan/cursors.hpp"
+#include "cpu/nest/bound_nest.hpp"
 #include "tensor/convert.hpp"
 
 namespace fibril::cpu {
@@ -97,6 +98,10 @@ void NestStep::run(Call& call, Outs outs, Results results) const {
   for (const auto& [operand, original] : originals) {
     call.tensors[operand] = original;
   }
+}
+
+BoundStep NestStep::bind(const Call& call, Stores /*stores*/) const {
+  return bind_nest(*runner_, call);
 }
 
 std::string NestStep::explain(Call& /*call*/, Stage stage) const {

@@ -29,6 +29,11 @@ class Sequence {
   /// `call` gets `stand_ins` for the dense results, whose strides later steps look at.
   [[nodiscard]] std::string explain(Call& call, Stage stage, std::list<Tensor>& stand_ins) const;
 
+  /// Null unless there is exactly one step.
+  [[nodiscard]] const StepRunner* lone_runner() const {
+    return steps_.size() == 1 ? steps_[0].runner.get() : nullptr;
+  }
+
  private:
   struct Step {
     const plan::Step* step;
