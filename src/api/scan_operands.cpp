@@ -78,8 +78,7 @@ Tensor run_scan(scan::Request request, const ScanOperands& operands, DType dtype
     return {is_contiguous(*terms.pattern()) && follows_terms
                 ? terms.pattern()
                 : dense_pattern(terms.shape(),
-                                follows_terms ? terms.format()
-                                              : Format::uniform(LevelKind::Dense, terms.rank())),
+                                follows_terms ? terms.format() : Format::row_major(terms.rank())),
             Buffer::allocate(terms.nnz(), size_of(own)), Scalar(0).cast(own)};
   };
   Tensor result = is_direct ? *out : make();

@@ -80,13 +80,6 @@ Tensor run_chunks(const std::string& text, const Heads& heads, Tensor state, std
   return state;
 }
 
-/// A view at one coordinate of `mode`, without that mode.
-Tensor pick(const Tensor& tensor, int mode, std::int64_t coordinate) {
-  Shape shape = tensor.shape();
-  shape.erase(shape.begin() + mode);
-  return reshape(slice(tensor, mode, coordinate, coordinate + 1), shape);
-}
-
 class Checker {
  public:
   Checker(std::string_view caller, std::initializer_list<const Tensor*> operands)
@@ -220,15 +213,12 @@ ModelResult ssd(const Tensor& x, const Tensor& dt, const Tensor& a, const Tensor
       return slice(tensor, mode, group * heads + share_start(heads, task % parts, parts),
                    group * heads + share_start(heads, task % parts + 1, parts));
     };
-    const Heads own{of_heads(pick(inputs, 0, item), 1),
-                    of_heads(pick(steps, 0, item), 1),
-                    of_heads(rates, 0),
-                    pick(pick(writes, 0, item), 1, group),
-                    pick(pick(reads, 0, item), 1, group),
-                    of_heads(skip, 0),
-                    of_heads(pick(result.y, 0, item), 1)};
-    const Tensor state = permute(of_heads(pick(result.state, 0, item), 0), {0, 2, 1});
-    const Tensor first = dense_copy(state, Format::uniform(LevelKind::Dense, 3));
+    const Heads own{
+        of_heads(pick(inputs, item), 1),    of_heads(pick(steps, item), 1),    of_heads(rates, 0),
+        pick(pick(writes, item), group, 1), pick(pick(reads, item), group, 1), of_heads(skip, 0),
+        of_heads(pick(result.y, item), 1)};
+    const Tensor state = permute(of_heads(pick(result.state, item), 0), {0, 2, 1});
+    const Tensor first = dense_copy(state, Format::row_major(3));
     const Tensor last = run_chunks(text, own, first, std::min(chunk, kLongestChunk));
     // An infinity or NaN stays in the state. It may have met the zeros that keep later steps from
     // earlier ones, so the steps are then taken one by one.

@@ -53,14 +53,14 @@ const Heights& heights_of(const Method& method, bool transposes_b) {
   return is_fused ? table.fused : table.unfused;
 }
 
-double panel_cycles(const VectorUnit& unit, const Strips& strips, int vectors) {
+double panel_cycles(const VectorUnit& unit, const RowPanels& row_panels, int vectors) {
   const double word_cycles = table_of(unit).word_cycles;
   const auto tile = [&](int rows) {
     return std::max({rows * vectors / kPerCycle, (rows + vectors) / kPerCycle, kLatency}) +
            word_cycles * rows + kVectorCycles * vectors;
   };
-  return static_cast<double>(strips.tall) * tile(strips.height) +
-         static_cast<double>(strips.count - strips.tall) * tile(strips.height - 1);
+  return static_cast<double>(row_panels.tall) * tile(row_panels.height) +
+         static_cast<double>(row_panels.count - row_panels.tall) * tile(row_panels.height - 1);
 }
 
 bool is_byte(DType dtype) {
@@ -90,7 +90,7 @@ Method choose_method(const VectorUnit& unit, DType a, DType b, DType sum) {
   return {unit, a, b, sum};
 }
 
-Strips::Strips(std::int64_t rows, int most_height)
+RowPanels::RowPanels(std::int64_t rows, int most_height)
     : count(ceil_divide(rows, most_height)), height(static_cast<int>(ceil_divide(rows, count))) {
   tall = rows - count * (height - 1);
 }
@@ -113,9 +113,9 @@ Tiling choose_tiling(const Method& method, std::int64_t rows, std::int64_t colum
                   columns / width,
                   static_cast<int>(columns % width)};
     tiling.step_cycles =
-        static_cast<double>(tiling.panels) * panel_cycles(method.unit, tiling.strips, vectors);
+        static_cast<double>(tiling.panels) * panel_cycles(method.unit, tiling.row_panels, vectors);
     if (tiling.ragged > 0) {
-      tiling.step_cycles += panel_cycles(method.unit, tiling.strips,
+      tiling.step_cycles += panel_cycles(method.unit, tiling.row_panels,
                                          static_cast<int>(ceil_divide(tiling.ragged, lanes)));
     }
     best = vectors == 1 || tiling.step_cycles < best.step_cycles ? tiling : best;

@@ -46,26 +46,26 @@ struct Tile {
   }
 };
 
-/// Rows in strips whose heights differ by one at most, so that none is too short to fill the
+/// Rows in row panels whose heights differ by one at most, so that none is too short to fill the
 /// processor. The tall ones come first.
-struct Strips {
-  Strips() = default;
-  Strips(std::int64_t rows, int most_height);
+struct RowPanels {
+  RowPanels() = default;
+  RowPanels(std::int64_t rows, int most_height);
 
-  [[nodiscard]] std::int64_t first_row(std::int64_t strip) const {
-    return strip * height - std::max<std::int64_t>(strip - tall, 0);
+  [[nodiscard]] std::int64_t first_row(std::int64_t row_panel) const {
+    return row_panel * height - std::max<std::int64_t>(row_panel - tall, 0);
   }
 
   std::int64_t count = 0;
   std::int64_t tall = 0;
   int height = 0;  ///< of the tall ones
 
-  auto operator<=>(const Strips&) const = default;
+  auto operator<=>(const RowPanels&) const = default;
 };
 
 /// Columns in whole panels of one width, and a ragged one for the rest.
 struct Tiling {
-  Strips strips;
+  RowPanels row_panels;
   int lanes = 1;
   int width = 0;
   std::int64_t panels = 0;

@@ -41,7 +41,7 @@ void emit_copy(ir::Builder& builder, const Method& method, const Block& block,
   }
 }
 
-/// Its parameters: bundles, their count, source, stride, depth, target, first step.
+/// Its parameters: line groups, their count, source, stride, depth, target, first step.
 ir::Function pack_function(const Method& method, DType dtype, int lanes, bool runs_along_memory,
                            bool across) {
   using ir::kInt64;
@@ -51,14 +51,15 @@ ir::Function pack_function(const Method& method, DType dtype, int lanes, bool ru
 
   const std::size_t word_bytes = size_of(method.word());
   builder.for_range(0, builder.parameter(1), 1, [&](const Value& number) {
-    const ir::Record<Bundle> bundle(builder.parameter(0), number);
-    const ir::Array offsets{bundle[&Bundle::lines], DType::Int64, true};
-    const Value count = bundle[&Bundle::count];
-    const Value width = bundle[&Bundle::width];
-    const Value target = offset(builder.parameter(5),
-                                bundle[&Bundle::target] + builder.parameter(6) * width, word_bytes);
-    const Value depth = across ? bundle[&Bundle::repeats] : builder.parameter(4);
-    const Value pitch = across ? bundle[&Bundle::pitch] : width;
+    const ir::Record<LineGroup> line_group(builder.parameter(0), number);
+    const ir::Array offsets{line_group[&LineGroup::lines], DType::Int64, true};
+    const Value count = line_group[&LineGroup::count];
+    const Value width = line_group[&LineGroup::width];
+    const Value target =
+        offset(builder.parameter(5), line_group[&LineGroup::target] + builder.parameter(6) * width,
+               word_bytes);
+    const Value depth = across ? line_group[&LineGroup::repeats] : builder.parameter(4);
+    const Value pitch = across ? line_group[&LineGroup::pitch] : width;
     const auto copy = [&](bool are_neighbours) {
       Block block{dtype, {}, are_neighbours, runs_along_memory ? 1 : builder.parameter(3)};
       for (int lane = 0; lane < (are_neighbours ? 1 : lanes); ++lane) {
@@ -76,8 +77,8 @@ ir::Function pack_function(const Method& method, DType dtype, int lanes, bool ru
                 });
     };
     builder.branch(
-        runs_along_memory ? false : differ(bundle[&Bundle::are_neighbours], 0), [&] { copy(true); },
-        [&] { copy(false); });
+        runs_along_memory ? false : differ(line_group[&LineGroup::are_neighbours], 0),
+        [&] { copy(true); }, [&] { copy(false); });
   });
   return builder.finish();
 }
@@ -102,8 +103,8 @@ Packer::Packer(const Method& method, DType dtype, int lanes, std::int64_t stride
       across_(across),
       code_(pack_code(method, dtype, lanes, stride == 1 || across, across)) {}
 
-Bundle Packer::bundle(std::span<const std::int64_t> lines, int count, std::int64_t target,
-                      int width) const {
+LineGroup Packer::line_group(std::span<const std::int64_t> lines, int count, std::int64_t target,
+                             int width) const {
   const int read = has_masked_loads(dtype_) ? count : lanes_;
   bool are_neighbours = read <= std::ssize(lines);
   for (int line = 1; are_neighbours && line < read; ++line) {
@@ -112,16 +113,16 @@ Bundle Packer::bundle(std::span<const std::int64_t> lines, int count, std::int64
   return {lines.data(), count, target, width, are_neighbours ? 1 : 0};
 }
 
-void Packer::pack(std::span<const Bundle> bundles, const std::byte* source, std::int64_t depth,
-                  std::byte* target, std::int64_t first_step) const {
+void Packer::pack(std::span<const LineGroup> line_groups, const std::byte* source,
+                  std::int64_t depth, std::byte* target, std::int64_t first_step) const {
   using std::int64_t;
-  const auto copy = code_->entry<const Bundle*, int64_t, const std::byte*, int64_t, int64_t,
+  const auto copy = code_->entry<const LineGroup*, int64_t, const std::byte*, int64_t, int64_t,
                                  std::byte*, int64_t>();
   const int64_t most = stride_ == 1 ? depth : kStreams;
   const int64_t chunk = across_ ? 1 : most;
   const auto item = static_cast<int64_t>(size_of(dtype_));
   for (int64_t k = 0; k < depth; k += chunk) {
-    copy(bundles.data(), std::ssize(bundles), source + k * stride_ * item, stride_,
+    copy(line_groups.data(), std::ssize(line_groups), source + k * stride_ * item, stride_,
          std::min(chunk, depth - k), target, first_step + k / method_.group);
   }
 }

@@ -56,15 +56,15 @@ class Standalone {
   }
 
   void emit_panel(const Tiling& tiling, int columns, const Value& column) {
-    const Strips& strips = tiling.strips;
-    const auto emit_strips = [&](std::int64_t begin, std::int64_t end, int height) {
+    const RowPanels& row_panels = tiling.row_panels;
+    const auto emit_row_panels = [&](std::int64_t begin, std::int64_t end, int height) {
       builder_.for_range(
           begin, end, height,
           [&](const Value& row) { emit_tile({height, columns, tiling.lanes}, row, column); },
-          "strips");
+          "row panels");
     };
-    emit_strips(0, strips.first_row(strips.tall), strips.height);
-    emit_strips(strips.first_row(strips.tall), description_.m, strips.height - 1);
+    emit_row_panels(0, row_panels.first_row(row_panels.tall), row_panels.height);
+    emit_row_panels(row_panels.first_row(row_panels.tall), description_.m, row_panels.height - 1);
   }
 
   Value block_start(const Value& operand, const Value& offsets, std::int64_t stride, DType dtype,

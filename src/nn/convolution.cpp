@@ -95,10 +95,9 @@ Tensor Conv2d::State::forward(const Tensor& x, const std::optional<Tensor>& resi
   require_result_shape(kConv2d, "the residual", residual, x.shape(), result);
   const Tensor input = split(x);
   // A product reorders the channels of one group itself, as it adds any margins.
-  return joined(
-      weights.forward(wiring, groups == 1 ? input : channels_last(input),
-                      pointer_to(split(residual)), Format::uniform(LevelKind::Dense, input.rank())),
-      result);
+  return joined(weights.forward(wiring, groups == 1 ? input : channels_last(input),
+                                pointer_to(split(residual)), Format::row_major(input.rank())),
+                result);
 }
 
 Conv2d::Conv2d(const Tensor& weight, const LayerOptions& options, const Sliding& sliding,

@@ -29,7 +29,7 @@ Tensor dense_along(const Tensor& tensor, DType dtype, int mode) {
   if (strides_of(dense)[mode] == 1 || dense.shape()[mode] <= 1) {
     return dense;
   }
-  Format format = Format::uniform(LevelKind::Dense, dense.rank());
+  Format format = Format::row_major(dense.rank());
   std::rotate(format.levels.begin() + mode, format.levels.begin() + mode + 1, format.levels.end());
   return dense_copy(dense, format);
 }

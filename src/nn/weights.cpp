@@ -26,7 +26,7 @@ struct Quantised {
 Quantised quantise_rows(const Tensor& matrix) {
   const Formulas& formulas = Formulas::shared();
   const Tensor scale = formulas.run("s(n) = max(max(c, abs(float32(x(n,c)))), 0) / 127",
-                                    {{"x", &matrix}}, Format::uniform(LevelKind::Dense, 1));
+                                    {{"x", &matrix}}, Format::row_major(1));
   const Tensor steps = formulas.run("q(n,c) = int8(floor(float32(x(n,c)) * (1 / s(n)) + 0.5))",
                                     {{"x", &matrix}, {"s", &scale}}, matrix.format());
   return {steps, scale};
@@ -152,7 +152,7 @@ Tensor Weights::before_activation(const Wiring& wiring, const Tensor& x, const T
   if (activation_ == Activation::None) {
     return grad;
   }
-  const Format format = Format::uniform(LevelKind::Dense, grad.rank());
+  const Format format = Format::row_major(grad.rank());
   const bool is_gelu = activation_ == Activation::Gelu;
   const Tensor point = y != nullptr && !is_gelu ? y->as_type(grad.dtype())
                                                 : run(wiring, x, residual, format,

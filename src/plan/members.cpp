@@ -32,9 +32,9 @@ Storage dense_storage(const Draft& draft, const std::vector<int>& indices,
                       std::optional<Format> format) {
   std::vector<double> sizes(indices.size());
   std::ranges::transform(indices, sizes.begin(), [&](int index) { return draft.extent(index); });
-  Storage storage = estimate_storage(
-      format.value_or(Format::uniform(LevelKind::Dense, static_cast<int>(indices.size()))), sizes,
-      draft.volume(indices));
+  Storage storage =
+      estimate_storage(format.value_or(Format::row_major(static_cast<int>(indices.size()))), sizes,
+                       draft.volume(indices));
   storage.indices = indices;
   return storage;
 }

@@ -113,7 +113,7 @@ class Planner {
   [[nodiscard]] bool is_named(int tensor) const { return tensor < std::ssize(program_.tensors); }
 
   [[nodiscard]] Format row_major(int tensor) const {
-    return Format::uniform(LevelKind::Dense, static_cast<int>(checked_.shapes[tensor].size()));
+    return Format::row_major(static_cast<int>(checked_.shapes[tensor].size()));
   }
 
   int add_conversion(int tensor, const Format& format, Conversion::Kind kind) {

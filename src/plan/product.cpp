@@ -176,7 +176,7 @@ class ProductFinder {
   [[nodiscard]] Format dense_format() const {
     return goal_.format && goal_.format->is_dense()
                ? *goal_.format
-               : Format::uniform(LevelKind::Dense, static_cast<int>(goal_.indices.size()));
+               : Format::row_major(static_cast<int>(goal_.indices.size()));
   }
 
   /// Of dense operands, `b` becomes the one that has the innermost index of the result.

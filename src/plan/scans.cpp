@@ -72,7 +72,7 @@ class ScanPlanner {
     std::vector<int> modes = (expr->free - IndexSet(order)).items();
     std::ranges::copy_if(order, std::back_inserter(modes),
                          [&](int index) { return expr->free.contains(index); });
-    const Format format = Format::uniform(LevelKind::Dense, static_cast<int>(modes.size()));
+    const Format format = Format::row_major(static_cast<int>(modes.size()));
     int tensor = store({expr, modes, format});
     if (draft_.plan.tensors[tensor].stored_format() != format) {
       const Conversion conversion = draft_.conversion(tensor, format);

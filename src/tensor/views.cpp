@@ -77,6 +77,15 @@ Tensor slice(const Tensor& tensor, int mode, std::int64_t begin, std::int64_t en
                       std::move(strides));
 }
 
+Tensor pick(const Tensor& tensor, std::int64_t coordinate, int mode) {
+  Shape shape = tensor.shape();
+  Shape strides = strides_of(tensor);
+  shape.erase(shape.begin() + mode);
+  strides.erase(strides.begin() + mode);
+  return Tensor::view(tensor.dtype(), std::move(shape), values_from(tensor, coordinate, mode),
+                      std::move(strides));
+}
+
 Tensor permute(const Tensor& tensor, std::initializer_list<int> modes) {
   Shape shape;
   Shape strides;

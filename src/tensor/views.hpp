@@ -18,6 +18,9 @@ std::optional<Tensor> broadcast_to(const Tensor& tensor, const Shape& shape);
 Tensor slice(const Tensor& tensor, int mode, std::int64_t begin, std::int64_t end,
              std::int64_t step = 1);
 
+/// Without one mode, at one coordinate of it.
+Tensor pick(const Tensor& tensor, std::int64_t coordinate, int mode = 0);
+
 /// With mode `modes[i]` in place i.
 Tensor permute(const Tensor& tensor, std::initializer_list<int> modes);
 

@@ -40,6 +40,9 @@ class ProgramMaker {
       case_.index_classes.push_back(dice_.below(dice_.percent(60) ? 2 : kSizeClasses));
     }
     main_dtype_ = pick_dtype();
+    if (dice_.percent(15)) {
+      return work_on_rows();
+    }
     for (int count = dice_.pick<int>({1, 1, 1, 2, 2, 3}); count > 0; --count) {
       add_statement();
     }
@@ -64,6 +67,9 @@ class ProgramMaker {
   }
 
   std::string pick_format(std::size_t rank) {
+    if (is_all_dense_) {
+      return rank == 2 && dice_.percent(25) ? "dd:1,0" : "dense";
+    }
     if (rank == 2 && dice_.percent(50)) {
       return dice_.pick<std::string>({"csr", "csr", "csr", "csc", "csc", "dcsr", "dcsc", "coo",
                                       "bsr(2,3)", "bsr(2,2)", "bsr(1,2)", "dia", "dia:1,0"});
@@ -273,6 +279,43 @@ class ProgramMaker {
     results_.emplace_back(name, axes);
   }
 
+  /// Dense statements that hand each other rows, as those of a region do.
+  RandomCase work_on_rows() {
+    is_all_dense_ = true;
+    const auto operand = [&](int row, int column) {
+      const std::string name =
+          add_operand({{case_.index_classes[row]}, {case_.index_classes[column]}}).name;
+      return Formula{fmt::format("{}({},{})", name, index_name(row), index_name(column))};
+    };
+    const bool is_tropical = flavour_ == Flavour::Tropical;
+    const Formula dots{is_tropical ? "min(l:?, $ + $)" : "sum(l:?, $ * $)",
+                       {operand(0, 3), operand(1, 3)}};
+    Formula scores{dice_.percent(70) ? "($ + $)" : "($ * $)", {dots, expression({0, 1}, 1)}};
+    if (dice_.percent(60)) {
+      scores = {fmt::format(
+                    "where({}, $, 0)",
+                    dice_.pick<std::string>({"index(j) <= index(i)", "abs(index(i) - index(j)) < 2",
+                                             "index(i) // 3 == index(j) // 3"})),
+                {scores}};
+    }
+    case_.statements.push_back({"R0(i,j)", scores});
+    case_.statements.push_back(
+        {"R1(i)",
+         {flavour_ == Flavour::Complex || dice_.percent(50) ? "sum(j:?, R0(i,j))"
+                                                            : "max(max(j:?, R0(i,j)), 0)"}});
+    case_.statements.push_back(
+        dice_.percent(60)
+            ? std::pair<std::string, Formula>{"R2(i,k)",
+                                              {"sum(j:?, R0(i,j) * $) + R1(i)", {operand(1, 2)}}}
+            : std::pair<std::string, Formula>{"R2(i,j)",
+                                              {"(R0(i,j) - R1(i)) * $", {expression({0, 1}, 1)}}});
+    case_.options.outputs =
+        dice_.percent(30) ? std::vector<std::string>{"R1", "R2"} : std::vector<std::string>{"R2"};
+    case_.vector_unit = dice_.below(4);
+    case_.acts_large = true;
+    return case_;
+  }
+
   void choose_options() {
     Options& options = case_.options;
     if (dice_.percent(45)) {
@@ -301,6 +344,7 @@ class ProgramMaker {
   Dice dice_;
   Flavour flavour_ = Flavour::Products;
   DType main_dtype_ = DType::Float64;
+  bool is_all_dense_ = false;
   RandomCase case_;
   std::vector<std::pair<std::string, std::vector<Axis>>> results_;
 };

@@ -52,7 +52,7 @@ void check(const char* triple, const Expectation& expected) {
   const Method method = choose_method(unit, from_c(expected.a), from_c(expected.b), sum);
   for (const int vectors : {1, 2, 3, 4, 5, 6}) {
     const int n = vectors * method.lanes();
-    const int m = choose_tiling(method, 840, n).strips.height;
+    const int m = choose_tiling(method, 840, n).row_panels.height;
     const Description description{.size = sizeof(Description),
                                   .m = m,
                                   .n = n,
@@ -101,7 +101,7 @@ ir::Function tile_that_fetches_ahead(const Method& method, int vectors) {
   using ir::kPointer;
   ir::Builder builder({kPointer, kInt64, kPointer, kPointer, kInt64, kPointer});
   const Tiling tiling = choose_tiling(method, 840, vectors * method.lanes());
-  const Tile tile{tiling.strips.height, tiling.width, tiling.lanes};
+  const Tile tile{tiling.row_panels.height, tiling.width, tiling.lanes};
   const Sums sums(builder, method, tile);
   Pair pair{
       {method.a}, Block::packed(method, builder.parameter(2), tiling.width), builder.parameter(3)};

@@ -18,7 +18,7 @@ BoundStep bind_nest(const NestRunner& runner, const Call& call) {
   const int tasks = std::min(runner.count_tasks(), num_threads());
   std::vector<std::vector<Slot>> slots(tasks, shared_slots(compiled.kernel, call));
   return [arguments, entry = compiled.code->entry<Slot*, void*>(), slots = std::move(slots),
-          starts = partition(runner.plan, nest, call, tasks),
+          starts = partition(runner.plan, nest, runner.schedule, call, tasks),
           results = plan::results_of(nest)](std::span<std::byte* const> values) mutable {
     parallel_for(std::ssize(slots), static_cast<int>(slots.size()), [&](std::int64_t task, int) {
       Slot* own = slots[task].data();

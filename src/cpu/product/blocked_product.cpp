@@ -81,7 +81,7 @@ class BlockedLayout : public ProductLayout {
     kernel_ = runner.kernel(form);
     if (row_count_ % height_ != 0) {
       last_form_ = form;
-      last_form_.tiling.strips = {row_count_ % height_, form.tiling.strips.height};
+      last_form_.tiling.row_panels = {row_count_ % height_, form.tiling.row_panels.height};
       last_kernel_ = runner.kernel(last_form_);
     }
   }
@@ -126,7 +126,7 @@ class BlockedLayout : public ProductLayout {
     const auto rows = static_cast<double>(row_count_);
     columns_.axes =
         choose_columns(form, axes_.columns, std::min(height_, row_count_), rows, entries / rows);
-    form.tiling.strips = {height_, form.tiling.strips.height};
+    form.tiling.row_panels = {height_, form.tiling.row_panels.height};
     columns_.tiling = form.tiling;
     columns_.scatters = form.scatters;
     const Axis& inner = columns_.axes.back();
@@ -206,11 +206,11 @@ class BlockedLayout : public ProductLayout {
     if (columns_.packer) {
       pack_b(scratch.panels, sweep);
     }
-    const auto sweep_fibers = [&](const CompiledKernel& kernel, const brgemm::Strips& strips,
+    const auto sweep_fibers = [&](const CompiledKernel& kernel, const brgemm::RowPanels& row_panels,
                                   int64_t begin, int64_t end) {
       const BoundSweep bound(kernel, call);
-      sweep.tall_strips = strips.tall;
-      sweep.short_strips = strips.count - strips.tall;
+      sweep.tall_row_panels = row_panels.tall;
+      sweep.short_row_panels = row_panels.count - row_panels.tall;
       sweep.rows = scratch.rows;
       for (int64_t fiber = begin; fiber < end; fiber += sweep.fibers) {
         sweep.fibers = std::min(fibers_per_sweep(), end - fiber);
@@ -229,9 +229,9 @@ class BlockedLayout : public ProductLayout {
     const int64_t begin = first_fiber(fibers, task % row_parts_);
     const int64_t end = first_fiber(fibers, task % row_parts_ + 1);
     const int64_t whole = row_count_ / height_;
-    sweep_fibers(*kernel_, form.tiling.strips, begin, std::min(end, whole));
+    sweep_fibers(*kernel_, form.tiling.row_panels, begin, std::min(end, whole));
     if (begin <= whole && whole < end) {
-      sweep_fibers(*last_kernel_, last_form_.tiling.strips, whole, end);
+      sweep_fibers(*last_kernel_, last_form_.tiling.row_panels, whole, end);
     }
   }
 

@@ -8,26 +8,26 @@
 namespace fibril::cpu {
 namespace {
 
-/// The bytes of one row of a strip. Longer ones store partial sums less often, and read `a` more
-/// often.
-constexpr std::int64_t kStripRowBytes = 4096;
+/// The bytes of one row of a row panel. Longer ones store partial sums less often, and read `a`
+/// more often.
+constexpr std::int64_t kRowPanelRowBytes = 4096;
 /// With few rows, packing takes much of the time, and is quickest in wide and shallow blocks.
 constexpr std::int64_t kRowBytesPerRow = 16;
 constexpr std::int64_t kRowsInCache = 128;
 /// A region's partial sums, as a multiple of the second-level cache. Each region packs its operands
 /// anew.
 constexpr double kRegionCaches = 8;
-/// The rows of a region that uses each strip of `a` only once.
+/// The rows of a region that uses each row panel of `a` only once.
 constexpr std::int64_t kStreamedRows = 384;
 /// An operand of at most this share of the second-level cache fits in the first.
 constexpr double kSmallShare = 1.0 / 16;
-/// With no more strips than this, packing `b` costs more than it saves.
-constexpr std::int64_t kFewStrips = 2;
+/// With no more row panels than this, packing `b` costs more than it saves.
+constexpr std::int64_t kFewRowPanels = 2;
 /// Nor does packing `a` pay for one panel, or two of 64-byte vectors, if its steps are at most this
-/// many bytes apart. Blocks are then shallow, so that the next strips find their lines in the
+/// many bytes apart. Blocks are then shallow, so that the next row panels find their lines in the
 /// cache.
 constexpr std::int64_t kCachedStride = 2048;
-constexpr std::int64_t kShallowRowBytes = kStripRowBytes / 4;
+constexpr std::int64_t kShallowRowBytes = kRowPanelRowBytes / 4;
 /// Rows of an unpacked `b` that are read at once, each a stream for the prefetchers.
 constexpr std::int64_t kStreams = 16;
 constexpr std::int64_t kFewColumns = 128;
@@ -101,7 +101,7 @@ class Blocker {
     const bool b_is_near = is_small(n_, b_stride) ||
                            (std::abs(b_stride) * word_ <= kShortStride && n_ == inner.extent);
     const bool leaves_b = is_plain && method_.b == method_.sum && has_vectors &&
-                          (b_is_near || form_.tiling.strips.count <= kFewStrips);
+                          (b_is_near || form_.tiling.row_panels.count <= kFewRowPanels);
     // Short runs far apart tend to meet in a few sets of the cache, which matters if they are read
     // often.
     const bool has_even_sets =
@@ -124,7 +124,7 @@ class Blocker {
     const double room =
         kCacheShare * static_cast<double>(target_.cache_bytes) / static_cast<double>(word_);
     // Few columns leave room for longer rows.
-    const std::int64_t usual = std::min({streams_a_ ? kShallowRowBytes : kStripRowBytes,
+    const std::int64_t usual = std::min({streams_a_ ? kShallowRowBytes : kRowPanelRowBytes,
                                          target_.cache_bytes / kRowsInCache,
                                          std::max(kShallowRowBytes, m_ * kRowBytesPerRow)}) /
                                word_;
@@ -140,11 +140,11 @@ class Blocker {
     const std::int64_t most =
         (streams_b_ ? kStreams : std::max<std::int64_t>(fitting, 1)) * method_.group;
     const std::int64_t length = blocking_.run.extent;
-    const std::int64_t pieces = ceil_divide(length, most);
+    const std::int64_t blocks = ceil_divide(length, most);
     blocking_.block_depth =
-        pieces == 1 ? length : round_up(ceil_divide(length, pieces), 4 * method_.group);
+        blocks == 1 ? length : round_up(ceil_divide(length, blocks), 4 * method_.group);
     const std::int64_t runs = volume_of(blocking_.runs);
-    blocking_.block_runs = pieces == 1 ? ceil_divide(runs, ceil_divide(runs, most / length)) : 1;
+    blocking_.block_runs = blocks == 1 ? ceil_divide(runs, ceil_divide(runs, most / length)) : 1;
     const std::int64_t steps =
         ceil_divide(blocking_.block_depth, method_.group) * blocking_.block_runs;
     blocking_.block_panels =
@@ -158,11 +158,11 @@ class Blocker {
     const double area =
         kRegionCaches * static_cast<double>(target_.cache_bytes) / static_cast<double>(word_);
     const auto side = static_cast<std::int64_t>(std::sqrt(area)) + 1;
-    const bool uses_strips_once = panels <= blocking_.block_panels && form_.a == Source::Packed;
+    const bool uses_row_panels_once = panels <= blocking_.block_panels && form_.a == Source::Packed;
     const std::int64_t widest = m_ < side / 4 ? 4 * side : side;
     std::int64_t& rows = blocking_.row_parts =
-        std::min(ceil_divide(m_, uses_strips_once ? std::min(kStreamedRows, side) : side),
-                 tiling.strips.count);
+        std::min(ceil_divide(m_, uses_row_panels_once ? std::min(kStreamedRows, side) : side),
+                 tiling.row_panels.count);
     std::int64_t& columns = blocking_.column_parts = std::min(ceil_divide(n_, widest), panels);
     std::int64_t& batches = blocking_.batch_parts = ceil_divide(items, kMostBatchItems);
 
@@ -187,7 +187,7 @@ class Blocker {
           (form_.b != Source::Packed && !streams_b_);
       if (batches < items) {
         ++batches;
-      } else if (rows < tiling.strips.count && (prefers_rows || columns == panels)) {
+      } else if (rows < tiling.row_panels.count && (prefers_rows || columns == panels)) {
         ++rows;
       } else if (columns < panels) {
         ++columns;

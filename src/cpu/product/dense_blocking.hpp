@@ -1,8 +1,8 @@
 // How a dense product is cut for the caches and the threads.
 //
 // A task owns a region of the result. For each block of k it goes through the region's columns in
-// blocks of `b` that stay in the second-level cache, and for each of those through strips of `a`
-// that stay in the first.
+// blocks of `b` that stay in the second-level cache, and for each of those through row panels of
+// `a` that stay in the first.
 
 #pragma once
 
@@ -13,8 +13,8 @@ namespace fibril::cpu {
 
 /// The share of the second-level cache that a block of `b` takes.
 inline constexpr double kCacheShare = 0.5;
-/// Strides up to this many bytes use the cache about as well as packing does. A strip of `a` must
-/// stay in the first level, and needs half that.
+/// Strides up to this many bytes use the cache about as well as packing does. A row panel of `a`
+/// must stay in the first level, and needs half that.
 inline constexpr std::int64_t kShortStride = 256;
 
 struct DenseBlocking {

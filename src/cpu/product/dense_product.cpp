@@ -44,7 +44,7 @@ class DenseLayout : public ProductLayout {
   int64_t depth_blocks;
   // The most that one task has.
   int64_t most_items;
-  int64_t most_strips;
+  int64_t most_row_panels;
   int64_t most_steps;
   int64_t partial_sums;
   std::size_t scratch_bytes = 0;
@@ -67,15 +67,16 @@ class DenseWorker {
         word_(size_of(form_.method.word())),
         arena_(std::move(arena)),
         batch_(arena_.take<int64_t>(layout.most_items * std::ssize(blocking_.batch[0].strides))),
-        rows_(arena_.take<int64_t>(layout.most_strips * form_.tiling.strips.height *
+        rows_(arena_.take<int64_t>(layout.most_row_panels * form_.tiling.row_panels.height *
                                    std::ssize(blocking_.rows[0].strides))),
         runs_(arena_.take<int64_t>(3 * blocking_.block_runs)),
-        bundles_(arena_.take<brgemm::Bundle>(layout.a_packer ? layout.most_strips : 0)),
+        line_groups_(arena_.take<brgemm::LineGroup>(layout.a_packer ? layout.most_row_panels : 0)),
         panels_(layout.columns, std::min(blocking_.block_panels, layout.panels), layout.most_steps,
                 word_, arena_),
-        packed_a_(arena_.take<std::byte>(layout.a_packer ? layout.most_strips * layout.most_steps *
-                                                               form_.strip_width() * word_
-                                                         : 0)),
+        packed_a_(arena_.take<std::byte>(layout.a_packer
+                                             ? layout.most_row_panels * layout.most_steps *
+                                                   form_.row_panel_width() * word_
+                                             : 0)),
         partials_(arena_.take<std::byte>(layout.partial_sums * size_of(form_.partial))) {
     sweep_.fibers = 1;
     sweep_.bounds = bounds_.data();
@@ -96,8 +97,8 @@ class DenseWorker {
               blocking_.batch_parts);
     const Range panels = share(layout_.panels, task / blocking_.row_parts % blocking_.column_parts,
                                blocking_.column_parts);
-    select_strips(
-        share(form_.tiling.strips.count, task % blocking_.row_parts, blocking_.row_parts));
+    select_row_panels(
+        share(form_.tiling.row_panels.count, task % blocking_.row_parts, blocking_.row_parts));
     const int64_t count = sweep_.batch_count = items.size();
     tabulate(blocking_.batch, items.begin, count, batch_);
     const int64_t* b_offsets = batch_ + (std::ssize(blocking_.batch[0].strides) - 1) * count;
@@ -121,23 +122,27 @@ class DenseWorker {
  private:
   static int64_t bytes_of(DType dtype) { return static_cast<int64_t>(size_of(dtype)); }
 
-  void select_strips(Range strips) {
-    const brgemm::Strips& all = form_.tiling.strips;
-    strips_ = strips;
-    sweep_.tall_strips = std::clamp<int64_t>(all.tall - strips.begin, 0, strips.size());
-    sweep_.short_strips = strips.size() - sweep_.tall_strips;
+  void select_row_panels(Range row_panels) {
+    const brgemm::RowPanels& all = form_.tiling.row_panels;
+    row_panels_ = row_panels;
+    sweep_.tall_row_panels = std::clamp<int64_t>(all.tall - row_panels.begin, 0, row_panels.size());
+    sweep_.short_row_panels = row_panels.size() - sweep_.tall_row_panels;
     sweep_.rows = rows_;
-    sweep_.row_count = all.first_row(strips.end) - all.first_row(strips.begin);
-    tabulate(blocking_.rows, all.first_row(strips.begin), sweep_.row_count, rows_);
-    for (int64_t strip = 0; layout_.a_packer && strip < strips.size(); ++strip) {
-      const int64_t row = all.first_row(strips.begin + strip) - all.first_row(strips.begin);
-      const int height = all.height - (strip < sweep_.tall_strips ? 0 : 1);
-      bundles_[strip] = layout_.a_packer->bundle({rows_ + row, rows_ + sweep_.row_count}, height,
-                                                 strip * strip_words(), form_.strip_width());
+    sweep_.row_count = all.first_row(row_panels.end) - all.first_row(row_panels.begin);
+    tabulate(blocking_.rows, all.first_row(row_panels.begin), sweep_.row_count, rows_);
+    for (int64_t row_panel = 0; layout_.a_packer && row_panel < row_panels.size(); ++row_panel) {
+      const int64_t row =
+          all.first_row(row_panels.begin + row_panel) - all.first_row(row_panels.begin);
+      const int height = all.height - (row_panel < sweep_.tall_row_panels ? 0 : 1);
+      line_groups_[row_panel] =
+          layout_.a_packer->line_group({rows_ + row, rows_ + sweep_.row_count}, height,
+                                       row_panel * row_panel_words(), form_.row_panel_width());
     }
   }
 
-  [[nodiscard]] int64_t strip_words() const { return layout_.most_steps * form_.strip_width(); }
+  [[nodiscard]] int64_t row_panel_words() const {
+    return layout_.most_steps * form_.row_panel_width();
+  }
 
   void select_depth(int64_t block, bool is_empty) {
     if (is_empty) {
@@ -147,9 +152,9 @@ class DenseWorker {
     if (std::exchange(block_, block) == block) {
       return;
     }
-    const int64_t pieces = blocking_.blocks_per_run();
-    const int64_t first_run = block / pieces * blocking_.block_runs;
-    first_k_ = block % pieces * blocking_.block_depth;
+    const int64_t blocks = blocking_.blocks_per_run();
+    const int64_t first_run = block / blocks * blocking_.block_runs;
+    first_k_ = block % blocks * blocking_.block_depth;
     depth_ = std::min(blocking_.block_depth, blocking_.run.extent - first_k_);
     run_count_ = std::min(blocking_.block_runs, volume_of(blocking_.runs) - first_run);
     run_steps_ = ceil_divide(depth_, form_.method.group);
@@ -170,12 +175,12 @@ class DenseWorker {
     sweep_.a = a;
     if (const std::optional<brgemm::Packer>& packer = layout_.a_packer) {
       for (int64_t run = 0; run < run_count_; ++run) {
-        packer->pack({bundles_, bundles_ + strips_.size()},
+        packer->pack({line_groups_, line_groups_ + row_panels_.size()},
                      a + runs_[run] * bytes_of(form_.method.a), depth_, packed_a_,
                      run * run_steps_);
       }
       sweep_.a = packed_a_;
-      sweep_.a_stride = strip_words();
+      sweep_.a_stride = row_panel_words();
     }
   }
 
@@ -206,14 +211,14 @@ class DenseWorker {
   int64_t* rows_;
   int64_t*
       runs_;  // of the block of k: their offsets in a, then in b, then their first packed steps
-  brgemm::Bundle* bundles_;
+  brgemm::LineGroup* line_groups_;
   PanelBlock panels_;
   std::byte* packed_a_;
   std::byte* partials_;
 
   Sweep sweep_{};
   std::array<int64_t, 2> bounds_{};
-  Range strips_{};
+  Range row_panels_{};
   int64_t block_ = -1;
   int64_t first_k_ = 0;
   int64_t depth_ = 0;
@@ -232,7 +237,7 @@ DenseLayout::DenseLayout(const ProductRunner& runner, const Call& call, const Te
   const brgemm::Tiling& tiling = form.tiling;
   columns = {blocking.columns, tiling, form.scatters};
   if (form.a == Source::Packed) {
-    a_packer.emplace(form.method, form.method.a, form.strip_width(), blocking.run.strides[0]);
+    a_packer.emplace(form.method, form.method.a, form.row_panel_width(), blocking.run.strides[0]);
   }
   if (form.b == Source::Packed) {
     columns.packer.emplace(form.method, form.method.b, tiling.lanes, blocking.run.strides[1],
@@ -242,9 +247,9 @@ DenseLayout::DenseLayout(const ProductRunner& runner, const Call& call, const Te
   panels = columns.panels();
   depth_blocks = blocking.depth_blocks();
   most_items = ceil_divide(volume_of(blocking.batch), blocking.batch_parts);
-  most_strips = ceil_divide(tiling.strips.count, blocking.row_parts);
+  most_row_panels = ceil_divide(tiling.row_panels.count, blocking.row_parts);
   most_steps = ceil_divide(blocking.block_depth, form.method.group) * blocking.block_runs;
-  partial_sums = form.has_partials ? most_strips * tiling.strips.height *
+  partial_sums = form.has_partials ? most_row_panels * tiling.row_panels.height *
                                          ceil_divide(panels, blocking.column_parts) * tiling.width
                                    : 0;
   scratch_bytes = DenseWorker(*this, Arena()).scratch_bytes();

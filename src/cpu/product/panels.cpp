@@ -16,7 +16,7 @@ PanelBlock::PanelBlock(const Columns& columns, std::int64_t panels, std::int64_t
       table_(arena.take<std::int64_t>(panels * columns.tiling.width *
                                       std::ssize(columns.axes[0].strides))),
       panels_(arena.take<Panel>(panels)),
-      bundles_(arena.take<brgemm::Bundle>(
+      line_groups_(arena.take<brgemm::LineGroup>(
           columns.packer ? panels * columns.tiling.width / columns.tiling.lanes : 0)),
       packed_(arena.take<std::byte>(
           columns.packer ? panels * (columns.tiling.width * steps + kGapWords) * word_bytes : 0)) {}
@@ -39,7 +39,7 @@ void PanelBlock::select(std::int64_t begin, std::int64_t end, std::int64_t steps
   Panel* ragged = panels_ + sweep.whole_panels;
   std::int64_t column = 0;
   std::int64_t& word = words_ = 0;
-  bundle_count_ = 0;
+  line_group_count_ = 0;
   for (std::int64_t panel = begin, in_run = begin % per_run; panel < end; ++panel) {
     const bool is_whole = in_run < tiling.panels;
     const brgemm::Tile tile{0, is_whole ? tiling.width : tiling.ragged, tiling.lanes};
@@ -49,37 +49,38 @@ void PanelBlock::select(std::int64_t begin, std::int64_t end, std::int64_t steps
     for (int vector = 0; columns_.packer && vector < tile.vectors(); ++vector) {
       const std::span<const std::int64_t> lines(table_ + column + vector * tile.lanes,
                                                 table_ + count);
-      bundles_[bundle_count_++] = columns_.packer->bundle(lines, tile.columns_in(vector),
-                                                          word + vector * tile.lanes, tile.width());
+      line_groups_[line_group_count_++] = columns_.packer->line_group(
+          lines, tile.columns_in(vector), word + vector * tile.lanes, tile.width());
     }
     column += tile.columns;
     word += steps * tile.width() + kGapWords;
     in_run = in_run + 1 == per_run ? 0 : in_run + 1;
   }
   if (columns_.packer && columns_.packer->goes_across()) {
-    chain_bundles();
+    chain_line_groups();
   }
 }
 
-/// Leaves only the first of the bundles that follow each other in the source from run to run.
-void PanelBlock::chain_bundles() {
+/// Leaves only the first of the line groups that follow each other in the source from run to run.
+void PanelBlock::chain_line_groups() {
   const auto per_run =
       static_cast<std::size_t>(ceil_divide(run_length(columns_.tiling), columns_.tiling.lanes));
-  for (std::size_t next = bundle_count_; next-- > per_run;) {
-    brgemm::Bundle& before = bundles_[next - per_run];
-    if (bundles_[next].lines[0] == before.lines[0] + 1) {
-      before.repeats += std::exchange(bundles_[next].repeats, 0);
-      before.pitch = bundles_[next].target - before.target;
+  for (std::size_t next = line_group_count_; next-- > per_run;) {
+    brgemm::LineGroup& before = line_groups_[next - per_run];
+    if (line_groups_[next].lines[0] == before.lines[0] + 1) {
+      before.repeats += std::exchange(line_groups_[next].repeats, 0);
+      before.pitch = line_groups_[next].target - before.target;
     }
   }
-  bundle_count_ = std::remove_if(bundles_, bundles_ + bundle_count_,
-                                 [](const brgemm::Bundle& bundle) { return bundle.repeats == 0; }) -
-                  bundles_;
+  line_group_count_ =
+      std::remove_if(line_groups_, line_groups_ + line_group_count_,
+                     [](const brgemm::LineGroup& line_group) { return line_group.repeats == 0; }) -
+      line_groups_;
 }
 
 void PanelBlock::pack_into(std::byte* target, const std::byte* source, std::int64_t depth,
                            std::int64_t first_step) const {
-  columns_.packer->pack({bundles_, bundle_count_}, source, depth, target, first_step);
+  columns_.packer->pack({line_groups_, line_group_count_}, source, depth, target, first_step);
 }
 
 }  // namespace fibril::cpu

@@ -48,14 +48,14 @@ class PanelBlock {
   [[nodiscard]] std::byte* packed() const { return packed_; }
 
  private:
-  void chain_bundles();
+  void chain_line_groups();
 
   const Columns& columns_;
   std::int64_t* table_;
   Panel* panels_;
-  brgemm::Bundle* bundles_;
+  brgemm::LineGroup* line_groups_;
   std::byte* packed_;
-  std::size_t bundle_count_ = 0;
+  std::size_t line_group_count_ = 0;
   std::int64_t words_ = 0;
   std::array<std::int64_t, 3> selected_{-1, -1, -1};
 };

@@ -68,8 +68,8 @@ brgemm::Method ProductRunner::method(std::optional<std::int64_t> depth) const {
 std::shared_ptr<const CompiledKernel> ProductRunner::kernel(SweepForm form) const {
   // Code depends on which kinds of tile there are, and not on how many.
   brgemm::Tiling& tiling = form.tiling;
-  tiling.strips.count = tiling.strips.tall < tiling.strips.count ? 2 : 1;
-  tiling.strips.tall = 1;
+  tiling.row_panels.count = tiling.row_panels.tall < tiling.row_panels.count ? 2 : 1;
+  tiling.row_panels.tall = 1;
   tiling.panels = std::min<std::int64_t>(tiling.panels, 1);
   tiling.step_cycles = 0;
   return kernels_.get(form, [&] {
@@ -136,7 +136,7 @@ std::string ProductRunner::explain(Call& call, Stage stage) const {
   };
   return fmt::format(
       "  on this processor: tiles of {} x {}; the first operand is {}, and the second {}{}\n",
-      tiling.strips.height, tiling.panels > 0 ? tiling.width : tiling.ragged,
+      tiling.row_panels.height, tiling.panels > 0 ? tiling.width : tiling.ragged,
       form.has_masks ? "read through windows" : how(form.a), how(form.b),
       form.scatters ? "; stored item by item" : "");
 }

@@ -52,20 +52,21 @@ class SampledLayout : public ProductLayout {
     const Buffer packed = pack_b(call.tensors[product_.b->id]->values().data() + axes_.b_origin,
                                  table.as<int64_t>().first(count));
     static constexpr std::array<int64_t, 2> kOnePair{0, 1};
-    const Sweep start{.a = a.values().data() + axes_.a_origin,
-                      .b = packed.data(),
-                      .result = result,
-                      .fibers = 1,
-                      .bounds = kOnePair.data(),
-                      .a_list = kOnePair.data(),
-                      .b_list = kOnePair.data(),
-                      .depth = axes_.depth[0].extent,
-                      .a_stride = axes_.depth[0].strides[0],
-                      .tall_strips = form.tiling.strips.tall,
-                      .short_strips = form.tiling.strips.count - form.tiling.strips.tall,
-                      .row_count = sides_[0],
-                      .columns = table.as<int64_t>().data(),
-                      .column_count = count};
+    const Sweep start{
+        .a = a.values().data() + axes_.a_origin,
+        .b = packed.data(),
+        .result = result,
+        .fibers = 1,
+        .bounds = kOnePair.data(),
+        .a_list = kOnePair.data(),
+        .b_list = kOnePair.data(),
+        .depth = axes_.depth[0].extent,
+        .a_stride = axes_.depth[0].strides[0],
+        .tall_row_panels = form.tiling.row_panels.tall,
+        .short_row_panels = form.tiling.row_panels.count - form.tiling.row_panels.tall,
+        .row_count = sides_[0],
+        .columns = table.as<int64_t>().data(),
+        .column_count = count};
     const Level& blocks = call.tensors[product_.mask->id]->pattern()->levels[1];
     const BoundSweep kernel(*kernel_, call);
     parallel_for(tasks_, num_threads(), [&](int64_t task, int) {
@@ -87,7 +88,7 @@ class SampledLayout : public ProductLayout {
         Buffer::allocate(saturating_multiply(blocks, block_words()), size_of(form.method.word()));
     const int64_t parts = ceil_divide(blocks, ceil_divide(kColumnsPerTask, sides_[1]));
     parallel_for(parts, tasks_ > 1 ? num_threads() : 1, [&](int64_t part, int) {
-      std::vector<brgemm::Bundle> bundles;
+      std::vector<brgemm::LineGroup> line_groups;
       for (int64_t block = share_start(blocks, part, parts);
            block < share_start(blocks, part + 1, parts); ++block) {
         for (int64_t first = 0; first < sides_[1]; first += tiling.lanes) {
@@ -95,13 +96,13 @@ class SampledLayout : public ProductLayout {
           const brgemm::Tile tile{
               0, static_cast<int>(std::min<int64_t>(tiling.width, sides_[1] - panel)),
               tiling.lanes};
-          bundles.push_back(columns_.packer->bundle(
+          line_groups.push_back(columns_.packer->line_group(
               lines.subspan(block * sides_[1] + first),
               tile.columns_in(static_cast<int>(first - panel) / tiling.lanes),
               block * block_words() + panel * steps_ + first - panel, tile.width()));
         }
       }
-      columns_.packer->pack(bundles, b, axes_.depth[0].extent, packed.data(), 0);
+      columns_.packer->pack(line_groups, b, axes_.depth[0].extent, packed.data(), 0);
     });
     return packed;
   }

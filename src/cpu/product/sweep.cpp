@@ -36,7 +36,7 @@ struct Table {
 struct Place {
   Value begin;  ///< of its batch
   Value end;
-  Value strip;
+  Value row_panel;
   Value row;
   Value panel;
 };
@@ -66,47 +66,48 @@ class SweepEmitter {
 
  private:
   void emit_windows() {
-    const brgemm::Strips& strips = form_.tiling.strips;
+    const brgemm::RowPanels& row_panels = form_.tiling.row_panels;
     builder_.for_range(
         0, sweep_[&Sweep::window_count], 1,
-        [&](const Value& strip) {
-          const ir::Record<Window> window(sweep_[&Sweep::windows], strip);
-          const Place place{window[&Window::begin], window[&Window::end], strip,
+        [&](const Value& row_panel) {
+          const ir::Record<Window> window(sweep_[&Sweep::windows], row_panel);
+          const Place place{window[&Window::begin], window[&Window::end], row_panel,
                             window[&Window::row]};
           builder_.branch(
-              strips.tall < strips.count ? equal(window[&Window::height], strips.height) : true,
-              [&] { emit_strip(place, strips.height); },
-              [&] { emit_strip(place, strips.height - 1); });
+              row_panels.tall < row_panels.count ? equal(window[&Window::height], row_panels.height)
+                                                 : true,
+              [&] { emit_row_panel(place, row_panels.height); },
+              [&] { emit_row_panel(place, row_panels.height - 1); });
         },
         "windows");
   }
 
   void emit_fibers() {
-    const brgemm::Strips& strips = form_.tiling.strips;
+    const brgemm::RowPanels& row_panels = form_.tiling.row_panels;
     const ir::Array bounds{sweep_[&Sweep::bounds], form_.bounds, true};
     const ir::Variable row = builder_.variable(0, "row");
-    const Value tall = sweep_[&Sweep::tall_strips];
+    const Value tall = sweep_[&Sweep::tall_row_panels];
     builder_.for_range(
         0, sweep_[&Sweep::fibers], 1,
         [&](const Value& fiber) {
-          const auto emit_strips = [&](const Value& begin, const Value& end, int height) {
+          const auto emit_row_panels = [&](const Value& begin, const Value& end, int height) {
             builder_.for_range(
                 begin, end, 1,
-                [&](const Value& strip) {
-                  emit_strip({bounds[fiber], bounds[fiber + 1], strip, row.get()}, height);
+                [&](const Value& row_panel) {
+                  emit_row_panel({bounds[fiber], bounds[fiber + 1], row_panel, row.get()}, height);
                   row.add(height);
                 },
-                "strips");
+                "row panels");
           };
-          emit_strips(0, tall, strips.height);
-          if (strips.tall < strips.count) {
-            emit_strips(tall, tall + sweep_[&Sweep::short_strips], strips.height - 1);
+          emit_row_panels(0, tall, row_panels.height);
+          if (row_panels.tall < row_panels.count) {
+            emit_row_panels(tall, tall + sweep_[&Sweep::short_row_panels], row_panels.height - 1);
           }
         },
         "fibers");
   }
 
-  void emit_strip(Place place, int height) {
+  void emit_row_panel(Place place, int height) {
     const brgemm::Tiling& tiling = form_.tiling;
     const auto emit_panels = [&](const Value& begin, const Value& end, int columns) {
       builder_.for_range(
@@ -136,9 +137,10 @@ class SweepEmitter {
         form_.has_a_list ? ir::Array{sweep_[&Sweep::a_list], DType::Int64, true}[pair] : pair;
     const Value start = form_.has_windows ? listed : listed * sweep_[&Sweep::a_pitch];
     if (form_.a == Source::Packed) {
-      const Value word = place.strip * sweep_[&Sweep::a_stride] + start * form_.strip_width();
+      const Value word =
+          place.row_panel * sweep_[&Sweep::a_stride] + start * form_.row_panel_width();
       return Block::packed(method, offset(sweep_[&Sweep::a], word, size_of(method.word())),
-                           form_.strip_width());
+                           form_.row_panel_width());
     }
     Block block{.dtype = method.a,
                 .stride = form_.a == Source::Contiguous ? 1 : sweep_[&Sweep::a_stride]};
@@ -170,13 +172,13 @@ class SweepEmitter {
             sweep_[&Sweep::b_stride]};
   }
 
-  /// Each of the last strips fetches a share of the next sweep's `b`. The others ask for what they
-  /// are reading anyway.
+  /// Each of the last row panels fetches a share of the next sweep's `b`. The others ask for what
+  /// they are reading anyway.
   [[nodiscard]] Value share_of_next_b(const brgemm::Tile& tile, const Place& place,
                                       const Value& pair) const {
     const auto word = static_cast<int>(size_of(form_.method.word()));
     const int shares = std::max(form_.tiling.width * word / brgemm::kBytesAheadPerStep, 1);
-    const Value share = place.strip + shares - sweep_[&Sweep::window_count];
+    const Value share = place.row_panel + shares - sweep_[&Sweep::window_count];
     const Value step =
         ir::Array{sweep_[&Sweep::b_list], form_.b_list, true}[pair] * sweep_[&Sweep::b_pitch];
     const Value done = (panel_field(place, &Panel::operand) + step * tile.width()) * word;
@@ -185,9 +187,10 @@ class SweepEmitter {
         offset(sweep_[&Sweep::next_b], (share * sweep_[&Sweep::block_bytes] + done) / shares, 1));
   }
 
-  /// The first panels of a strip fetch the next strip's rows, which tend to follow each other.
-  [[nodiscard]] Value share_of_next_strip(const brgemm::Tile& tile, const Place& place,
-                                          const Value& pair) const {
+  /// The first panels of a row panel fetch the next row panel's rows, which tend to follow each
+  /// other.
+  [[nodiscard]] Value share_of_next_row_panel(const brgemm::Tile& tile, const Place& place,
+                                              const Value& pair) const {
     const auto word = static_cast<int>(size_of(form_.method.word()));
     const int last_share = (tile.rows * word - 1) / brgemm::kBytesAheadPerStep;
     const Value next = rows_.at(kOperandField, min(place.row + tile.rows, rows_.count - 1)) +
@@ -202,13 +205,13 @@ class SweepEmitter {
                                                  const Value& pair) const {
     if (form_.has_windows) {
       return form_.prefetches_blocks ? share_of_next_b(tile, place, pair)
-                                     : share_of_next_strip(tile, place, pair);
+                                     : share_of_next_row_panel(tile, place, pair);
     }
     if (!form_.prefetches_blocks) {
       return std::nullopt;
     }
     const auto item = static_cast<std::int64_t>(size_of(form_.method.a));
-    const Value share = place.strip * sweep_[&Sweep::all_panels] + place.panel;
+    const Value share = place.row_panel * sweep_[&Sweep::all_panels] + place.panel;
     const Value within =
         min(share * (form_.depth * brgemm::kBytesAheadPerStep / item), sweep_[&Sweep::a_pitch]);
     return offset(sweep_[&Sweep::a],

@@ -1,4 +1,4 @@
-// The kernel of a product: a sweep of register tiles over strips of rows and panels of columns.
+// The kernel of a product: a sweep of register tiles over row panels of rows and panels of columns.
 // Tables say where each row and column lies, so one kernel serves any order of modes.
 
 #pragma once
@@ -25,7 +25,7 @@ struct Panel {
   std::int64_t column;  ///< its first, in the table
 };
 
-/// A strip that has a batch of its own.
+/// A row panel that has a batch of its own.
 struct Window {
   std::int64_t begin;
   std::int64_t end;
@@ -47,10 +47,10 @@ struct Sweep {
   std::int64_t a_pitch;
   std::int64_t b_pitch;
   std::int64_t depth;
-  std::int64_t a_stride;  ///< along k; if packed, the words of a strip
+  std::int64_t a_stride;  ///< along k; if packed, the words of a row panel
   std::int64_t b_stride;
-  std::int64_t tall_strips;  ///< of each fiber
-  std::int64_t short_strips;
+  std::int64_t tall_row_panels;  ///< of each fiber
+  std::int64_t short_row_panels;
   const Panel* panels;  ///< the whole ones, and then the ragged
   std::int64_t whole_panels;
   std::int64_t all_panels;
@@ -64,12 +64,12 @@ struct Sweep {
   std::byte* partials;
   std::int64_t resumes;
   std::int64_t finishes;
-  /// The strips, in place of fibers. A row whose bit is clear in a pair's mask reads `zeros`.
+  /// The row panels, in place of fibers. A row whose bit is clear in a pair's mask reads `zeros`.
   const Window* windows;
   std::int64_t window_count;
   const std::int64_t* masks;
   const std::byte* zeros;
-  /// What the last of those strips fetch for the next sweep.
+  /// What the last of those row panels fetch for the next sweep.
   const std::byte* next_b;
   std::int64_t block_bytes;
 };
@@ -104,9 +104,9 @@ struct SweepForm {
   /// Prepares for a sum of type `total` that takes `sweeps` of up to `products` each.
   void split_sum(DType total, std::int64_t products, std::int64_t sweeps);
 
-  /// The words of one step of a packed strip.
-  [[nodiscard]] int strip_width() const {
-    return static_cast<int>(std::bit_ceil(static_cast<unsigned>(tiling.strips.height)));
+  /// The words of one step of a packed row panel.
+  [[nodiscard]] int row_panel_width() const {
+    return static_cast<int>(std::bit_ceil(static_cast<unsigned>(tiling.row_panels.height)));
   }
 
   auto operator<=>(const SweepForm&) const = default;

@@ -13,6 +13,7 @@
 #include "cpu/product/staging.hpp"
 #include "cpu/product/windows.hpp"
 #include "cpu/runtime/repeated_call.hpp"
+#include "cpu/runtime/tasks.hpp"
 
 namespace fibril::cpu {
 namespace {
@@ -143,7 +144,7 @@ class WindowedLayout : public ProductLayout {
     int64_t end;
   };
 
-  [[nodiscard]] bool has_one_row_panel() const { return form.tiling.strips.count == 1; }
+  [[nodiscard]] bool has_one_row_panel() const { return form.tiling.row_panels.count == 1; }
   void list_row_panels(const ProductRunner& runner, const Call& call, bool skips);
   /// Returns the number of blocks of `b`.
   int64_t choose_tasks(const plan::Target& target, int64_t panels);
@@ -243,7 +244,7 @@ void WindowedLayout::list_row_panels(const ProductRunner& runner, const Call& ca
     edges.sizes.push_back(staging_.stand_in().shape()[mode]);
   }
   const int64_t rows = volume_of(axes_.rows);
-  brgemm::Strips& row_panels = form.tiling.strips;
+  brgemm::RowPanels& row_panels = form.tiling.row_panels;
   row_panels = {rows, row_panels.height};
   windows_ = list_windows(edges, row_panels.height, skips);
   row_panels.count = std::ssize(windows_.row_panels);
@@ -264,8 +265,8 @@ void WindowedLayout::list_row_panels(const ProductRunner& runner, const Call& ca
 int64_t WindowedLayout::choose_tasks(const plan::Target& target, int64_t panels) {
   const brgemm::Tiling& tiling = form.tiling;
   const auto cache = static_cast<double>(target.cache_bytes);
-  const int64_t row_panels = tiling.strips.count;
-  const int64_t rows = row_panels * tiling.strips.height;
+  const int64_t row_panels = tiling.row_panels.count;
+  const int64_t rows = row_panels * tiling.row_panels.height;
   const int64_t steps = volume_of(depth_.outer) * depth_.block_depth / form.method.group;
   // One row panel takes each block of `b` through all of k at once.
   const int64_t panel_bytes =
@@ -273,7 +274,7 @@ int64_t WindowedLayout::choose_tasks(const plan::Target& target, int64_t panels)
   int64_t blocks = ceil_divide(
       panels, std::max<int64_t>(static_cast<int64_t>(kBlockShare * cache) / panel_bytes, 1));
   const int64_t row_panel_bytes =
-      tiling.strips.height * depth_.block_depth / form.method.group * packed_bytes_;
+      tiling.row_panels.height * depth_.block_depth / form.method.group * packed_bytes_;
   int64_t row_parts = 1;
   int64_t column_parts = 1;
   if (blocks * depth_.blocks() > 1) {
@@ -287,8 +288,7 @@ int64_t WindowedLayout::choose_tasks(const plan::Target& target, int64_t panels)
   const int64_t least_rows = tiling.width / tiling.lanes / 2;
   const double cycles = static_cast<double>(items * panels * steps * depth_.blocks()) *
                         static_cast<double>(std::max(rows, least_rows));
-  workers_ =
-      static_cast<int>(std::clamp<double>(2 * cycles / target.task_cycles, 1, num_threads()));
+  workers_ = count_workers(target, 2 * cycles);
   // One row panel waits on its loads of `b`, so a thread does best to keep to its own part.
   const int64_t least_tasks = workers_ * (has_one_row_panel() ? 1 : kLeastTasksPerThread);
   const auto tasks = [&] { return items * row_parts * column_parts; };
@@ -306,7 +306,7 @@ int64_t WindowedLayout::choose_tasks(const plan::Target& target, int64_t panels)
     }
   }
   blocks = std::min(round_up(blocks, column_parts), panels);
-  partial_bytes_ = ceil_divide(row_panels, row_parts) * tiling.strips.height *
+  partial_bytes_ = ceil_divide(row_panels, row_parts) * tiling.row_panels.height *
                    static_cast<int64_t>(size_of(form.partial)) * ceil_divide(blocks, column_parts) *
                    ceil_divide(panels, blocks) * tiling.width;
   for (int64_t task = 0; task < tasks(); ++task) {
@@ -357,7 +357,7 @@ void WindowedLayout::run_sweep(const Operands& operands, const Task& task, int64
   if (partials != nullptr) {
     sweep.partials = partials + (blocks[number].first_panel - blocks[task.begin].first_panel) *
                                     form.tiling.width * task.row_panels *
-                                    form.tiling.strips.height * size_of(form.partial);
+                                    form.tiling.row_panels.height * size_of(form.partial);
   }
   check_interrupt();
   kernel_->code->entry<const Slot*, const Sweep*>()(operands.slots, &sweep);

@@ -186,7 +186,22 @@ class Lister {
 }  // namespace
 
 Windows list_windows(const Edges& edges, int height, bool skips) {
-  return Lister(edges, height, skips).run();
+  if (!edges.sizes.empty()) {
+    return Lister(edges, height, skips).run();
+  }
+  // Without edges all rows are alike, and a new count of them should cost little.
+  const int64_t elements = volume_of(edges.elements);
+  const brgemm::RowPanels panels(volume_of(edges.rows), height);
+  Windows windows{.rows = std::vector<int64_t>(volume_of(edges.rows)),
+                  .elements = std::vector<int64_t>(elements),
+                  .masks = std::vector<int64_t>(elements, -1)};
+  std::iota(windows.rows.begin(), windows.rows.end(), 0);
+  std::iota(windows.elements.begin(), windows.elements.end(), 0);
+  for (int64_t panel = 0; panel < panels.count; ++panel) {
+    windows.row_panels.push_back({0, elements, panels.first_row(panel),
+                                  panels.first_row(panel + 1) - panels.first_row(panel)});
+  }
+  return windows;
 }
 
 }  // namespace fibril::cpu

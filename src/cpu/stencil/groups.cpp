@@ -104,7 +104,7 @@ class Grouper {
   void stand_in_for(int tensor) {
     if (const lang::TensorType& type = source_.checked.tensors[tensor]; !type.sparse) {
       const Shape& shape = source_.checked.shapes[tensor];
-      const Format format = Format::uniform(LevelKind::Dense, static_cast<int>(shape.size()));
+      const Format format = Format::row_major(static_cast<int>(shape.size()));
       if (static_cast<double>(saturating_product(shape)) < target_.memory_bytes) {
         source_.operands[tensor] = &stand_ins_.emplace_back(dense_pattern(shape, format), Buffer(),
                                                             type.fill.cast(type.dtype));

@@ -53,8 +53,7 @@ bool is_candidate(const lang::Checked& checked, const std::vector<int>& results,
     return suits_a_grid(shape, checked.tensors[tensor].dtype, target) &&
            long_count(tensor) == long_count(results[0]) && !checked.tensors[tensor].sparse &&
            std::ranges::count(results, tensor) == 1 &&
-           (!has_format ||
-            *request.format == Format::uniform(LevelKind::Dense, static_cast<int>(shape.size())));
+           (!has_format || *request.format == Format::row_major(static_cast<int>(shape.size())));
   };
   return !results.empty() && std::ranges::all_of(results, suits) &&
          std::ranges::none_of(checked.shapes, is_empty);

@@ -9,6 +9,7 @@
 #include "base/thread_pool.hpp"
 #include "cpu/nest/partition.hpp"
 #include "cpu/runtime/memory.hpp"
+#include "cpu/runtime/tasks.hpp"
 #include "cpu/stencil/lanes.hpp"
 #include "cpu/stencil/pass.hpp"
 #include "cpu/stencil/pipeline_tiles.hpp"
@@ -57,7 +58,7 @@ int PipelineRunner::count_threads() const {
     cycles += static_cast<double>(pipeline_.grid.row * pipeline_.grid.column) * pass.operations /
               pass.lanes;
   }
-  return static_cast<int>(std::clamp<double>(cycles / plan_.target.task_cycles, 1, num_threads()));
+  return count_workers(plan_.target, cycles);
 }
 
 void PipelineRunner::run(Call& call, Outs outs, Results results) const {

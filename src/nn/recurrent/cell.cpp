@@ -29,7 +29,7 @@ constexpr std::int64_t kShortSequence = 8192;
 
 Projection make_projection(DType dtype, const Tensor& weights, const std::optional<Tensor>& bias) {
   const auto own = [&](const Tensor& given) {
-    return dense_copy(dense_as(given, dtype), Format::uniform(LevelKind::Dense, given.rank()));
+    return dense_copy(dense_as(given, dtype), Format::row_major(given.rank()));
   };
   return {own(weights), bias ? own(*bias) : zeros(dtype, {weights.shape()[0]}), bias.has_value()};
 }

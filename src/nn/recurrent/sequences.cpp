@@ -12,15 +12,6 @@ Buffer values_from(const Tensor& tensor, std::int64_t coordinate, int mode) {
           values.owner()};
 }
 
-Tensor pick(const Tensor& tensor, std::int64_t coordinate, int mode) {
-  Shape shape = tensor.shape();
-  Shape strides = strides_of(tensor);
-  shape.erase(shape.begin() + mode);
-  strides.erase(strides.begin() + mode);
-  return Tensor::view(tensor.dtype(), std::move(shape), values_from(tensor, coordinate, mode),
-                      std::move(strides));
-}
-
 Tensor reversed(const Tensor& tensor) {
   Shape strides = strides_of(tensor);
   strides[0] = -strides[0];

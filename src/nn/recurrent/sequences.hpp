@@ -9,9 +9,6 @@ namespace fibril::nn::recurrent {
 /// The values from one coordinate of a mode on.
 Buffer values_from(const Tensor& tensor, std::int64_t coordinate, int mode);
 
-/// Without one mode, at one coordinate of it.
-Tensor pick(const Tensor& tensor, std::int64_t coordinate, int mode = 0);
-
 /// With the first mode backwards. It must not be empty.
 Tensor reversed(const Tensor& tensor);
 

@@ -42,7 +42,7 @@ Tensor run_stack(const Stack& stack, const Tensor& x, const State& state, Histor
     return Tensor::uninitialized(stack.dtype(), shape);
   }
   const bool records = history != nullptr;
-  Tensor input = records ? dense_copy(x, Format::uniform(LevelKind::Dense, 3)) : x;
+  Tensor input = records ? dense_copy(x, Format::row_major(3)) : x;
   for (std::int64_t layer = 0; layer < stack.layers(); ++layer) {
     const auto run = [&](int direction) {
       const std::int64_t number = layer * stack.directions + direction;
