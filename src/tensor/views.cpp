@@ -61,25 +61,26 @@ std::optional<Tensor> broadcast_to(const Tensor& tensor, const Shape& shape) {
   return Tensor::view(tensor.dtype(), shape, tensor.values(), std::move(strides));
 }
 
+Buffer values_from(const Tensor& tensor, std::int64_t coordinate, int mode) {
+  const Buffer& values = tensor.values();
+  const auto item_bytes = static_cast<std::int64_t>(size_of(tensor.dtype()));
+  return {values.data() + coordinate * tensor.pattern()->strides[mode] * item_bytes, values.bytes(),
+          values.owner()};
+}
+
 Tensor slice(const Tensor& tensor, int mode, std::int64_t begin, std::int64_t end,
              std::int64_t step) {
   Shape shape = tensor.shape();
   shape[mode] = ceil_divide(end - begin, step);
   Shape strides = tensor.pattern()->strides;
   strides[mode] *= step;
-  const Buffer& values = tensor.values();
-  const std::int64_t skipped = begin == end
-                                   ? 0
-                                   : begin * tensor.pattern()->strides[mode] *
-                                         static_cast<std::int64_t>(size_of(tensor.dtype()));
   return Tensor::view(tensor.dtype(), std::move(shape),
-                      {values.data() + skipped, values.bytes(), values.owner()},
-                      std::move(strides));
+                      values_from(tensor, begin == end ? 0 : begin, mode), std::move(strides));
 }
 
 Tensor pick(const Tensor& tensor, std::int64_t coordinate, int mode) {
   Shape shape = tensor.shape();
-  Shape strides = strides_of(tensor);
+  Shape strides = tensor.pattern()->strides;
   shape.erase(shape.begin() + mode);
   strides.erase(strides.begin() + mode);
   return Tensor::view(tensor.dtype(), std::move(shape), values_from(tensor, coordinate, mode),

@@ -14,6 +14,9 @@ std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);
 /// None if NumPy would refuse.
 std::optional<Tensor> broadcast_to(const Tensor& tensor, const Shape& shape);
 
+/// The values from one coordinate of a mode on.
+Buffer values_from(const Tensor& tensor, std::int64_t coordinate, int mode);
+
 /// Every `step`th of coordinates `begin` to `end` of one mode.
 Tensor slice(const Tensor& tensor, int mode, std::int64_t begin, std::int64_t end,
              std::int64_t step = 1);

@@ -305,10 +305,8 @@ class ProgramMaker {
                                                             : "max(max(j:?, R0(i,j)), 0)"}});
     case_.statements.push_back(
         dice_.percent(60)
-            ? std::pair<std::string, Formula>{"R2(i,k)",
-                                              {"sum(j:?, R0(i,j) * $) + R1(i)", {operand(1, 2)}}}
-            : std::pair<std::string, Formula>{"R2(i,j)",
-                                              {"(R0(i,j) - R1(i)) * $", {expression({0, 1}, 1)}}});
+            ? RandomStatement{"R2(i,k)", {"sum(j:?, R0(i,j) * $) + R1(i)", {operand(1, 2)}}}
+            : RandomStatement{"R2(i,j)", {"(R0(i,j) - R1(i)) * $", {expression({0, 1}, 1)}}});
     case_.options.outputs =
         dice_.percent(30) ? std::vector<std::string>{"R1", "R2"} : std::vector<std::string>{"R2"};
     case_.vector_unit = dice_.below(4);

@@ -117,7 +117,7 @@ class Call {
   }
 
   [[nodiscard]] Tensor result(const Tensor& tensor) const {
-    return has_batch() ? tensor : recurrent::pick(tensor, 0, kBatchMode);
+    return has_batch() ? tensor : pick(tensor, 0, kBatchMode);
   }
 
   [[nodiscard]] RecurrentState result(const State& state) const {
@@ -143,7 +143,7 @@ class Call {
     require_real(layer_, name, *given);
     const Tensor all = result(own);
     const bool omits_cells = cells == 1 && given->rank() == all.rank() - 1;
-    const Tensor target = omits_cells ? recurrent::pick(all, 0) : all;
+    const Tensor target = omits_cells ? pick(all, 0) : all;
     if (given->shape() != target.shape()) {
       refuse_shape(layer_, name, given->shape(), "the input", input_,
                    describe_shape(target.shape()));
@@ -168,7 +168,7 @@ RecurrentResult run(const Stack& stack, const Tensor& x, const RecurrentState& i
 /// `gradient`, without the mode of the cells if `given` has none.
 std::optional<Tensor> shaped_like(const std::optional<Tensor>& gradient,
                                   const std::optional<Tensor>& given) {
-  return given && given->rank() < gradient->rank() ? recurrent::pick(*gradient, 0) : gradient;
+  return given && given->rank() < gradient->rank() ? pick(*gradient, 0) : gradient;
 }
 
 }  // namespace

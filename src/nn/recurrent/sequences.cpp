@@ -5,13 +5,6 @@
 
 namespace fibril::nn::recurrent {
 
-Buffer values_from(const Tensor& tensor, std::int64_t coordinate, int mode) {
-  const Buffer& values = tensor.values();
-  const auto item_bytes = static_cast<std::int64_t>(size_of(tensor.dtype()));
-  return {values.data() + coordinate * strides_of(tensor)[mode] * item_bytes, values.bytes(),
-          values.owner()};
-}
-
 Tensor reversed(const Tensor& tensor) {
   Shape strides = strides_of(tensor);
   strides[0] = -strides[0];

@@ -6,9 +6,6 @@
 
 namespace fibril::nn::recurrent {
 
-/// The values from one coordinate of a mode on.
-Buffer values_from(const Tensor& tensor, std::int64_t coordinate, int mode);
-
 /// With the first mode backwards. It must not be empty.
 Tensor reversed(const Tensor& tensor);
 
