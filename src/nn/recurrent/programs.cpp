@@ -73,10 +73,6 @@ cpu::Dispatcher& make_gates(std::string_view text,
   }
   plan::Target target = cpu::repeating_target();
   target.entries_to_specialize = kMaxInt64;
-  // The gates are long chains of dependent instructions. A loop of one vector that takes two
-  // registers runs two chains side by side.
-  target.unit.bytes *= 2;
-  target.unit.registers = 2;
   target.task_cycles /= kGateCost;
   return *new cpu::Dispatcher(std::move(program), {}, request, target);
 }
