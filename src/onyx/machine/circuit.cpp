@@ -31,6 +31,7 @@ class Tracer {
     for (const auto& [sink, route] : routes_) {
       if (is_hint(sink)) {
         circuit_.nodes[nodes_.at(sink.site)].inputs[sink.port] = add_wire(route, false);
+        circuit_.nodes[nodes_.at(route.source.site)].sends_hints = true;
       }
     }
     return std::move(circuit_);
@@ -75,8 +76,8 @@ class Tracer {
       }
     }
     if (levels > kMostLevels) {
-      refuse_input(configuration_, {site, 0},
-                   fmt::format("has too many levels: a stop can close {} at most", kMostLevels));
+      refuse_input(configuration_, {site, 0}, "has too many levels: a stop can close {} at most",
+                   kMostLevels);
     }
     levels_[site] = levels;
     nodes_[site] = add_node(std::move(node));

@@ -26,6 +26,7 @@ struct Node {
   std::optional<Core> core;
   int group = 0;
   std::array<std::optional<Wire>, kInputs> inputs;
+  bool sends_hints = false;
 };
 
 struct UsedTrack {

@@ -22,6 +22,7 @@ struct Context {
   const sam::Schedule& clock;
   Activity& counts;
   Checks checks;
+  std::map<Site, sam::LevelBuffer> dense_levels;  ///< whose extents a launch may set
 
   // Of the group that runs.
   std::int64_t started_at = 0;  ///< by the clock
@@ -38,6 +39,9 @@ struct Context {
 inline Word word_of(const Token& token) {
   return static_cast<Word>(token.payload);
 }
+
+/// Any core but a DMA. Refuses one that the chip does not have.
+BlockPointer make_core(Context& context, const Node& node);
 
 /// `node` says which inputs are connected.
 BlockPointer make_alu(Context& context, const Node& node);

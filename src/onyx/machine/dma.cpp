@@ -106,11 +106,13 @@ bool Dma::try_access(std::int64_t end) {
   return true;
 }
 
-std::unique_ptr<Dma> make_load(Context& context, GlobalBuffer& buffer) {
-  return std::make_unique<Load>(context, buffer);
-}
-
-std::unique_ptr<Dma> make_store(Context& context, GlobalBuffer& buffer) {
+std::unique_ptr<Dma> make_dma(Context& context, GlobalBuffer& buffer, const Core& core) {
+  if (core.is_root) {
+    fail(ErrorKind::Value, "a DMA cannot be a root");
+  }
+  if (core.mode == Mode::Load) {
+    return std::make_unique<Load>(context, buffer);
+  }
   return std::make_unique<Store>(context, buffer);
 }
 

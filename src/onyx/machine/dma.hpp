@@ -37,10 +37,7 @@ class Dma : public sam::Block {
   bool is_finished_ = false;
 };
 
-/// It sends a Done token after its region.
-std::unique_ptr<Dma> make_load(Context& context, GlobalBuffer& buffer);
-
-/// It finishes at a Done token.
-std::unique_ptr<Dma> make_store(Context& context, GlobalBuffer& buffer);
+/// A load sends a Done token after its region, and a store finishes at one.
+std::unique_ptr<Dma> make_dma(Context& context, GlobalBuffer& buffer, const Core& core);
 
 }  // namespace fibril::onyx

@@ -5,7 +5,6 @@
 
 #include "base/arithmetic.hpp"
 #include "base/fail.hpp"
-#include "onyx/machine/routes.hpp"
 
 namespace fibril::onyx {
 namespace {
@@ -16,14 +15,6 @@ constexpr std::int64_t kPageWords = 2048;
 constexpr int kRowsPerBusRegister = 8;  // of the configuration bus
 
 }  // namespace
-
-Site dma_site(const Chip& chip, int tile, Mode mode) {
-  return {2 * std::clamp(tile, -1, chip.links()) + (mode == Mode::Store ? 1 : 0), 0};
-}
-
-void refuse_absent_dma(const Site& site, Mode mode) {
-  fail(ErrorKind::Value, "a launch uses {}, which the bitstream leaves off", describe(site, mode));
-}
 
 GlobalBuffer::GlobalBuffer(const Chip& chip, BufferActivity& counts)
     : chip_(chip),

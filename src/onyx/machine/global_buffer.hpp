@@ -20,11 +20,6 @@ struct Region {
 /// An address and a length start a DMA.
 inline constexpr int kDmaRegisters = 2;
 
-/// Of the IO tile through which that tile of the buffer loads or stores.
-Site dma_site(const Chip& chip, int tile, Mode mode);
-
-[[noreturn]] void refuse_absent_dma(const Site& site, Mode mode);
-
 class GlobalBuffer {
  public:
   GlobalBuffer(const Chip& chip, BufferActivity& counts);

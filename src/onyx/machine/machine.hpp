@@ -87,8 +87,8 @@ class Machine final : public AnyMachine {
  private:
   void add_counts(Activity& activity) const override;
 
-  class State;
-  std::unique_ptr<State> state_;
+  class CoreArray;
+  std::unique_ptr<CoreArray> array_;
 };
 
 }  // namespace fibril::onyx

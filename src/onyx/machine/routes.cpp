@@ -1,95 +1,67 @@
 #include "onyx/machine/routes.hpp"
 
-#include <algorithm>
-
-#include "base/fail.hpp"
-
 namespace fibril::onyx {
 namespace {
 
-class RouteTracer {
- public:
-  RouteTracer(const Chip& chip, const Configuration& configuration)
-      : chip_(chip), configuration_(configuration) {}
-
-  [[nodiscard]] TracedRoute route_to(const Terminal& sink, const Track& track) const {
-    check_sink(sink, track);
-    TracedRoute route = follow_back(sink, track);
-    check_source(route, sink);
-    return route;
+void check_sink(const Chip& chip, const Configuration& configuration, const Terminal& sink,
+                const Track& track) {
+  if (!configuration.cores.contains(sink.site)) {
+    fail(ErrorKind::Value,
+         "the bitstream makes no circuit: the tile at ({}, {}) has an input, and no mode",
+         sink.site.x, sink.site.y);
   }
-
- private:
-  [[nodiscard]] const Core& core_at(const Site& site) const {
-    return configuration_.cores.at(site);
+  const Core& core = configuration.cores.at(sink.site);
+  if (sink.port >= ports_of(core.mode).inputs || (core.is_root && sink.port == 0)) {
+    refuse_input(configuration, sink, "is connected, and takes no stream");
   }
-  [[nodiscard]] std::string name(const Site& site) const {
-    return describe(site, core_at(site).mode);
+  if (!exists(chip, track) || end_of(track) != sink.site ||
+      track.network != input_network(core.mode, sink.port)) {
+    refuse_input(configuration, sink, "selects a track that cannot reach it");
   }
+}
 
-  template <class... Arguments>
-  [[noreturn]] void refuse(const Terminal& sink, fmt::format_string<Arguments...> format,
-                           Arguments&&... arguments) const {
-    refuse_input(configuration_, sink, fmt::format(format, std::forward<Arguments>(arguments)...));
+TracedRoute follow_back(const Chip& chip, const Configuration& configuration, const Terminal& sink,
+                        Track track) {
+  std::vector<Track> tracks;
+  while (tracks.size() <= configuration.drivers.size()) {
+    tracks.push_back(track);
+    const auto found = configuration.drivers.find(track);
+    const bool is_driven = found != configuration.drivers.end();
+    if (is_driven && !found->second.side) {
+      std::ranges::reverse(tracks);
+      return {{track.from, found->second.output}, std::move(tracks)};
+    }
+    const std::optional<Track> before =
+        is_driven ? feeder(chip, track, *found->second.side) : std::nullopt;
+    if (!before) {
+      refuse_input(configuration, sink, "has no driver: nothing drives its track out of ({}, {})",
+                   track.from.x, track.from.y);
+    }
+    track = *before;
   }
+  refuse_input(configuration, sink, "comes from a loop of tracks");
+}
 
-  void check_sink(const Terminal& sink, const Track& track) const {
-    if (!configuration_.cores.contains(sink.site)) {
-      fail(ErrorKind::Value,
-           "the bitstream makes no circuit: the tile at ({}, {}) has an input, and no mode",
-           sink.site.x, sink.site.y);
-    }
-    const Core& core = core_at(sink.site);
-    if (sink.port >= ports_of(core.mode).inputs || (core.is_root && sink.port == 0)) {
-      refuse(sink, "is connected, and takes no stream");
-    }
-    if (!exists(chip_, track) || end_of(track) != sink.site ||
-        track.network != input_network(core.mode, sink.port)) {
-      refuse(sink, "selects a track that cannot reach it");
-    }
+void check_source(const Configuration& configuration, const Terminal& sink,
+                  const TracedRoute& route) {
+  const auto [site, port] = route.source;
+  if (!configuration.cores.contains(site)) {
+    refuse_input(configuration, sink, "has no driver: the tile at ({}, {}) has no mode", site.x,
+                 site.y);
   }
-
-  [[nodiscard]] TracedRoute follow_back(const Terminal& sink, Track track) const {
-    std::vector<Track> tracks;
-    while (tracks.size() <= configuration_.drivers.size()) {
-      tracks.push_back(track);
-      const auto found = configuration_.drivers.find(track);
-      if (found != configuration_.drivers.end() && !found->second.side) {
-        std::ranges::reverse(tracks);
-        return {{track.from, found->second.output}, std::move(tracks)};
-      }
-      const std::optional<Track> before = found == configuration_.drivers.end()
-                                              ? std::nullopt
-                                              : feeder(chip_, track, *found->second.side);
-      if (!before) {
-        refuse(sink, "has no driver: nothing drives its track out of ({}, {})", track.from.x,
-               track.from.y);
-      }
-      track = *before;
-    }
-    refuse(sink, "comes from a loop of tracks");
+  const Core& core = configuration.cores.at(site);
+  const Core& reader = configuration.cores.at(sink.site);
+  const bool gives_hints = core.mode == Mode::Intersect && port >= kFirstHintOutput;
+  if (port >= ports_of(core.mode).outputs || gives_hints != is_hint_input(reader.mode, sink.port) ||
+      output_network(core.mode, port) != route.tracks[0].network) {
+    refuse_input(configuration, sink, "cannot take output {} of {}", port,
+                 describe(site, core.mode));
   }
-
-  void check_source(const TracedRoute& route, const Terminal& sink) const {
-    const auto [site, port] = route.source;
-    if (!configuration_.cores.contains(site)) {
-      refuse(sink, "has no driver: the tile at ({}, {}) has no mode", site.x, site.y);
-    }
-    const Core& core = core_at(site);
-    const bool gives_hints = core.mode == Mode::Intersect && port >= kFirstHintOutput;
-    if (port >= ports_of(core.mode).outputs ||
-        gives_hints != is_hint_input(core_at(sink.site).mode, sink.port) ||
-        output_network(core.mode, port) != route.tracks[0].network) {
-      refuse(sink, "cannot take output {} of {}", port, name(site));
-    }
-    if (core.group != core_at(sink.site).group) {
-      refuse(sink, "comes from {}, which is in another group", name(site));
-    }
+  if (core.group != reader.group) {
+    refuse_input(configuration, sink, "comes from {}, which is in another group",
+                 describe(site, core.mode));
   }
-
-  const Chip& chip_;
-  const Configuration& configuration_;
-};
+}
 
 }  // namespace
 
@@ -121,10 +93,11 @@ Ports ports_of(Mode mode) {
 }
 
 std::map<Terminal, TracedRoute> trace_routes(const Chip& chip, const Configuration& configuration) {
-  const RouteTracer tracer(chip, configuration);
   std::map<Terminal, TracedRoute> routes;
   for (const auto& [sink, track] : configuration.taps) {
-    routes[sink] = tracer.route_to(sink, track);
+    check_sink(chip, configuration, sink, track);
+    routes[sink] = follow_back(chip, configuration, sink, track);
+    check_source(configuration, sink, routes[sink]);
   }
   for (const auto& [site, core] : configuration.cores) {
     for (int port = core.is_root ? 1 : 0; port < ports_of(core.mode).required; ++port) {
@@ -134,12 +107,6 @@ std::map<Terminal, TracedRoute> trace_routes(const Chip& chip, const Configurati
     }
   }
   return routes;
-}
-
-void refuse_input(const Configuration& configuration, const Terminal& sink,
-                  std::string_view fault) {
-  fail(ErrorKind::Value, "the bitstream makes no circuit: input {} of {} {}", sink.port,
-       describe(sink.site, configuration.cores.at(sink.site).mode), fault);
 }
 
 void count_track(Activity& activity, const Track& track, bool is_registered, std::int64_t tokens) {

@@ -1,21 +1,18 @@
 // A MEM in dense mode: aggregators and transpose buffers around the wide single-port SRAM.
 
+#pragma once
+
 #include <utility>
 
 #include "base/fail.hpp"
-#include "onyx/machine/generator.hpp"
 #include "onyx/machine/static_cores.hpp"
 
 namespace fibril::onyx {
-namespace {
-
-/// From a read of the SRAM until its line is in the transpose buffer.
-constexpr int kReadCycles = 2;
 
 template <class Item>
-class Memory final : public StaticCore<Item> {
+class StaticMemory final : public StaticCore<Item> {
  public:
-  Memory(const Chip& chip, const DenseMemory& memory, Activity& counts)
+  StaticMemory(const Chip& chip, const DenseMemory& memory, Activity& counts)
       : line_words_(chip.mem.line_words), sizes_(chip), counts_(counts), sram_(chip.mem.bytes / 2) {
     // A stretch has each input one cycle late, just when it is in the aggregator.
     for (int number = 0; number < 2; ++number) {
@@ -74,6 +71,9 @@ class Memory final : public StaticCore<Item> {
   }
 
  private:
+  /// From a read of the SRAM until its line is in the transpose buffer.
+  static constexpr int kReadCycles = 2;
+
   /// An aggregator or a transpose buffer, with its two controllers.
   struct Port {
     int number = 0;
@@ -150,16 +150,5 @@ class Memory final : public StaticCore<Item> {
   std::array<Read, kReadCycles> reads_;
   int last_access_ = -1;
 };
-
-}  // namespace
-
-template <class Item>
-std::unique_ptr<StaticCore<Item>> make_dense_memory(const Chip& chip, const Core& core,
-                                                    Activity& counts) {
-  return std::make_unique<Memory<Item>>(chip, core.memory, counts);
-}
-
-template std::unique_ptr<StaticCore<Word>> make_dense_memory(const Chip&, const Core&, Activity&);
-template std::unique_ptr<StaticCore<Shadow>> make_dense_memory(const Chip&, const Core&, Activity&);
 
 }  // namespace fibril::onyx
