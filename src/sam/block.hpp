@@ -34,6 +34,23 @@ struct Outlet {
   }
 };
 
+// The stops of a block that turns each reference into a fiber.
+
+/// The end of a fiber whose reference was the last before the stop `next`.
+inline Token raised(const Token& next) {
+  return stop(next.level + 1);
+}
+
+/// Ends a fiber. The level depends on the next reference, which must be there.
+inline Token take_stop(Queue& references) {
+  return references.front().is_stop() ? raised(references.pop()) : stop(0);
+}
+
+/// What becomes of a control token that follows no reference.
+inline Token deepen(const Token& token) {
+  return token.is_done() ? kDone : stop(token.level + 1, token.hollow + 1);
+}
+
 enum class Activity : std::uint8_t { Waiting, Busy, Stalled };
 
 /// A state machine that puts at most one token on each output in a cycle. A step that is not busy

@@ -54,7 +54,7 @@ int Builder::add(Node node, const std::vector<Port>& inputs) {
 }
 
 Stream Builder::expect(const Port& port, StreamType type) const {
-  Stream stream = port.node < 0 ? Stream() : graph_.stream(port);
+  Stream stream = graph_.stream(port);
   if (stream.type != type) {
     fail(ErrorKind::Value, "it needs a {} stream, and gets a {} stream", name_of(type),
          name_of(stream.type));
@@ -73,8 +73,7 @@ Stream Builder::references_of(const Port& port, int operand) const {
 }
 
 void Builder::expect_nest(const Port& port, const std::vector<std::string>& nest) const {
-  const std::vector<std::string> own =
-      port.node < 0 ? std::vector<std::string>() : graph_.stream(port).nest;
+  const std::vector<std::string>& own = graph_.stream(port).nest;
   if (own != nest) {
     fail(ErrorKind::Value, "one of its streams loops over ({}), and should over ({})",
          fibril::join(own, ","), fibril::join(nest, ","));
@@ -114,8 +113,7 @@ Fibers Builder::scan(const Port& references, int operand, const std::string& ind
 }
 
 Port Builder::count(const Port& items, const std::string& index, std::int64_t extent) {
-  const Stream counted = nested(
-      {.nest = items.node < 0 ? std::vector<std::string>() : graph_.stream(items).nest}, index);
+  const Stream counted = nested({.nest = graph_.stream(items).nest}, index);
   return {add({.kind = Kind::Scan,
                .index = index,
                .extent = extent,

@@ -1,14 +1,17 @@
 #include "sam/custard_file.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <ranges>
-#include <set>
+#include <tuple>
 
 #include "base/fail.hpp"
 
 namespace fibril::sam {
 namespace {
+
+using Nodes = std::map<std::string, FileNode>;
 
 /// Keeps the walks over a graph shallow.
 constexpr std::size_t kMostNodes = 2000;
@@ -19,77 +22,155 @@ bool parse(std::string_view text, Number& number) {
   return error == std::errc() && end == text.data() + text.size();
 }
 
+/// The part of the DOT language that graph files use.
+class DotParser {
+ public:
+  DotParser(std::string_view text, std::string_view file) : text_(text), file_(file) {}
+
+  Nodes run() {
+    if (word() != "digraph") {
+      refuse("a graph file starts with 'digraph'");
+    }
+    if (!accept("{")) {
+      word();
+      require("{");
+    }
+    while (!accept("}")) {
+      statement();
+      accept(";");
+    }
+    skip_blanks();
+    if (at_ < text_.size()) {
+      refuse("there is more after the graph; a file holds one");
+    }
+    link();
+    return std::move(nodes_);
+  }
+
+ private:
+  struct Edge {
+    std::string from;
+    std::string to;
+    Attributes attributes;
+  };
+
+  [[noreturn]] void refuse(std::string_view problem) const {
+    fail(ErrorKind::Value, "{}, line {}: {}", file_,
+         1 + std::ranges::count(text_.substr(0, at_), '\n'), problem);
+  }
+
+  void skip_to(std::string_view end) {
+    const std::size_t found = text_.find(end, at_);
+    at_ = found == std::string_view::npos ? text_.size() : found + end.size();
+  }
+
+  void skip_blanks() {
+    while (at_ < text_.size()) {
+      const std::string_view rest = text_.substr(at_);
+      if (rest.starts_with('#') || rest.starts_with("//")) {
+        skip_to("\n");
+      } else if (rest.starts_with("/*")) {
+        skip_to("*/");
+      } else if (std::isspace(static_cast<unsigned char>(rest[0])) != 0) {
+        ++at_;
+      } else {
+        return;
+      }
+    }
+  }
+
+  bool accept(std::string_view symbol) {
+    skip_blanks();
+    const bool found = text_.substr(at_).starts_with(symbol);
+    at_ += found ? symbol.size() : 0;
+    return found;
+  }
+
+  void require(std::string_view symbol) {
+    if (!accept(symbol)) {
+      refuse(fmt::format("expected '{}'", symbol));
+    }
+  }
+
+  std::string word() {
+    std::string found;
+    if (accept("\"")) {
+      for (; at_ < text_.size() && text_[at_] != '"'; found += text_[at_++]) {
+        at_ +=
+            text_.substr(at_).starts_with("\\\"") || text_.substr(at_).starts_with("\\\\") ? 1 : 0;
+      }
+      require("\"");
+      return found;
+    }
+    const auto belongs = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || letter == '_' || letter == '.' || letter >= 0x80;
+    };
+    while (at_ < text_.size() && (belongs(text_[at_]) || (found.empty() && text_[at_] == '-'))) {
+      found += text_[at_++];
+    }
+    if (found.empty()) {
+      refuse(at_ == text_.size() ? "the file ends inside the graph"
+                                 : "expected a name or a quoted string");
+    }
+    return found;
+  }
+
+  void add_attributes(Attributes& attributes) {
+    while (accept("[")) {
+      while (!accept("]")) {
+        std::string& value = attributes[word()];
+        require("=");
+        value = word();
+        std::ignore = accept(",") || accept(";");
+      }
+    }
+  }
+
+  void statement() {
+    const std::string first = word();
+    Attributes ignored;
+    if (accept("=")) {
+      word();
+    } else if (accept("->")) {
+      add_attributes(edges_.emplace_back(first, word()).attributes);
+    } else {
+      add_attributes(first == "graph" || first == "node" || first == "edge" ? ignored
+                                                                            : nodes_[first].fields);
+    }
+  }
+
+  void link() {
+    if (nodes_.size() > kMostNodes) {
+      fail(ErrorKind::Value, "{}: a graph may have {} nodes", file_, kMostNodes);
+    }
+    for (auto& [from, to, attributes] : edges_) {
+      if (!nodes_.contains(from) || !nodes_.contains(to)) {
+        fail(ErrorKind::Value, "{}, node {}: an edge has it, and it is not declared", file_,
+             nodes_.contains(from) ? to : from);
+      }
+      const std::string& comment = attributes["comment"];
+      nodes_[to].inputs.push_back(
+          {from, attributes["type"], comment.substr(comment.find('-') + 1)});
+    }
+  }
+
+  std::string_view text_;
+  std::string_view file_;
+  std::size_t at_ = 0;
+  Nodes nodes_;
+  std::vector<Edge> edges_;
+};
+
 /// A node states its fields as attributes, or in its comment.
-Attributes fields_of(Attributes attributes) {
-  const std::string comment = attributes["comment"];
+void read_comment(Attributes& fields) {
+  const std::string comment = fields["comment"];
   for (const auto& piece : std::views::split(comment, ',')) {
     const std::string_view field(piece.begin(), piece.end());
     if (const std::size_t equals = field.find('='); equals != std::string_view::npos) {
-      attributes.emplace(field.substr(0, equals), field.substr(equals + 1));
+      fields.emplace(field.substr(0, equals), field.substr(equals + 1));
     }
   }
-  return attributes;
 }
-
-class NodeSorter {
- public:
-  NodeSorter(Dot dot, std::string_view file) : file_(file) {
-    if (dot.nodes.size() > kMostNodes) {
-      fail(ErrorKind::Value, "{}: a graph may have {} nodes", file, kMostNodes);
-    }
-    for (auto& [id, attributes] : dot.nodes) {
-      nodes_[id].fields = fields_of(std::move(attributes));
-    }
-    for (DotEdge& edge : dot.edges) {
-      if (!nodes_.contains(edge.from) || !nodes_.contains(edge.to)) {
-        fail(ErrorKind::Value, "{}, node {}: an edge has it, and it is not declared", file,
-             nodes_.contains(edge.from) ? edge.to : edge.from);
-      }
-      const std::string& comment = edge.attributes["comment"];
-      nodes_[edge.to].inputs.push_back(
-          {edge.from, edge.attributes["type"], comment.substr(comment.find('-') + 1)});
-    }
-    for (const auto& [id, node] : nodes_) {
-      visit(id);
-    }
-  }
-
-  std::vector<std::pair<std::string, FileNode>> sorted;
-
- private:
-  static bool is_broadcast(const FileNode& node) {
-    return node.has("type") && node.text("type") == "broadcast";
-  }
-
-  void visit(const std::string& id) {
-    if (done_.contains(id)) {
-      return;
-    }
-    FileNode& node = nodes_[id];
-    if (!entered_.insert(id).second || (is_broadcast(node) && node.inputs.size() != 1)) {
-      fail(ErrorKind::Value, "{}, node {}: {}", file_, id,
-           is_broadcast(node) && node.inputs.size() != 1 ? "a broadcast needs one input"
-                                                         : "it lies on a cycle");
-    }
-    for (FileInput& input : node.inputs) {
-      visit(input.source);
-      if (is_broadcast(nodes_[input.source])) {
-        const FileInput& before = nodes_[input.source].inputs[0];
-        input = {before.source, before.type == input.type ? input.type : "mixed",
-                 before.name.empty() ? input.name : before.name};
-      }
-    }
-    done_.insert(id);
-    if (!is_broadcast(node)) {
-      sorted.emplace_back(id, node);
-    }
-  }
-
-  std::string_view file_;
-  std::map<std::string, FileNode> nodes_;
-  std::set<std::string> entered_;
-  std::set<std::string> done_;
-};
 
 }  // namespace
 
@@ -139,7 +220,38 @@ FileInput FileNode::only_input(std::string_view type) const {
 
 std::vector<std::pair<std::string, FileNode>> read_nodes(std::string_view text,
                                                          std::string_view file) {
-  return NodeSorter(parse_dot(text, file), file).sorted;
+  Nodes nodes = DotParser(text, file).run();
+  std::vector<std::pair<std::string, FileNode>> sorted;
+  std::map<std::string, bool> is_done;  // of those that have been entered
+  const auto visit = [&](const auto& self, const std::string& id) -> void {
+    if (const auto [entry, is_new] = is_done.try_emplace(id, false); !is_new) {
+      if (!entry->second) {
+        fail(ErrorKind::Value, "{}, node {}: it lies on a cycle", file, id);
+      }
+      return;
+    }
+    FileNode& node = nodes[id];
+    read_comment(node.fields);
+    if (node.is("type", "broadcast") && node.inputs.size() != 1) {
+      fail(ErrorKind::Value, "{}, node {}: a broadcast needs one input", file, id);
+    }
+    for (FileInput& input : node.inputs) {
+      self(self, input.source);
+      if (nodes[input.source].is("type", "broadcast")) {
+        const FileInput& before = nodes[input.source].inputs[0];
+        input = {before.source, before.type == input.type ? input.type : "mixed",
+                 before.name.empty() ? input.name : before.name};
+      }
+    }
+    is_done[id] = true;
+    if (!node.is("type", "broadcast")) {
+      sorted.emplace_back(id, node);
+    }
+  };
+  for (const auto& [id, node] : nodes) {
+    visit(visit, id);
+  }
+  return sorted;
 }
 
 }  // namespace fibril::sam

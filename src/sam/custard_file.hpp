@@ -2,10 +2,15 @@
 
 #pragma once
 
+#include <map>
+#include <string>
+#include <vector>
+
 #include "fibril/scalar.hpp"
-#include "sam/dot.hpp"
 
 namespace fibril::sam {
+
+using Attributes = std::map<std::string, std::string, std::less<>>;
 
 /// An edge into a node. Broadcasts have been passed through.
 struct FileInput {
@@ -19,6 +24,9 @@ struct FileNode {
   std::vector<FileInput> inputs;
 
   [[nodiscard]] bool has(std::string_view field) const { return fields.contains(field); }
+  [[nodiscard]] bool is(std::string_view field, std::string_view value) const {
+    return has(field) && text(field) == value;
+  }
   /// These refuse a field that is missing or malformed.
   [[nodiscard]] const std::string& text(std::string_view field) const;
   [[nodiscard]] std::int64_t count(std::string_view field, std::int64_t most) const;
@@ -29,6 +37,7 @@ struct FileNode {
 };
 
 /// By their ids, each after those that feed it. Refuses a cycle and an edge without a node.
+/// `file` names the text in refusals.
 std::vector<std::pair<std::string, FileNode>> read_nodes(std::string_view text,
                                                          std::string_view file);
 

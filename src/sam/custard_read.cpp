@@ -31,9 +31,7 @@ class Importer {
       type = lang::promote_types(type, {tensor.dtype(), tensor.is_weak()});
     }
     const bool sums = std::ranges::any_of(nodes_, [](const auto& entry) {
-      const auto type = entry.second.fields.find("type");
-      return type != entry.second.fields.end() &&
-             (type->second == "reduce" || type->second == "spaccumulator");
+      return entry.second.is("type", "reduce") || entry.second.is("type", "spaccumulator");
     });
     const bool keeps_type = !sums && is_integer(type.dtype) && size_of(type.dtype) > 1;
     dtype_ = keeps_type ? type.dtype : lang::accumulator_for(type.dtype);
@@ -63,8 +61,7 @@ class Importer {
 
   [[nodiscard]] std::string result_name() const {
     const auto writer = std::ranges::find_if(nodes_, [](const auto& entry) {
-      return entry.second.has("type") && entry.second.text("type") == "fiberwrite" &&
-             entry.second.has("tensor");
+      return entry.second.is("type", "fiberwrite") && entry.second.has("tensor");
     });
     return writer == nodes_.end() ? "X" : writer->second.text("tensor");
   }
@@ -95,12 +92,8 @@ class Importer {
     return port_of(node.only_input(type), name);
   }
 
-  static bool is_root(const FileNode& node) {
-    return node.has("root") && node.text("root") == "true";
-  }
-
   Port references(const FileNode& node) {
-    return is_root(node) ? Port() : input(node, "ref", node.text("tensor"));
+    return node.is("root", "true") ? Port() : input(node, "ref", node.text("tensor"));
   }
 
   [[nodiscard]] const Tensor& tensor_of(int operand) const {
@@ -134,10 +127,11 @@ class Importer {
   }
 
   void fix_extent(const std::string& index, std::int64_t extent) {
-    if (const std::int64_t known = extents_.emplace(index, extent).first->second; known != extent) {
-      fail(ErrorKind::Value, "index {} has two sizes: {} and {}", index, known, extent);
+    const auto [known, is_new] = imported_.extents.emplace(index, extent);
+    if (known->second != extent) {
+      fail(ErrorKind::Value, "index {} has two sizes: {} and {}", index, known->second, extent);
     }
-    if (std::ranges::count(imported_.order, index) == 0) {
+    if (is_new) {
       imported_.order.push_back(index);
     }
   }
@@ -164,10 +158,10 @@ class Importer {
 
   Outputs add_scanner(const FileNode& node) {
     if (node.has("extent")) {
-      fix_extent(node.text("index"), node.count("extent", kMaxInt64));
-      return outputs_of({builder_.count(is_root(node) ? Port() : input(node, "crd"),
-                                        node.text("index"), extents_[node.text("index")]),
-                         {}});
+      const std::int64_t extent = node.count("extent", kMaxInt64);
+      fix_extent(node.text("index"), extent);
+      const Port items = node.is("root", "true") ? Port() : input(node, "crd");
+      return outputs_of({builder_.count(items, node.text("index"), extent), {}});
     }
     const int operand = operand_of(node);
     return outputs_of(
@@ -200,8 +194,7 @@ class Importer {
     const int operand = operand_of(node);
     const Port port = references(node);
     const Port values = builder_.array(port, operand);
-    const int depth = port.node < 0 ? 0 : stream(port).depth;
-    if (depth != rank_of(operand)) {
+    if (stream(port).depth != rank_of(operand)) {
       fail(ErrorKind::Value,
            "{} has rank {}, and each of its modes must be scanned once before its values are read",
            node.text("tensor"), rank_of(operand));
@@ -211,8 +204,7 @@ class Importer {
 
   static Op op_of(const FileNode& node) {
     if (node.text("type") != "alu") {
-      return node.has("sub") && node.text("sub") == "1" ? Op::Subtract
-                                                        : alu_types().at(node.text("type"));
+      return node.is("sub", "1") ? Op::Subtract : alu_types().at(node.text("type"));
     }
     for (const OpInfo& info : all_ops()) {
       if ((info.op == Op::Cast ? "cast" : info.spelling) == node.text("op") &&
@@ -275,11 +267,10 @@ class Importer {
 
   /// Custard puts a scalar reducer before an accumulator that must not be there.
   [[nodiscard]] bool is_surplus(const std::string& id, const Port& values) const {
-    return std::ranges::any_of(nodes_, [&](const auto& entry) {
-      const FileNode& reader = entry.second;
-      const std::vector<std::string>& nest = stream(values).nest;
-      return reader.has("in0") && !nest.empty() && reader.text("in0") == nest.back() &&
-             std::ranges::count(reader.inputs, id, &FileInput::source) > 0;
+    const std::vector<std::string>& nest = stream(values).nest;
+    return !nest.empty() && std::ranges::any_of(nodes_, [&](const auto& entry) {
+      return entry.second.is("in0", nest.back()) &&
+             std::ranges::count(entry.second.inputs, id, &FileInput::source) > 0;
     });
   }
 
@@ -378,7 +369,6 @@ class Importer {
     const std::vector<std::string> nest = stream(values_->second).nest;
     std::vector<Port> levels;
     std::vector<int> modes;
-    imported_.extents = extents_;
     for (const std::string& index : nest) {
       const auto writer = written_.find(index);
       if (writer == written_.end() || written_.size() != nest.size() ||
@@ -410,7 +400,6 @@ class Importer {
   DType dtype_;
   std::map<std::string, Outputs> outputs_;
   std::map<std::string, int> labels_;
-  std::map<std::string, std::int64_t> extents_;
   std::map<std::string, Written> written_;
   std::optional<std::pair<std::string, Port>> values_;
   Imported imported_;

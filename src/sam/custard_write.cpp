@@ -1,16 +1,20 @@
-#include <fmt/format.h>
+#include <fmt/ostream.h>
 
 #include <array>
+#include <iomanip>
 #include <set>
 
 #include "base/text.hpp"
 #include "sam/custard.hpp"
-#include "sam/dot.hpp"
 
 namespace fibril::sam {
 namespace {
 
 using Fields = std::vector<std::pair<std::string, std::string>>;
+
+std::string quote_for_dot(const std::string& text) {
+  return fmt::to_string(fmt::streamed(std::quoted(text)));
+}
 
 std::string custard_format(const Format& format) {
   if (format.levels.empty()) {

@@ -15,6 +15,13 @@ std::string_view family_of(Kind kind) {
   return kFamilies[static_cast<std::size_t>(kind)];
 }
 
+bool Graph::feeds_only(int source, const Node& reader) const {
+  const auto reads_it = [&](const Input& input) { return input.port.node == source; };
+  return std::ranges::all_of(nodes, [&](const Node& node) {
+    return &node == &reader || std::ranges::none_of(node.inputs, reads_it);
+  });
+}
+
 std::string Graph::name(const Node& node) const {
   const std::string family(family_of(node.kind));
   if (node.kind == Kind::Alu) {

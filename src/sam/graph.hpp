@@ -97,8 +97,13 @@ struct Graph {
   std::vector<Node> nodes;  ///< each after those that feed it
 
   [[nodiscard]] const Stream& stream(const Port& port) const {
-    return nodes[port.node].outputs[port.output];
+    static const Stream root;
+    return port.node < 0 ? root : nodes[port.node].outputs[port.output];
   }
+
+  /// Whether no node but `reader` reads `source`. Only then may an intersecter tell a scanner to
+  /// skip.
+  [[nodiscard]] bool feeds_only(int source, const Node& reader) const;
 
   /// Such as `scan B.j`.
   [[nodiscard]] std::string name(const Node& node) const;

@@ -10,11 +10,8 @@ namespace fibril::sam {
 namespace {
 
 std::vector<std::int64_t> widened(const IndexArray& array) {
-  std::vector<std::int64_t> items(array.size());
-  for (std::int64_t at = 0; at < array.size(); ++at) {
-    items[at] = array[at];
-  }
-  return items;
+  return visit_indices(
+      array, [](auto items) { return std::vector<std::int64_t>(items.begin(), items.end()); });
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 // The repeater.
 
 #include "sam/primitives.hpp"
-#include "sam/stops.hpp"
 
 namespace fibril::sam {
 namespace {

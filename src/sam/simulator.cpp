@@ -17,8 +17,13 @@ Simulator::Simulator(const Graph& graph, std::vector<Memory> operands,
                      std::optional<std::int64_t> depth, bool skips)
     : graph_(graph), operands_(std::move(operands)), schedule_(graph.nodes.size()) {
   result_.levels.resize(graph.result_format().depth());
-  if (skips) {
-    choose_hints();
+  for (const Node& node : graph.nodes) {
+    for (const auto& [port, buffer] : node.inputs) {
+      if (skips && node.kind == Kind::Intersect && graph.nodes[port.node].kind == Kind::Scan &&
+          graph.feeds_only(port.node, node)) {
+        hints_[port.node] = {};
+      }
+    }
   }
   for (const Node& node : graph.nodes) {
     const int number = static_cast<int>(blocks_.size());
@@ -36,22 +41,6 @@ Simulator::Simulator(const Graph& graph, std::vector<Memory> operands,
         queue.limit(std::min(*depth, std::numeric_limits<std::int64_t>::max() - buffer) + buffer);
       }
       schedule_.connect(port.node, port.output, number, static_cast<int>(at));
-    }
-  }
-}
-
-/// A scanner may skip only if one intersecter is all that reads it.
-void Simulator::choose_hints() {
-  std::map<int, std::set<const Node*>> readers;
-  for (const Node& node : graph_.nodes) {
-    for (const Input& input : node.inputs) {
-      readers[input.port.node].insert(&node);
-    }
-  }
-  for (const auto& [source, nodes] : readers) {
-    if (source >= 0 && graph_.nodes[source].kind == Kind::Scan && nodes.size() == 1 &&
-        (*nodes.begin())->kind == Kind::Intersect) {
-      hints_[source] = {};
     }
   }
 }

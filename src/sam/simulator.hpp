@@ -27,7 +27,6 @@ class Simulator {
 
  private:
   BlockPointer make_block(const Node& node, int number);
-  void choose_hints();
   [[nodiscard]] bool is_finished() const;
   [[noreturn]] void report_deadlock(std::int64_t cycle) const;
 

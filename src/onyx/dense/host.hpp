@@ -4,7 +4,7 @@
 #pragma once
 
 #include "onyx/dense/plan.hpp"
-#include "onyx/flow/timeline.hpp"
+#include "onyx/flow/report.hpp"
 #include "onyx/machine/static_machine.hpp"
 
 namespace fibril::onyx::dense {

@@ -6,8 +6,8 @@
 #include "base/fail.hpp"
 #include "onyx/dense/host.hpp"
 #include "onyx/dense/tensors.hpp"
-#include "onyx/flow/faults.hpp"
 #include "onyx/flow/report.hpp"
+#include "onyx/flow/words.hpp"
 
 namespace fibril::onyx::dense {
 namespace {

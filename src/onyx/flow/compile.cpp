@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.hpp"
 #include "base/fail.hpp"
+#include "onyx/flow/pieces.hpp"
 #include "onyx/flow/tiling.hpp"
 #include "onyx/flow/words.hpp"
 #include "onyx/layout/layout.hpp"
@@ -17,8 +18,7 @@ namespace {
 int most_copies(const Chip& chip, const NetlistBuilder& circuit, const StagePlan& stage) {
   std::int64_t most = 1;
   for (const TiledIndex& index : stage.indices) {
-    most =
-        saturating_multiply(most, std::max<std::int64_t>(ceil_divide(index.extent, index.tile), 1));
+    most = saturating_multiply(most, tiles_along(index));
   }
   std::map<TileKind, int> supply;
   for (int x = 0; x < chip.array.columns; ++x) {

@@ -12,8 +12,6 @@ namespace {
 using std::int64_t;
 
 constexpr int64_t kCyclesPerReport = 1 << 20;
-/// A DMA is told an address and a count.
-constexpr int64_t kRegistersPerLink = 2;
 
 /// What one tile of the global buffer holds in the bank that the array is using. Results grow from
 /// the bottom, and operands from the top.
@@ -32,7 +30,7 @@ class Host {
     for (const TiledTensor& read : stage.reads) {
       reads_.emplace_back(tensors.at(read.name), read, stage.indices, order);
     }
-    pairs_ = pair_tiles(stage.support, stage.indices, order, reads_, chip.buffer.group_side);
+    pairs_ = pair_tiles(stage, order, reads_, chip.buffer.group_side);
     int64_t fibers = 1;
     for (const LevelFormat& level : stage.result.format.levels) {
       const int64_t positions = fibers * stage.indices[stage.result.indices[level.mode]].tile;
@@ -157,7 +155,7 @@ class Host {
     Batch& batch = batches_.back();
     const int64_t registers =
         std::ssize(launch_.extents) +
-        kRegistersPerLink * (std::ssize(launch_.loads) + std::ssize(launch_.stores));
+        kDmaRegisters * (std::ssize(launch_.loads) + std::ssize(launch_.stores));
     batch.launch_cycles +=
         count * chip_.processor.launch_cycles + registers * chip_.processor.register_cycles;
     batch.array.cycles += result.cycles;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "onyx/flow/manifest.hpp"
-#include "onyx/flow/timeline.hpp"
+#include "onyx/flow/report.hpp"
 
 namespace fibril::onyx {
 

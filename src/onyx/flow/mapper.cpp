@@ -224,15 +224,10 @@ class Mapper {
     return joined;
   }
 
-  /// A scanner may skip only if this intersecter is all that reads it.
   void send_hint(const sam::Node& node, std::size_t input, const Pin& hint) {
     const int source = node.inputs[input].port.node;
-    const bool is_shared = std::ranges::any_of(graph_.nodes, [&](const sam::Node& other) {
-      return &other != &node && std::ranges::any_of(other.inputs, [&](const sam::Input& own) {
-        return own.port.node == source;
-      });
-    });
-    if (!is_shared && circuit_.cell(mapping_.blocks[source]).core.mode == Mode::ScanLevel) {
+    if (graph_.feeds_only(source, node) &&
+        circuit_.cell(mapping_.blocks[source]).core.mode == Mode::ScanLevel) {
       circuit_.connect(hint, {mapping_.blocks[source], kHintInput});
     }
   }

@@ -23,12 +23,11 @@ struct Cursor {
 
 class Pairer {
  public:
-  Pairer(const Support& support, std::span<const TiledIndex> indices, std::span<const int> order,
-         std::span<const CutTensor> reads)
-      : support_(support), indices_(indices), order_(order), reads_(reads), place_(indices.size()) {
-    pairs_.width = indices.size();
-    for (int index = 0; index < std::ssize(indices); ++index) {
-      pairs_.possible *= static_cast<double>(tiles_of(index));
+  Pairer(const StagePlan& stage, std::span<const int> order, std::span<const CutTensor> reads)
+      : stage_(stage), order_(order), reads_(reads), place_(stage.indices.size()) {
+    pairs_.width = stage.indices.size();
+    for (const TiledIndex& index : stage.indices) {
+      pairs_.possible *= static_cast<double>(tiles_along(index));
     }
   }
 
@@ -42,11 +41,6 @@ class Pairer {
   }
 
  private:
-  /// An index without coordinates still has a tile, in which its sum is empty.
-  [[nodiscard]] int64_t tiles_of(int index) const {
-    return std::max<int64_t>(ceil_divide(indices_[index].extent, indices_[index].tile), 1);
-  }
-
   [[nodiscard]] bool is_next(int read, const Cursor& cursor, int index) const {
     const std::vector<int>& own = reads_[read].indices();
     return cursor.depth < own.size() && own[cursor.depth] == index;
@@ -98,8 +92,9 @@ class Pairer {
     }
     const int index = order_[depth];
     std::vector<Cursor> inner(cursors.begin(), cursors.end());
-    for (int64_t tile = seek(support_, cursors, index, 0); tile < tiles_of(index);
-         tile = seek(support_, cursors, index, tile + 1)) {
+    for (int64_t tile = seek(stage_.support, cursors, index, 0);
+         tile < tiles_along(stage_.indices[index]);
+         tile = seek(stage_.support, cursors, index, tile + 1)) {
       for (int read = 0; read < std::ssize(cursors); ++read) {
         if (const Cursor& cursor = cursors[read]; is_next(read, cursor, index)) {
           inner[read] = {{from(cursor, tile).begin(), from(cursor, tile + 1).begin()},
@@ -111,8 +106,7 @@ class Pairer {
     }
   }
 
-  const Support& support_;
-  std::span<const TiledIndex> indices_;
+  const StagePlan& stage_;
   std::span<const int> order_;
   std::span<const CutTensor> reads_;
   Shape place_;
@@ -124,16 +118,11 @@ class Pairer {
 std::vector<int> pairing_order(const StagePlan& stage) {
   std::vector<int> order;
   const auto is_placed = [&](int index) { return std::ranges::count(order, index) > 0; };
-  std::vector<const TiledTensor*> left;
-  left.reserve(stage.reads.size());
-  for (const TiledTensor& read : stage.reads) {
-    left.push_back(&read);
-  }
-  while (!left.empty()) {
-    const auto next = std::ranges::max_element(left, {}, [&](const TiledTensor* read) {
-      return std::pair(!read->format.is_dense(), std::ranges::any_of(read->indices, is_placed));
+  for (std::vector<TiledTensor> left = stage.reads; !left.empty();) {
+    const auto next = std::ranges::max_element(left, {}, [&](const TiledTensor& read) {
+      return std::pair(!read.format.is_dense(), std::ranges::any_of(read.indices, is_placed));
     });
-    for (const int index : (*next)->indices) {
+    for (const int index : next->indices) {
       order.insert(order.end(), is_placed(index) ? 0 : 1, index);
     }
     left.erase(next);
@@ -144,9 +133,9 @@ std::vector<int> pairing_order(const StagePlan& stage) {
   return order;
 }
 
-Pairs pair_tiles(const Support& support, std::span<const TiledIndex> indices,
-                 std::span<const int> order, std::span<const CutTensor> reads, int group_side) {
-  const Pairs found = Pairer(support, indices, order, reads).run();
+Pairs pair_tiles(const StagePlan& stage, std::span<const int> order,
+                 std::span<const CutTensor> reads, int group_side) {
+  const Pairs found = Pairer(stage, order, reads).run();
   std::vector<int64_t> sorted(found.count);
   std::iota(sorted.begin(), sorted.end(), 0);
   const auto group_of = [&](int64_t tile) { return tile / group_side; };

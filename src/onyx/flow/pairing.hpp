@@ -22,7 +22,7 @@ struct Pairs {
 
 /// The places where the support holds. Those in one tile of the global buffer follow each other.
 /// Refuses more than a run could finish.
-Pairs pair_tiles(const Support& support, std::span<const TiledIndex> indices,
-                 std::span<const int> order, std::span<const CutTensor> reads, int group_side);
+Pairs pair_tiles(const StagePlan& stage, std::span<const int> order,
+                 std::span<const CutTensor> reads, int group_side);
 
 }  // namespace fibril::onyx

@@ -6,7 +6,6 @@
 #include <ranges>
 
 #include "base/fail.hpp"
-#include "onyx/flow/faults.hpp"
 #include "onyx/flow/words.hpp"
 #include "sam/memory.hpp"
 #include "tensor/arrays.hpp"
@@ -67,6 +66,10 @@ Buffer buffer_of(const std::vector<Item>& items) {
 }
 
 }  // namespace
+
+int64_t tiles_along(const TiledIndex& index) {
+  return std::max<int64_t>(ceil_divide(index.extent, index.tile), 1);
+}
 
 int64_t extent_in_tile(const TiledIndex& index, int64_t tile) {
   return std::min(index.tile, index.extent - tile * index.tile);

@@ -10,6 +10,9 @@ namespace fibril::onyx {
 /// A tile's place along each index of a stage.
 using TilePlace = std::span<const std::int64_t>;
 
+/// An index without coordinates still has a tile, in which its sum is empty.
+std::int64_t tiles_along(const TiledIndex& index);
+
 /// The coordinates of `index` that one tile has.
 std::int64_t extent_in_tile(const TiledIndex& index, std::int64_t tile);
 

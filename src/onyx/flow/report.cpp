@@ -1,12 +1,68 @@
 #include "onyx/flow/report.hpp"
 
 #include <algorithm>
+#include <cmath>
 
+#include "base/arithmetic.hpp"
 #include "onyx/chip/costs.hpp"
 #include "onyx/layout/layout.hpp"
 
 namespace fibril::onyx {
 namespace {
+
+/// Where the time of a stage goes.
+struct Timeline {
+  /// In cycles of the array. The names and their order are always the same.
+  std::vector<Share> parts;
+  std::int64_t processor_cycles = 0;
+};
+
+/// With two banks, the host empties the last batch and fills the next while the array works on
+/// one, and the processor merges while it is not launching.
+Timeline make_timeline(const Chip& chip, double megahertz, std::int64_t entries,
+                       std::int64_t configuration_cycles, const std::vector<Batch>& batches) {
+  const Chip::Processor& processor = chip.processor;
+  const auto on_processor = [&](std::int64_t cycles) {
+    return static_cast<double>(cycles) * megahertz / processor.megahertz;
+  };
+  const auto moving = [&](std::int64_t bytes) {
+    return on_processor(ceil_divide(bytes, processor.bytes_per_cycle));
+  };
+  double transfers = 0;
+  double merging = 0;
+  Batch all;
+  const Batch none;
+  const auto batch_at = [&](std::ptrdiff_t number) -> const Batch& {
+    return number >= 0 && number < std::ssize(batches) ? batches[number] : none;
+  };
+  for (std::ptrdiff_t number = -1; number <= std::ssize(batches); ++number) {
+    const Batch& batch = batch_at(number);
+    const double overlap = chip.buffer.banks > 1 ? 1 : 0;
+    const double array = overlap * static_cast<double>(batch.array.cycles);
+    const double moved =
+        moving(batch_at(number - 1).emptied_bytes + batch_at(number + 1).filled_bytes);
+    transfers += std::max(moved - array - overlap * on_processor(batch.launch_cycles), 0.0);
+    merging += std::max(
+        on_processor(batch_at(number - 1).merged_entries * processor.merge_cycles) - array, 0.0);
+    all.launch_cycles += batch.launch_cycles;
+    all.merged_entries += batch.merged_entries;
+    all.array.cycles += batch.array.cycles;
+    all.array.loading += batch.array.loading;
+    all.array.draining += batch.array.draining;
+  }
+  const double configuring = on_processor(processor.reconfiguration_cycles) +
+                             moving(entries * static_cast<std::int64_t>(sizeof(Entry)));
+  const LaunchResult& array = all.array;
+  return {{{"configuration", std::ceil(configuring) + static_cast<double>(configuration_cycles)},
+           {"host transfers", std::ceil(transfers)},
+           {"launches", std::ceil(on_processor(all.launch_cycles))},
+           {"loading MEMs", static_cast<double>(array.loading)},
+           {"computing", static_cast<double>(array.cycles - array.loading - array.draining)},
+           {"draining MEMs", static_cast<double>(array.draining)},
+           {"merging", std::ceil(merging)}},
+          processor.reconfiguration_cycles + all.launch_cycles +
+              all.merged_entries * processor.merge_cycles};
+}
 
 /// Returns the total that it added.
 double add_shares(std::vector<Share>& totals, const std::vector<Share>& shares, double scale) {
@@ -19,36 +75,21 @@ double add_shares(std::vector<Share>& totals, const std::vector<Share>& shares, 
   return added;
 }
 
-template <class Key, class Value>
-Value count_at(const std::map<Key, Value>& counts, const Key& key) {
-  return counts.contains(key) ? counts.at(key) : Value();
-}
-
-void draw(const Chip& chip, const Configuration& configuration,
-          const std::map<Site, std::string>& names, const Activity& activity, FloorPlan& plan) {
+void draw(const Chip& chip, const Configuration& configuration, std::map<Site, std::string> names,
+          Activity& activity, FloorPlan& plan) {
   for (const auto& [site, core] : configuration.cores) {
     const char* in_array = kind_at(chip, site) == TileKind::Pe ? "pe" : "mem";
-    plan.tiles.push_back({site.x, site.y, site.y == 0 ? "io" : in_array, count_at(names, site),
-                          core.group, count_at(activity.tiles, site).busy});
+    plan.tiles.push_back({site.x, site.y, site.y == 0 ? "io" : in_array, names[site], core.group,
+                          activity.tiles[site].busy});
   }
   for (const auto& [track, driver] : configuration.drivers) {
     plan.tracks.push_back({track.from.x, track.from.y, end_of(track).x, end_of(track).y,
                            track.number, track.network == Network::Word ? 17 : 1,
-                           driver.is_registered, count_at(activity.tracks, track)});
+                           driver.is_registered, activity.tracks[track]});
   }
 }
 
 }  // namespace
-
-ChipReport start_report(const Chip& chip) {
-  return {.chip = chip.name,
-          .columns = chip.array.columns,
-          .rows = chip.array.rows,
-          .mem_period = chip.array.mem_period,
-          .tracks = chip.array.tracks,
-          .tiles = {{"pe", 0}, {"mem", 0}},
-          .area = area_of(chip)};
-}
 
 Activity report_stage(const Chip& chip, std::span<const Entry> entries,
                       const std::vector<Batch>& batches,

@@ -3,12 +3,18 @@
 #pragma once
 
 #include "fibril/simulation.hpp"
-#include "onyx/flow/timeline.hpp"
+#include "onyx/machine/machine.hpp"
 
 namespace fibril::onyx {
 
-/// With no stages yet.
-ChipReport start_report(const Chip& chip);
+/// The work on one filling of the global buffer.
+struct Batch {
+  std::int64_t filled_bytes = 0;
+  std::int64_t emptied_bytes = 0;
+  std::int64_t launch_cycles = 0;  ///< of the processor
+  std::int64_t merged_entries = 0;
+  LaunchResult array;  ///< summed
+};
 
 /// Lets the host's time pass on `machine`. Adds the next stage's time, energy and floor plan to
 /// `simulation`, and returns its counts.

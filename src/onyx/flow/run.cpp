@@ -4,9 +4,9 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "onyx/chip/costs.hpp"
 #include "onyx/dense/run.hpp"
 #include "onyx/flow/host.hpp"
-#include "onyx/flow/report.hpp"
 
 namespace fibril::onyx {
 namespace {
@@ -112,7 +112,7 @@ void note_rounding(const Manifest& manifest, Simulation& simulation) {
 }
 
 /// Adds what only a stage of tokens has to the last floor plan, and to its blocks.
-void report_graph(const StagePlan& stage, const StageRun& run, const Activity& activity,
+void report_graph(const StagePlan& stage, const StageRun& run, Activity activity,
                   Simulation& simulation) {
   FloorPlan& plan = simulation.chip->stages.back();
   plan.copies = static_cast<int>(stage.copies.size());
@@ -124,8 +124,7 @@ void report_graph(const StagePlan& stage, const StageRun& run, const Activity& a
   auto block = std::ranges::find(simulation.blocks, std::ssize(simulation.chip->stages) - 1,
                                  &BlockReport::stage);
   for (const Site& site : stage.blocks) {
-    const TileActivity counts =
-        activity.tiles.contains(site) ? activity.tiles.at(site) : TileActivity();
+    const TileActivity& counts = activity.tiles[site];
     block->tokens = counts.tokens;
     block->busy = counts.busy;
     block->stalled = counts.stalled;
@@ -145,9 +144,9 @@ void run_graphs(const Chip& chip, const Bitstream& bitstream, Manifest& manifest
       progress ? progress(simulation.cycles + cycles) : void();
     });
     tensors.insert_or_assign(stage.result.name, run.result);
-    const Activity activity =
-        report_stage(chip, entries, run.batches, stage.names, machine, simulation);
-    report_graph(stage, run, activity, simulation);
+    report_graph(stage, run,
+                 report_stage(chip, entries, run.batches, stage.names, machine, simulation),
+                 simulation);
   }
   for (const std::string& output : simulation.names) {
     simulation.outputs.push_back(tensors.at(output));
@@ -167,7 +166,14 @@ BitstreamRun run_bitstream(const Chip& chip, std::string_view bytes, std::string
   }
   const Operands tensors = conform(manifest, operands);
   Simulation simulation = std::move(manifest.outline);
-  simulation.chip.emplace(start_report(chip)).bitstream = bytes;
+  simulation.chip = ChipReport{.chip = chip.name,
+                               .columns = chip.array.columns,
+                               .rows = chip.array.rows,
+                               .mem_period = chip.array.mem_period,
+                               .tracks = chip.array.tracks,
+                               .tiles = {{"pe", 0}, {"mem", 0}},
+                               .area = area_of(chip)};
+  simulation.chip->bitstream = bytes;
   if (manifest.plan) {
     dense::run_plan(chip, bitstream, std::move(*manifest.plan), tensors, simulation, progress);
   } else {

@@ -4,8 +4,50 @@
 #include <limits>
 
 #include "base/fail.hpp"
+#include "base/text.hpp"
 
 namespace fibril::onyx {
+namespace {
+
+std::string describe_range(DType dtype) {
+  if (is_float(dtype)) {
+    return "-3.4e38 to 3.4e38";
+  }
+  return word_type(dtype) == DType::Int16 ? "-32768 to 32767" : "0 to 65535";
+}
+
+std::string cause_of(Shadow shadow, DType words) {
+  constexpr std::string_view kScale =
+      "scale the operands down, or cast to int16 or uint16 where wrapping is meant";
+  switch (fault_of(shadow)) {
+    case Fault::None:
+      return fmt::format("it is {}, which does not fit the 16 bits of a PE: those hold {}; {}",
+                         shadow, describe_range(words), kScale);
+    case Fault::Overflow:
+      return "a float on the way is beyond 3.4e38, the largest BFloat16; scale the operands down";
+    case Fault::LongSum:
+      return fmt::format(
+          "a reducer adds over {} floats, and a sum in BFloat16 loses such terms; leave out "
+          "fuse=True and keep mem.tile_side below that, so that the host adds the parts",
+          kMostFloatTerms);
+    case Fault::Conversion:
+      return "a float that is cast to an integer is not within -32768 to 32767; clamp it first";
+    case Fault::Unordered:
+      return "a PE cannot compare a NaN, as min, max and exp do too; replace it in the operands";
+    case Fault::Divisor:
+      return "a divisor is 0, or its magnitude is not within 1.2e-38 to 8.5e37; guard the "
+             "division, as in where(b != 0, a / b, 0)";
+    case Fault::Logarithm:
+      return "the argument of log is not within 1.2e-38 to 2.4e38; clamp it, as in "
+             "log(max(a, 1e-30))";
+    case Fault::Exponential:
+      return "the argument of exp is above 88.5; clamp it, as in exp(min(a, 88))";
+    default:
+      return fmt::format("an integer on the way does not fit the 16 bits of a PE; {}", kScale);
+  }
+}
+
+}  // namespace
 
 DType word_type(DType dtype) {
   switch (kind_of(dtype)) {
@@ -47,11 +89,11 @@ Word word_of_number(const Scalar& value, DType words) {
   return *word;
 }
 
-std::string describe_range(DType dtype) {
-  if (is_float(dtype)) {
-    return "-3.4e38 to 3.4e38";
-  }
-  return word_type(dtype) == DType::Int16 ? "-32768 to 32767" : "0 to 65535";
+void report_fault(std::string_view tensor, const Shape& place, Shadow shadow, DType words) {
+  const std::string subscripts =
+      join(place, ",", [](std::int64_t at) { return std::to_string(at); });
+  fail(ErrorKind::Value, "the chip cannot compute {}{}: {}", tensor,
+       place.empty() ? "" : "(" + subscripts + ")", cause_of(shadow, words));
 }
 
 }  // namespace fibril::onyx

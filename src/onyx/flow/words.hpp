@@ -4,8 +4,8 @@
 
 #include <optional>
 
-#include "fibril/scalar.hpp"
-#include "onyx/chip/pe.hpp"
+#include "fibril/tensor.hpp"
+#include "onyx/chip/shadow.hpp"
 
 namespace fibril::onyx {
 
@@ -27,7 +27,9 @@ inline bool is_wide(DType dtype) {
 /// As `to_word`, but it refuses such a number of the program.
 Word word_of_number(const Scalar& value, DType words);
 
-/// The range of a type's words, for a refusal.
-std::string describe_range(DType dtype);
+/// The error for a result that the chip got wrong. `shadow` is that of the entry at `place`. It has
+/// a fault, or is an integer that the words of the type `words` do not hold.
+[[noreturn]] void report_fault(std::string_view tensor, const Shape& place, Shadow shadow,
+                               DType words);
 
 }  // namespace fibril::onyx

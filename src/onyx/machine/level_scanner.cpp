@@ -6,7 +6,6 @@
 
 #include "base/fail.hpp"
 #include "onyx/machine/sram.hpp"
-#include "sam/stops.hpp"
 
 namespace fibril::onyx {
 namespace {
