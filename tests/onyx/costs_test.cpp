@@ -68,10 +68,12 @@ TEST(Calibration, GivesThePublishedAreas) {
 
   // The baseline PE has one of each unit, and no FIFO or sparse primitive.
   const Costs& costs = costs_of({});
-  const double compute =
-      costs.area.unit * std::accumulate(costs.unit_area.begin(), costs.unit_area.end(), 0.0);
-  const double rest = part(area, "part of a tile: interconnect") + costs.area.register_file +
-                      costs.area.pe_registers;
+  double compute = 0;
+  for (const auto& [name, value] : costs.values) {
+    compute += name.starts_with("unit_area.") ? costs["area.unit"] * value : 0;
+  }
+  const double rest = part(area, "part of a tile: interconnect") + costs["area.register_file"] +
+                      costs["area.pe_registers"];
   EXPECT_NEAR(compute / (compute + rest), 0.378, 1e-4);
 }
 
@@ -79,16 +81,19 @@ TEST(Area, FollowsTheChip) {
   const auto growth = [](const char* parameter, const char* value, const char* name) {
     return part(area_of(with(parameter, value)), name) - part(area_of({}), name);
   };
-  const Costs::Area& area = costs_of({}).area;
-  EXPECT_NEAR(growth("array.tracks", "6", "chip"), 512 * area.track, 1e-3);
-  EXPECT_NEAR(growth("array.fifo_depth", "3", "tile: PE"), 4 * area.fifo_word, 1e-3);
+  const Costs& costs = costs_of({});
+  EXPECT_NEAR(growth("array.tracks", "6", "chip"), 512 * costs["area.track"], 1e-3);
+  EXPECT_NEAR(growth("array.fifo_depth", "3", "tile: PE"), 4 * costs["area.fifo_word"], 1e-3);
   // A line's address gains a bit, in 7 working registers and 18 of configuration.
-  const double addresses = area.dense_controller * 7 / 1034 + area.mem_registers * 18 / 1122;
-  EXPECT_NEAR(growth("mem.bytes", "8192", "chip"), 128 * (4096 * area.sram_byte + addresses), 1e-3);
-  EXPECT_NEAR(growth("buffer.banks", "3", "chip"), (2 << 20) * area.bank_byte, 1e-3);
-  EXPECT_NEAR(growth("primitives.vector_reducer", "true", "chip"), 384 * area.vector_reducer, 1e-3);
-  EXPECT_NEAR(growth("primitives.locator", "true", "chip"), 128 * area.locator, 1e-3);
-  EXPECT_NEAR(growth("primitives.skipping", "true", "chip"), 512 * area.skipping, 1e-3);
+  const double addresses =
+      costs["area.dense_controller"] * 7 / 1034 + costs["area.mem_registers"] * 18 / 1122;
+  EXPECT_NEAR(growth("mem.bytes", "8192", "chip"),
+              128 * (4096 * costs["area.sram_byte"] + addresses), 1e-3);
+  EXPECT_NEAR(growth("buffer.banks", "3", "chip"), (2 << 20) * costs["area.bank_byte"], 1e-3);
+  EXPECT_NEAR(growth("primitives.vector_reducer", "true", "chip"),
+              384 * costs["area.vector_reducer"], 1e-3);
+  EXPECT_NEAR(growth("primitives.locator", "true", "chip"), 128 * costs["area.locator"], 1e-3);
+  EXPECT_NEAR(growth("primitives.skipping", "true", "chip"), 512 * costs["area.skipping"], 1e-3);
   EXPECT_NEAR(growth("array.columns", "33", "chip"), 16 * part(area_of({}), "tile: PE"), 1e-3);
 }
 
@@ -98,7 +103,7 @@ TEST(Area, SharesUnitsAndChargesAMultiplexerForEachLink) {
     const auto alu = [](const char* list) {
       return part(area_of(with("pe.compounds", list)), "part of a tile: ALU");
     };
-    return (alu(compounds) - alu("[]")) / costs.area.unit;
+    return (alu(compounds) - alu("[]")) / costs["area.unit"];
   };
   EXPECT_NEAR(added(R"x(["add(mul(a,b),c)"])x"), 30, 1e-6);
   EXPECT_NEAR(added(R"x(["add(mul(a,b),c)", "sub(mul(a,b),c)", "add(a,mul(b,c))"])x"), 30, 1e-6);
@@ -109,11 +114,11 @@ TEST(Area, SharesUnitsAndChargesAMultiplexerForEachLink) {
 
 TEST(Area, CountsTheDenseControllersBits) {
   const std::vector<Share> amber = area_of(*find_built_in_chip("amber"));
-  const Costs::Area& area = costs_of({}).area;
+  const Costs& costs = costs_of({});
   // Counted by hand, with 3 or 4 bits for a word's address and 9 for a line's.
-  EXPECT_NEAR(part(amber, "controller: dense"), area.dense_controller * 1714 / 1034, 1e-6);
-  EXPECT_NEAR(part(amber, "part of a tile: MEM configuration"), area.mem_registers * 2014 / 1122,
-              1e-6);
+  EXPECT_NEAR(part(amber, "controller: dense"), costs["area.dense_controller"] * 1714 / 1034, 1e-6);
+  EXPECT_NEAR(part(amber, "part of a tile: MEM configuration"),
+              costs["area.mem_registers"] * 2014 / 1122, 1e-6);
   EXPECT_EQ(part(amber, "controller: level scanner") + part(amber, "controller: joiner"), 0);
   EXPECT_NEAR(part(area_of({}), "tile: PE"), 6570.2, 0.1);
 }
@@ -122,9 +127,9 @@ TEST(Energy, CountsTheUnitsOfAChipsOwnCompound) {
   const Chip chip = with("pe.compounds", R"x(["abs(sub(a,b))"])x");
   Activity activity;
   activity.operations[int(Opcode::FirstCompound)] = 10;
-  const Costs::Array& cost = costs_of({}).array;
+  const Costs& costs = costs_of({});
   EXPECT_NEAR(part(energy_of(chip, activity, 970), "PE operations"),
-              10 * (244 + 96.6) * cost.unit * cost.scale, 1e-9);
+              10 * (244 + 96.6) * costs["array.unit"] * costs["array.scale"], 1e-9);
 }
 
 TEST(Energy, ScalesWithVoltageAndTime) {
@@ -141,11 +146,13 @@ TEST(Energy, ScalesWithVoltageAndTime) {
 
 TEST(Energy, GatesTheBuffersClocksAsTheChipSays) {
   const Activity activity{.cycles = 10, .buffer = {.dma_cycles = 7, .bank_cycles = 5}};
-  const Costs::Buffer& cost = costs_of({}).buffer;
-  const double gated = 7 * cost.dma_clock + 5 * cost.bank_clock + 160 * cost.trunk_clock;
-  const double statically = (480 - 7) * cost.dma_clock + 160 * cost.ring_clock;
-  const double dynamically =
-      (320 - 5) * cost.bank_clock + 160 * (cost.switch_clock + cost.register_clock);
+  const Costs& costs = costs_of({});
+  const double gated = 7 * costs["buffer.dma_clock"] + 5 * costs["buffer.bank_clock"] +
+                       160 * costs["buffer.trunk_clock"];
+  const double statically =
+      (480 - 7) * costs["buffer.dma_clock"] + 160 * costs["buffer.ring_clock"];
+  const double dynamically = (320 - 5) * costs["buffer.bank_clock"] +
+                             160 * (costs["buffer.switch_clock"] + costs["buffer.register_clock"]);
   const auto clocks = [&](const Chip& chip) {
     return part(energy_of(chip, activity, 970), "global buffer clocks");
   };

@@ -53,38 +53,30 @@ double growth(const Chip& chip, double DenseBits::* part) {
   return dense_bits(chip).*part / dense_bits({}).*part;
 }
 
-double if_sparse(const Chip& chip, double area) {
-  return chip.primitives.sparse ? area : 0;
-}
-
-std::vector<Share> if_sparse(const Chip& chip, std::vector<Share> shares) {
-  for (Share& share : shares) {
-    share.value = if_sparse(chip, share.value);
-  }
-  return shares;
+/// A chip has the area of only those primitives that it has.
+double primitive_area(const Chip& chip, std::string_view cost, bool is_present = true) {
+  return chip.primitives.sparse && is_present ? costs_of(chip)[cost] : 0;
 }
 
 std::vector<Share> pe_controllers(const Chip& chip) {
-  const Costs::Area& area = costs_of(chip).area;
-  return if_sparse(chip,
-                   {{"joiner", area.joiner + (chip.primitives.skipping ? area.skipping : 0)},
-                    {"repeater", area.repeater},
-                    {"reducer", area.reducer},
-                    {"dropper", area.dropper},
-                    {"vector reducer", chip.primitives.vector_reducer ? area.vector_reducer : 0}});
+  const double skipping = primitive_area(chip, "area.skipping", chip.primitives.skipping);
+  return {{"joiner", primitive_area(chip, "area.joiner") + skipping},
+          {"repeater", primitive_area(chip, "area.repeater")},
+          {"reducer", primitive_area(chip, "area.reducer")},
+          {"dropper", primitive_area(chip, "area.dropper")},
+          {"vector reducer",
+           primitive_area(chip, "area.vector_reducer", chip.primitives.vector_reducer)}};
 }
 
 std::vector<Share> mem_controllers(const Chip& chip) {
-  const Costs::Area& area = costs_of(chip).area;
-  const double reservations = kReservationFifos * chip.mem.reservation_depth * area.fifo_word;
-  std::vector<Share> shares =
-      if_sparse(chip, {{"level writer", area.level_writer},
-                       {"level buffer", area.level_buffer},
-                       {"level scanner", area.level_scanner + reservations +
-                                             (chip.primitives.skipping ? area.skipping : 0)},
-                       {"locator", chip.primitives.locator ? area.locator : 0}});
-  shares.push_back({"dense", area.dense_controller * growth(chip, &DenseBits::working)});
-  return shares;
+  const double skipping = primitive_area(chip, "area.skipping", chip.primitives.skipping);
+  const double reservations =
+      kReservationFifos * chip.mem.reservation_depth * primitive_area(chip, "area.fifo_word");
+  return {{"level writer", primitive_area(chip, "area.level_writer")},
+          {"level buffer", primitive_area(chip, "area.level_buffer")},
+          {"level scanner", primitive_area(chip, "area.level_scanner") + reservations + skipping},
+          {"locator", primitive_area(chip, "area.locator", chip.primitives.locator)},
+          {"dense", costs_of(chip)["area.dense_controller"] * growth(chip, &DenseBits::working)}};
 }
 
 double total(const std::vector<Share>& shares) {
@@ -96,27 +88,28 @@ double total(const std::vector<Share>& shares) {
 
 Areas measure(const Chip& chip) {
   const Costs& costs = costs_of(chip);
-  const Costs::Area& area = costs.area;
-  const double fifo = if_sparse(chip, chip.array.fifo_depth * area.fifo_word);
+  const double fifo = chip.array.fifo_depth * primitive_area(chip, "area.fifo_word");
   const double register_file =
-      area.register_file * chip.pe.register_words / Chip::Pe().register_words;
+      costs["area.register_file"] * chip.pe.register_words / Chip::Pe().register_words;
   const Chip::Buffer& buffer = chip.buffer;
   Areas areas;
   areas.mems = chip.array.columns / chip.array.mem_period * chip.array.rows;
   areas.pes = chip.array.columns * chip.array.rows - areas.mems;
   areas.alu = alu_area(chip);
-  areas.interconnect = chip.array.tracks * area.track;
-  areas.pe = areas.alu + register_file + area.pe_registers + areas.interconnect + kPeFifos * fifo +
-             total(pe_controllers(chip));
-  areas.sram = chip.mem.bytes * area.sram_byte;
-  areas.mem_registers = area.mem_registers * growth(chip, &DenseBits::configuration);
+  areas.interconnect = chip.array.tracks * costs["area.track"];
+  areas.pe = areas.alu + register_file + costs["area.pe_registers"] + areas.interconnect +
+             kPeFifos * fifo + total(pe_controllers(chip));
+  areas.sram = chip.mem.bytes * costs["area.sram_byte"];
+  areas.mem_registers = costs["area.mem_registers"] * growth(chip, &DenseBits::configuration);
   areas.mem = areas.sram + areas.mem_registers + areas.interconnect + kMemFifos * fifo +
               total(mem_controllers(chip));
-  areas.buffer_tile = area.bank_byte * buffer.banks * buffer.bank_bytes + kDmasInTile * area.dma +
-                      (buffer.load_fifo + buffer.store_fifo) * area.fifo_word +
-                      area.buffer_switches;
-  areas.array = areas.pes * areas.pe + areas.mems * areas.mem + 2 * chip.links() * area.io_tile;
-  areas.modelled = areas.array + buffer.tiles * areas.buffer_tile + area.processor;
+  areas.buffer_tile = costs["area.bank_byte"] * buffer.banks * buffer.bank_bytes +
+                      kDmasInTile * costs["area.dma"] +
+                      (buffer.load_fifo + buffer.store_fifo) * costs["area.fifo_word"] +
+                      costs["area.buffer_switches"];
+  areas.array =
+      areas.pes * areas.pe + areas.mems * areas.mem + 2 * chip.links() * costs["area.io_tile"];
+  areas.modelled = areas.array + buffer.tiles * areas.buffer_tile + costs["area.processor"];
   return areas;
 }
 
@@ -127,7 +120,7 @@ std::vector<Share> area_of(const Chip& chip) {
     const std::string name = opcode < Opcode::FirstCompound ? std::string(name_of(opcode))
                                                             : to_string(*compound_of(chip, opcode));
     shares.push_back(
-        {"operation: " + name, costs.area.unit * sum_over_units(chip, opcode, costs.unit_area)});
+        {"operation: " + name, costs["area.unit"] * sum_over_units(chip, opcode, "unit_area")});
   }
   for (const auto& controllers : {pe_controllers(chip), mem_controllers(chip)}) {
     for (const Share& controller : controllers) {
@@ -141,13 +134,13 @@ std::vector<Share> area_of(const Chip& chip) {
                                {"part of a tile: interconnect", areas.interconnect},
                                {"tile: PE", areas.pe},
                                {"tile: MEM", areas.mem},
-                               {"tile: IO", costs.area.io_tile},
+                               {"tile: IO", costs["area.io_tile"]},
                                {"tile: global buffer", areas.buffer_tile},
                                {"die: array", areas.array},
                                {"die: global buffer", chip.buffer.tiles * areas.buffer_tile},
-                               {"die: processor", costs.area.processor},
-                               {"die: the rest", costs.area.rest},
-                               {"chip", areas.modelled + costs.area.rest}});
+                               {"die: processor", costs["area.processor"]},
+                               {"die: the rest", costs["area.rest"]},
+                               {"chip", areas.modelled + costs["area.rest"]}});
   return shares;
 }
 

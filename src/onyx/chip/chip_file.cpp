@@ -13,6 +13,7 @@ namespace fibril::onyx {
 namespace {
 
 using Json = nlohmann::json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr int kDeepestNesting = 8;
 constexpr std::size_t kLongestName = 64;
@@ -250,10 +251,48 @@ Chip parse_over(const Chip& chip, const Costs& costs, std::string_view text,
   return draft.finish();
 }
 
+/// Adds the names of the coefficients in `section`.
+void list_costs(const OrderedJson& section, const std::string& prefix, Costs& costs) {
+  for (const auto& [key, member] : section.items()) {
+    if (member.contains("value")) {
+      costs.values.emplace_back(prefix + key, 0);
+    } else {
+      list_costs(member, prefix + key + ".", costs);
+    }
+  }
+}
+
+std::string printed_value(const Parameter& parameter, const Provenance& provenance) {
+  std::string value =
+      std::visit([](const auto* held) { return fmt::format("{}", *held); }, parameter.place);
+  if (parameter.role != Role::Coefficient) {
+    return value;
+  }
+  const std::string note = provenance.note.empty() ? "" : ", \"note\": " + shown(provenance.note);
+  return fmt::format(R"({{"value": {}, "mark": "{}"{}}})", value, provenance.mark, note);
+}
+
+/// Lays out nested objects and lists, whose leaves are texts that are printed already.
+std::string printed(const OrderedJson& tree, const std::string& indent) {
+  if (tree.is_string() || tree.empty()) {
+    return tree.empty() ? "[]" : tree.get<std::string>();
+  }
+  const std::string members = join(tree.items(), ",\n", [&](const auto& member) {
+    const std::string key = tree.is_object() ? fmt::format(R"("{}": )", member.key()) : "";
+    return indent + "  " + key + printed(member.value(), indent + "  ");
+  });
+  return tree.is_object() ? fmt::format("{{\n{}\n{}}}", members, indent)
+                          : fmt::format("[\n{}\n{}]", members, indent);
+}
+
 }  // namespace
 
 const Chip& built_in_chip() {
-  static const Chip chip = parse_over({}, {}, kOnyxFile, "the built-in chip");
+  static const Chip chip = [] {
+    Costs costs;
+    list_costs(OrderedJson::parse(kOnyxFile)["costs"], "", costs);
+    return parse_over({}, costs, kOnyxFile, "the built-in chip");
+  }();
   return chip;
 }
 
@@ -280,6 +319,22 @@ Chip with_changes(const Chip& chip, const std::vector<Change>& changes) {
     draft.set(path, Json::accept(value) ? parse_json(value, path) : Json(value));
   }
   return draft.finish();
+}
+
+std::string print_chip(Chip chip) {
+  Costs costs = costs_of(chip);
+  OrderedJson tree{{"version", shown(kChipFileVersion)}, {"name", shown(chip.name)}};
+  for (const Parameter& parameter : parameters_of(chip, costs)) {
+    std::string path = "/" + parameter.name;
+    std::ranges::replace(path, '.', '/');
+    tree[OrderedJson::json_pointer(path)] =
+        printed_value(parameter, costs.provenance[parameter.name]);
+  }
+  OrderedJson& compounds = tree["pe"]["compounds"];
+  for (const Compound& compound : chip.pe.compounds) {
+    compounds.push_back(shown(to_string(compound)));
+  }
+  return printed(tree, "") + "\n";
 }
 
 }  // namespace fibril::onyx

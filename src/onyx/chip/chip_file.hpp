@@ -26,6 +26,6 @@ using Change = std::pair<std::string, std::string>;
 Chip with_changes(const Chip& chip, const std::vector<Change>& changes);
 
 /// With every parameter, one to a line.
-std::string print_chip(const Chip& chip);
+std::string print_chip(Chip chip);
 
 }  // namespace fibril::onyx

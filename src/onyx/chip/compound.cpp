@@ -1,16 +1,15 @@
 #include "onyx/chip/compound.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/fail.hpp"
-#include "onyx/chip/datapath.hpp"
+#include "onyx/chip/chip.hpp"
 
 namespace fibril::onyx {
 namespace {
 
 constexpr int kCarry = 3;  ///< the operand d
-/// The cycles of a burst for which a compound's inner results are kept at a time.
-constexpr int kPiece = 256;
 
 /// By `Basic`.
 constexpr std::array<std::pair<std::string_view, Opcode>, 14> kBasics{{
@@ -31,16 +30,6 @@ constexpr std::array<std::pair<std::string_view, Opcode>, 14> kBasics{{
 }};
 static_assert(kBasics.size() == static_cast<int>(Basic::Max) + 1);
 
-/// In the order of their opcodes, from `MulAdd` on.
-const std::vector<Compound>& named_compounds() {
-  static const std::vector<Compound> compounds{
-      parse_compound("add(mul(a,b),c)"), parse_compound("sub(mul(a,b),c)"),
-      parse_compound("add(add(a,b),c)"), parse_compound("sub(add(a,b),c)"),
-      parse_compound("add(sub(a,b),c)"), parse_compound("sub(sub(a,b),c)"),
-      parse_compound("max(min(a,b),c)"), parse_compound("shr(mul(a,b),c)")};
-  return compounds;
-}
-
 Opcode after(Opcode first, std::ptrdiff_t places) {
   return static_cast<Opcode>(static_cast<int>(first) + places);
 }
@@ -58,52 +47,6 @@ Encoding encoded(Opcode opcode, bool is_signed) {
     encoding.ports = {0, 2, 1};
   }
   return encoding;
-}
-
-Encoding encoded(Basic basic, bool is_signed) {
-  return encoded(opcode_of(basic), is_signed);
-}
-
-Outcome evaluate(const Compound& compound, bool is_signed, const std::array<Word, 6>& operands) {
-  if (!compound.basic) {
-    return {operands[compound.operand]};
-  }
-  const Encoding encoding = encoded(*compound.basic, is_signed);
-  std::array<Word, 6> inner = encoding.instruction.constants;
-  Hazard hazard = Hazard::None;
-  for (std::size_t part = 0; part < compound.parts.size(); ++part) {
-    const Outcome outcome = evaluate(compound.parts[part], is_signed, operands);
-    inner[encoding.ports[part]] = outcome.word;
-    hazard = std::max(hazard, outcome.hazard);
-  }
-  const Outcome outcome = execute(encoding.instruction, inner);
-  return {outcome.word, false, std::max(hazard, outcome.hazard)};
-}
-
-using Piece = std::array<Word, kPiece>;
-
-constexpr Piece kZeros{};
-constexpr Piece kOnes = [] {
-  Piece ones{};
-  ones.fill(1);
-  return ones;
-}();
-
-/// Returns where the words are: in `room`, unless the compound is a leaf.
-const Word* evaluate(const Compound& compound, bool is_signed, const Burst& burst, Word* room) {
-  if (!compound.basic) {
-    return burst.operands[compound.operand];
-  }
-  const Encoding encoding = encoded(*compound.basic, is_signed);
-  Burst inner{.cycles = burst.cycles, .words = room};
-  inner.operands.fill((encoding.instruction.constants[kCarry] != 0 ? kOnes : kZeros).data());
-  std::array<Piece, 2> rooms;
-  for (std::size_t part = 0; part < compound.parts.size(); ++part) {
-    inner.operands[encoding.ports[part]] =
-        evaluate(compound.parts[part], is_signed, burst, rooms[part].data());
-  }
-  execute_burst(encoding.instruction, inner);
-  return room;
 }
 
 /// The instruction that gives a compound's bit, with the compound's word as both a and b.
@@ -181,7 +124,7 @@ Opcode opcode_of(Basic basic) {
 
 Encoding encoding_of(const Chip& chip, Basic basic, bool is_signed) {
   if (basic < Basic::Min || !has_operation(chip, Opcode::MinMax)) {
-    return encoded(basic, is_signed);
+    return encoded(opcode_of(basic), is_signed);
   }
   // The bound that is not needed is one that no word passes.
   Encoding encoding = encoded(Opcode::MinMax, is_signed);
@@ -195,7 +138,7 @@ Encoding encoding_of(const Chip& chip, Basic basic, bool is_signed) {
 }
 
 Encoding encoding_of(const Chip& chip, int compound, bool is_signed) {
-  const std::vector<Compound>& named = named_compounds();
+  const std::vector<Compound>& named = onyx_compounds();
   const auto found = std::ranges::find(named, chip.pe.compounds.at(compound));
   return encoded(found == named.end() ? after(Opcode::FirstCompound, compound)
                                       : after(Opcode::MulAdd, found - named.begin()),
@@ -207,8 +150,15 @@ Outcome execute(const Chip& chip, const Instruction& instruction,
   if (instruction.opcode < Opcode::FirstCompound) {
     return execute(instruction, operands);
   }
-  Outcome outcome =
-      evaluate(*compound_of(chip, instruction.opcode), instruction.is_signed, operands);
+  Outcome outcome;
+  Burst cycle{.cycles = 1, .words = &outcome.word};
+  std::ranges::transform(operands, cycle.operands.begin(), [](const Word& word) { return &word; });
+  const auto operate = [&](Opcode opcode, const Burst& own, int) {
+    const Outcome inner = execute({opcode, instruction.is_signed}, own.operands_in(0));
+    own.words[0] = inner.word;
+    outcome.hazard = std::max(outcome.hazard, inner.hazard);
+  };
+  for_each_operation(*compound_of(chip, instruction.opcode), cycle, operate);
   std::array<Word, 6> passed = operands;
   passed[0] = passed[1] = outcome.word;
   outcome.bit = execute(passing(instruction), passed).bit;
@@ -220,16 +170,15 @@ void execute_burst(const Chip& chip, const Instruction& instruction, const Burst
     execute_burst(instruction, burst);
     return;
   }
-  const Compound& compound = *compound_of(chip, instruction.opcode);
-  Piece room;
-  for (int done = 0; done < burst.cycles; done += kPiece) {
-    Burst piece{std::min(kPiece, burst.cycles - done), burst.operands};
-    for (const Word*& operand : piece.operands) {
-      operand += done;
-    }
-    Word* words = burst.words == nullptr ? room.data() : burst.words + done;
-    piece.operands[0] = piece.operands[1] = evaluate(compound, instruction.is_signed, piece, words);
-    piece.bits = burst.bits == nullptr ? nullptr : burst.bits + done;
+  const auto operate = [&](Opcode opcode, const Burst& own, int) {
+    execute_burst({opcode, instruction.is_signed}, own);
+  };
+  PieceOf<Word> room;
+  for (int done = 0; done < burst.cycles; done += kPieceCycles) {
+    Burst piece = piece_at(burst, done);
+    piece.words = piece.words == nullptr ? room.data() : piece.words;
+    for_each_operation(*compound_of(chip, instruction.opcode), piece, operate);
+    piece.operands[0] = piece.operands[1] = std::exchange(piece.words, nullptr);
     execute_burst(passing(instruction), piece);
   }
 }
@@ -240,14 +189,14 @@ bool has_operation(const Chip& chip, Opcode opcode) {
   }
   const Compound* compound = compound_of(chip, opcode);
   if (opcode >= Opcode::FirstCompound) {
-    return compound != nullptr && std::ranges::count(named_compounds(), *compound) == 0;
+    return compound != nullptr && std::ranges::count(onyx_compounds(), *compound) == 0;
   }
   return compound == nullptr || std::ranges::count(chip.pe.compounds, *compound) > 0;
 }
 
 const Compound* compound_of(const Chip& chip, Opcode opcode) {
   if (opcode >= Opcode::MulAdd && opcode <= Opcode::MulShr) {
-    return &named_compounds()[places_after(Opcode::MulAdd, opcode)];
+    return &onyx_compounds()[places_after(Opcode::MulAdd, opcode)];
   }
   const int place = places_after(Opcode::FirstCompound, opcode);
   return place >= 0 && place < std::ssize(chip.pe.compounds) ? &chip.pe.compounds[place] : nullptr;
@@ -277,8 +226,13 @@ int count_basics(const Compound& compound) {
   return basics;
 }
 
-std::vector<Compound> onyx_compounds() {
-  return named_compounds();
+const std::vector<Compound>& onyx_compounds() {
+  static const std::vector<Compound> compounds{
+      parse_compound("add(mul(a,b),c)"), parse_compound("sub(mul(a,b),c)"),
+      parse_compound("add(add(a,b),c)"), parse_compound("sub(add(a,b),c)"),
+      parse_compound("add(sub(a,b),c)"), parse_compound("sub(sub(a,b),c)"),
+      parse_compound("max(min(a,b),c)"), parse_compound("shr(mul(a,b),c)")};
+  return compounds;
 }
 
 }  // namespace fibril::onyx

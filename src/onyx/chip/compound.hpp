@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -87,7 +88,52 @@ inline constexpr int kMostBasics = 8;
 
 int count_basics(const Compound& compound);
 
-/// Onyx's eight.
-std::vector<Compound> onyx_compounds();
+/// Onyx's eight, in the order of their opcodes from `MulAdd` on.
+const std::vector<Compound>& onyx_compounds();
+
+/// The cycles that a compound's operations take in turn, whose values stay in the first cache.
+inline constexpr int kPieceCycles = 128;
+
+template <class Item>
+using PieceOf = std::array<Item, kPieceCycles>;
+
+/// Up to `kPieceCycles` of a burst, from the cycle `first` on.
+template <class Item>
+BurstOf<Item> piece_at(BurstOf<Item> burst, int first) {
+  burst.cycles = std::min(kPieceCycles, burst.cycles - first);
+  for (const Item*& operand : burst.operands) {
+    operand += first;
+  }
+  burst.words += burst.words == nullptr ? 0 : first;
+  burst.bits += burst.bits == nullptr ? 0 : first;
+  return burst;
+}
+
+/// Fills the piece's words by `operate(opcode, burst, number)` for each operation, after its parts.
+/// Operations are numbered parents first, from `number`.
+template <class Item, class Operate>
+void for_each_operation(const Compound& compound, const BurstOf<Item>& piece,
+                        const Operate& operate, int number = 0) {
+  static constexpr auto kCarries = [] {
+    std::array<PieceOf<Item>, 2> carries{};
+    carries[1].fill(1);
+    return carries;
+  }();
+  const Basic basic = compound.basic.value_or(Basic::Or);
+  BurstOf<Item> own{.cycles = piece.cycles, .words = piece.words};
+  own.operands.fill(kCarries[basic == Basic::Sub ? 1 : 0].data());
+  std::array<PieceOf<Item>, 2> rooms;
+  for (int side = 0, next = number + 1; side < std::ssize(compound.parts); ++side) {
+    const Compound& part = compound.parts[side];
+    if (part.basic) {
+      for_each_operation(part, BurstOf<Item>{piece.cycles, piece.operands, rooms[side].data()},
+                         operate, next);
+      next += count_basics(part);
+    }
+    own.operands[basic == Basic::Shr ? 2 * side : side] =
+        part.basic ? rooms[side].data() : piece.operands[part.operand];
+  }
+  operate(opcode_of(basic), own, number);
+}
 
 }  // namespace fibril::onyx

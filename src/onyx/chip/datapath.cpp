@@ -1,7 +1,6 @@
 #include "onyx/chip/datapath.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 #include <variant>
 
@@ -14,30 +13,33 @@ constexpr int kCarryDelay = 25;  ///< of an adder, a comparator or a shifter
 constexpr int kGateDelay = 5;    ///< of logic, or a multiplexer
 constexpr int kPeDelay = kMultiplyDelay + kGateDelay + kCarryDelay;
 
+/// A part of the ALU, by its name among the costs. An operation uses a few.
+using Unit = std::string_view;
+
 /// Of one that is no compound.
 std::vector<Unit> units_of(Opcode opcode) {
   using enum Opcode;
   switch (opcode) {
     case Adc:
-    case Sbc: return {Unit::Add};
-    case Abs: return {Unit::Absolute};
-    case Mux: return {Unit::Mux};
+    case Sbc: return {"add"};
+    case Abs: return {"absolute"};
+    case Mux: return {"mux"};
     case Mult0:
     case Mult1:
-    case Mult2: return {Unit::Multiply};
-    case Shr: return {Unit::ShiftRight};
-    case Shl: return {Unit::ShiftLeft};
+    case Mult2: return {"multiply"};
+    case Shr: return {"shift_right"};
+    case Shl: return {"shift_left"};
     case Or:
     case And:
     case Xor:
-    case Not: return {Unit::Logic};
+    case Not: return {"logic"};
     case Min:
-    case Max: return {Unit::Compare, Unit::Mux};
+    case Max: return {"compare", "mux"};
     case FloatAdd:
     case FloatSub:
-    case FloatCmp: return {Unit::FloatAdd};
-    case FloatMul: return {Unit::FloatMultiply};
-    default: return {Unit::FloatHelper};
+    case FloatCmp: return {"float_add"};
+    case FloatMul: return {"float_multiply"};
+    default: return {"float_helper"};
   }
 }
 
@@ -54,16 +56,16 @@ struct Link {
 
 /// What one operation takes.
 struct Usage {
-  std::array<int, kUnits> units{};
+  std::map<Unit, int> units;
   std::set<Link> links;
   std::set<int> operands;
 
   /// Returns its first unit.
   Instance add(Opcode opcode) {
     const std::vector<Unit> used = units_of(opcode);
-    const Instance first{used[0], units[static_cast<int>(used[0])]};
+    const Instance first{used[0], units[used[0]]};
     for (const Unit unit : used) {
-      ++units[static_cast<int>(unit)];
+      ++units[unit];
     }
     return first;
   }
@@ -95,15 +97,23 @@ Usage usage_of(const Chip& chip, Opcode opcode) {
   return usage;
 }
 
-double weighted(const std::array<int, kUnits>& units, const std::array<double, kUnits>& by_unit) {
-  return std::inner_product(units.begin(), units.end(), by_unit.begin(), 0.0);
+/// It adds in the order of the chip's file.
+double weighted(const Chip& chip, const Usage& usage, std::string_view section) {
+  double sum = 0;
+  for (const auto& [name, cost] : costs_of(chip).values) {
+    if (name.starts_with(section)) {
+      const auto used = usage.units.find(Unit(name).substr(section.size() + 1));
+      sum += used == usage.units.end() ? 0 : used->second * cost;
+    }
+  }
+  return sum;
 }
 
 int delay_of(Unit unit) {
-  if (unit == Unit::Multiply) {
+  if (unit == "multiply") {
     return kMultiplyDelay;
   }
-  return unit == Unit::Logic || unit == Unit::Mux ? kGateDelay : kCarryDelay;
+  return unit == "logic" || unit == "mux" ? kGateDelay : kCarryDelay;
 }
 
 int delay_of(const Compound& compound) {
@@ -129,20 +139,21 @@ std::vector<Opcode> operations_of(const Chip& chip) {
   return operations;
 }
 
-double sum_over_units(const Chip& chip, Opcode opcode, const std::array<double, kUnits>& by_unit) {
-  return weighted(usage_of(chip, opcode).units, by_unit);
+double sum_over_units(const Chip& chip, Opcode opcode, std::string_view section) {
+  return weighted(chip, usage_of(chip, opcode), section);
 }
 
 double alu_area(const Chip& chip) {
   Usage all;
   for (const Opcode opcode : operations_of(chip)) {
     Usage own = usage_of(chip, opcode);
-    std::ranges::transform(all.units, own.units, all.units.begin(), std::ranges::max);
+    for (const auto& [unit, count] : own.units) {
+      all.units[unit] = std::max(all.units[unit], count);
+    }
     all.links.merge(own.links);
   }
-  all.units[static_cast<int>(Unit::Mux)] += static_cast<int>(all.links.size());
-  const Costs& costs = costs_of(chip);
-  return costs.area.unit * weighted(all.units, costs.unit_area);
+  all.units["mux"] += static_cast<int>(all.links.size());
+  return costs_of(chip)["area.unit"] * weighted(chip, all, "unit_area");
 }
 
 bool fits_a_cycle(const Compound& compound) {

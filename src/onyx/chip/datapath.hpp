@@ -9,8 +9,8 @@ namespace fibril::onyx {
 /// Those that the chip has.
 std::vector<Opcode> operations_of(const Chip& chip);
 
-/// The sum of `by_unit` over the units that an operation uses.
-double sum_over_units(const Chip& chip, Opcode opcode, const std::array<double, kUnits>& by_unit);
+/// The sum of a section of the costs, such as `unit_area`, over the units that an operation uses.
+double sum_over_units(const Chip& chip, Opcode opcode, std::string_view section);
 
 /// In square micrometres. It has as many of each unit as any one operation uses, and a multiplexer
 /// for each link that some compound makes between two of them.

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <optional>
 
@@ -15,6 +16,22 @@ struct Site {
   int y = 0;
 
   auto operator<=>(const Site&) const = default;
+};
+
+/// The smallest rectangle around some sites.
+struct SiteBox {
+  Site low;
+  Site high = low;
+
+  void extend_to(const Site& site) {
+    low = {std::min(low.x, site.x), std::min(low.y, site.y)};
+    high = {std::max(high.x, site.x), std::max(high.y, site.y)};
+  }
+
+  [[nodiscard]] bool is_near(const Site& site, int margin) const {
+    return site.x >= low.x - margin && site.x <= high.x + margin && site.y >= low.y - margin &&
+           site.y <= high.y + margin;
+  }
 };
 
 /// An IO tile either loads or stores. One whose column has no tile of the buffer is `None`.

@@ -1,5 +1,6 @@
 #include "onyx/chip/parameters.hpp"
 
+#include <algorithm>
 #include <tuple>
 
 #include "base/fail.hpp"
@@ -15,10 +16,6 @@ constexpr double kMostPicoseconds = 1e4;
 /// The simulator holds all of the global buffer in memory.
 constexpr std::int64_t kMostBufferBytes = 1 << 28;
 constexpr int kFewestMemsInBank = 4;
-
-constexpr std::array<const char*, kUnits> kUnitNames{
-    "add",      "logic", "compare",   "shift_left",     "shift_right", "multiply",
-    "absolute", "mux",   "float_add", "float_multiply", "float_helper"};
 
 /// An address has 8 bits each for the column and the row. A MEM's words have 16-bit addresses.
 std::vector<Parameter> hardware_parameters(Chip& chip) {
@@ -75,92 +72,21 @@ std::vector<Parameter> hardware_parameters(Chip& chip) {
   };
 }
 
-using NamedCosts = std::vector<std::pair<const char*, double*>>;
-
-NamedCosts named(std::array<double, kUnits>& units) {
-  NamedCosts costs;
-  for (int unit = 0; unit < kUnits; ++unit) {
-    costs.emplace_back(kUnitNames[unit], &units[unit]);
-  }
-  return costs;
-}
-
-NamedCosts named(Costs::Array& array) {
-  return {{"scale", &array.scale},
-          {"unit", &array.unit},
-          {"stream_step", &array.stream_step},
-          {"mem_step", &array.mem_step},
-          {"dense_step", &array.dense_step},
-          {"register_file", &array.register_file},
-          {"sram_read", &array.sram_read},
-          {"sram_write", &array.sram_write},
-          {"fifo_write", &array.fifo_write},
-          {"word_hop", &array.word_hop},
-          {"bit_hop", &array.bit_hop},
-          {"word_register", &array.word_register},
-          {"bit_register", &array.bit_register},
-          {"clock", &array.clock},
-          {"idle_clock", &array.idle_clock}};
-}
-
-NamedCosts named(Costs::Buffer& buffer) {
-  return {{"line_read", &buffer.line_read},
-          {"line_write", &buffer.line_write},
-          {"dma_word", &buffer.dma_word},
-          {"host_byte", &buffer.host_byte},
-          {"dma_clock", &buffer.dma_clock},
-          {"ring_clock", &buffer.ring_clock},
-          {"bank_clock", &buffer.bank_clock},
-          {"switch_clock", &buffer.switch_clock},
-          {"register_clock", &buffer.register_clock},
-          {"trunk_clock", &buffer.trunk_clock}};
-}
-
-NamedCosts named(Costs::Area& area) {
-  return {{"unit", &area.unit},
-          {"track", &area.track},
-          {"fifo_word", &area.fifo_word},
-          {"register_file", &area.register_file},
-          {"pe_registers", &area.pe_registers},
-          {"joiner", &area.joiner},
-          {"repeater", &area.repeater},
-          {"reducer", &area.reducer},
-          {"dropper", &area.dropper},
-          {"vector_reducer", &area.vector_reducer},
-          {"sram_byte", &area.sram_byte},
-          {"mem_registers", &area.mem_registers},
-          {"dense_controller", &area.dense_controller},
-          {"level_writer", &area.level_writer},
-          {"level_buffer", &area.level_buffer},
-          {"level_scanner", &area.level_scanner},
-          {"locator", &area.locator},
-          {"skipping", &area.skipping},
-          {"io_tile", &area.io_tile},
-          {"bank_byte", &area.bank_byte},
-          {"dma", &area.dma},
-          {"buffer_switches", &area.buffer_switches},
-          {"processor", &area.processor},
-          {"rest", &area.rest}};
-}
-
 }  // namespace
+
+double Costs::operator[](std::string_view name) const {
+  const auto found = std::ranges::find(values, name, &std::pair<std::string, double>::first);
+  ensure(found != values.end(), "chips/onyx.json lacks a coefficient");
+  return found->second;
+}
 
 std::vector<Parameter> parameters_of(Chip& chip, Costs& costs) {
   std::vector<Parameter> parameters = hardware_parameters(chip);
-  const auto add = [&](const std::string& section, const NamedCosts& members) {
-    for (const auto& [name, place] : members) {
-      parameters.push_back({section + name, Role::Coefficient, place, 0, kLargestCost});
-    }
-  };
-  parameters.push_back({"costs.volts", Role::Coefficient, &costs.volts, 0.1, 5});
-  add("costs.", {{"configuration_entry", &costs.configuration_entry},
-                 {"processor_cycle", &costs.processor_cycle},
-                 {"leakage", &costs.leakage}});
-  add("costs.unit_energy.", named(costs.unit_energy));
-  add("costs.unit_area.", named(costs.unit_area));
-  add("costs.array.", named(costs.array));
-  add("costs.buffer.", named(costs.buffer));
-  add("costs.area.", named(costs.area));
+  for (auto& [name, value] : costs.values) {
+    const bool is_voltage = name == "volts";
+    parameters.push_back({"costs." + name, Role::Coefficient, &value, is_voltage ? 0.1 : 0,
+                          is_voltage ? 5 : kLargestCost});
+  }
   return parameters;
 }
 

@@ -213,16 +213,11 @@ Result result_of(Opcode opcode, const Instruction& instruction,
              : float_result(instruction, operands[0], operands[1]);
 }
 
-std::array<Word, 6> operands_in(const Burst& burst, int cycle) {
-  const auto& [a, b, c, d, e, f] = burst.operands;
-  return {a[cycle], b[cycle], c[cycle], d[cycle], e[cycle], f[cycle]};
-}
-
 /// With the opcode known, the loop keeps only its own case. The copies cannot alias the results.
 template <Opcode kOpcode>
 [[gnu::flatten]] void execute_words(Instruction instruction, Burst burst) {
   for (int cycle = 0; cycle < burst.cycles; ++cycle) {
-    burst.words[cycle] = result_of(kOpcode, instruction, operands_in(burst, cycle)).word;
+    burst.words[cycle] = result_of(kOpcode, instruction, burst.operands_in(cycle)).word;
   }
 }
 
@@ -232,7 +227,7 @@ constexpr auto kWordLoops = []<int... kCodes>(std::integer_sequence<int, kCodes.
 
 [[gnu::flatten]] void execute_bits(Instruction instruction, Burst burst) {
   for (int cycle = 0; cycle < burst.cycles; ++cycle) {
-    burst.bits[cycle] = execute(instruction, operands_in(burst, cycle)).bit ? 1 : 0;
+    burst.bits[cycle] = execute(instruction, burst.operands_in(cycle)).bit ? 1 : 0;
   }
 }
 

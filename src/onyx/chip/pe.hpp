@@ -105,6 +105,11 @@ struct BurstOf {
   std::array<const Item*, 6> operands{};
   Item* words = nullptr;
   Item* bits = nullptr;
+
+  [[nodiscard]] std::array<Item, 6> operands_in(int cycle) const {
+    const auto& [a, b, c, d, e, f] = operands;
+    return {a[cycle], b[cycle], c[cycle], d[cycle], e[cycle], f[cycle]};
+  }
 };
 
 using Burst = BurstOf<Word>;

@@ -12,11 +12,6 @@
 namespace fibril::onyx {
 namespace {
 
-/// The cycles that a compound's operations take in turn, whose values stay in the first cache.
-constexpr int kShadowPiece = 128;
-
-using ShadowPiece = std::array<Shadow, kShadowPiece>;
-
 /// The worst fault of some operands whose words alone are used.
 template <class... Operands>
 Fault fault_of_words(Operands... operands) {
@@ -85,7 +80,51 @@ Fault fault_after(Opcode opcode, const Shadows& operands, const Outcome& outcome
   return overflows ? Fault::Overflow : own;
 }
 
-Shadow shadow_of_word(const Chip& chip, const Instruction& instruction, const Shadows& operands) {
+/// With the opcode known, the loop keeps only its own case.
+template <Opcode kOpcode>
+FIBRIL_FLATTEN void shadow_words(const Chip& chip, Instruction instruction, BurstOf<Shadow> burst) {
+  instruction.opcode = kOpcode;
+  for (int cycle = 0; cycle < burst.cycles; ++cycle) {
+    burst.words[cycle] = shadow_word(chip, instruction, burst.operands_in(cycle));
+  }
+}
+
+constexpr auto kShadowLoops = []<int... kCodes>(std::integer_sequence<int, kCodes...>) {
+  return std::array{&shadow_words<static_cast<Opcode>(kCodes)>...};
+}(std::make_integer_sequence<int, kOpcodes>());
+
+/// Returns where the values are: in `room`, unless they are taken as they are.
+FIBRIL_FLATTEN const Shadow* take_all(const Shadow* values, int count, Reading reading,
+                                      Shadow* room) {
+  const auto loop = [&](const Reading& known) {
+    for (int at = 0; at < count; ++at) {
+      room[at] = take(values[at], known);
+    }
+    return room;
+  };
+  if (reading == Reading()) {
+    return values;
+  }
+  constexpr Reading kCommonest{Reading::View::Signed};
+  return reading == kCommonest ? loop(kCommonest) : loop(reading);
+}
+
+}  // namespace
+
+Shadow take(Shadow shadow, const Reading& reading) {
+  if (fault_of(shadow) > Fault::Large) {
+    return shadow;
+  }
+  if (reading.view != Reading::View::Shadow) {
+    const bool is_signed = reading.view == Reading::View::Signed;
+    shadow = reading.is_negated ? -number_in(-shadow, is_signed) : number_in(shadow, is_signed);
+  }
+  const bool fits = (!reading.must_fit_signed || shadow == number_in(shadow, true)) &&
+                    (!reading.must_fit_unsigned || shadow == number_in(shadow, false));
+  return fits ? shadow : marked(shadow, Fault::Wrapped);
+}
+
+Shadow shadow_word(const Chip& chip, const Instruction& instruction, const Shadows& operands) {
   const auto [a, b, c, d, e, f] = operands;
   switch (instruction.opcode) {
     case Opcode::Adc: return carried(a + b + (d & 1), a, b);
@@ -111,102 +150,6 @@ Shadow shadow_of_word(const Chip& chip, const Instruction& instruction, const Sh
                 fault_after(instruction.opcode, operands, outcome));
 }
 
-Shadows shadows_in(const BurstOf<Shadow>& burst, int cycle) {
-  const auto& [a, b, c, d, e, f] = burst.operands;
-  return {a[cycle], b[cycle], c[cycle], d[cycle], e[cycle], f[cycle]};
-}
-
-/// With the opcode known, the loop keeps only its own case.
-template <Opcode kOpcode>
-FIBRIL_FLATTEN void shadow_words(const Chip& chip, Instruction instruction, BurstOf<Shadow> burst) {
-  instruction.opcode = kOpcode;
-  for (int cycle = 0; cycle < burst.cycles; ++cycle) {
-    burst.words[cycle] = shadow_of_word(chip, instruction, shadows_in(burst, cycle));
-  }
-}
-
-constexpr auto kShadowLoops = []<int... kCodes>(std::integer_sequence<int, kCodes...>) {
-  return std::array{&shadow_words<static_cast<Opcode>(kCodes)>...};
-}(std::make_integer_sequence<int, kOpcodes>());
-
-/// Returns where the values are: in `room`, unless they are taken as they are.
-FIBRIL_FLATTEN const Shadow* take_all(const Shadow* values, int count, Reading reading,
-                                      Shadow* room) {
-  const auto loop = [&](const Reading& known) {
-    for (int at = 0; at < count; ++at) {
-      room[at] = take(values[at], known);
-    }
-    return room;
-  };
-  if (reading == Reading()) {
-    return values;
-  }
-  constexpr Reading kCommonest{Reading::View::Signed};
-  return reading == kCommonest ? loop(kCommonest) : loop(reading);
-}
-
-/// A compound, one operation at a time, since the program may wrap or check between them.
-class ShadowTree {
- public:
-  ShadowTree(const Chip& chip, bool is_signed, std::span<const Reading> readings,
-             const BurstOf<Shadow>& burst)
-      : chip_(chip), is_signed_(is_signed), readings_(readings), burst_(burst) {}
-
-  void evaluate(const Compound& compound, Shadow* words) {
-    static constexpr ShadowPiece kNoCarry{};
-    static constexpr ShadowPiece kCarries = [] {
-      ShadowPiece ones{};
-      ones.fill(1);
-      return ones;
-    }();
-    const Basic basic = compound.basic.value_or(Basic::Or);
-    BurstOf<Shadow> inner{.cycles = burst_.cycles, .words = words};
-    inner.operands.fill((basic == Basic::Sub ? kCarries : kNoCarry).data());
-    std::array<ShadowPiece, 2> rooms;
-    for (std::size_t part = 0; part < compound.parts.size(); ++part) {
-      inner.operands[basic == Basic::Shr ? 2 * part : part] =
-          operand(compound.parts[part], rooms[part].data());
-    }
-    const Opcode opcode = opcode_of(basic);
-    kShadowLoops[static_cast<int>(opcode)](chip_, {opcode, is_signed_}, inner);
-  }
-
- private:
-  const Shadow* operand(const Compound& part, Shadow* room) {
-    if (!part.basic) {
-      return burst_.operands[part.operand];
-    }
-    const Reading reading = reading_at(readings_, next_++);
-    evaluate(part, room);
-    return take_all(room, burst_.cycles, reading, room);
-  }
-
-  const Chip& chip_;
-  bool is_signed_;
-  std::span<const Reading> readings_;
-  const BurstOf<Shadow>& burst_;
-  std::size_t next_ = 3;  // of the readings
-};
-
-}  // namespace
-
-Shadow take(Shadow shadow, const Reading& reading) {
-  if (fault_of(shadow) > Fault::Large) {
-    return shadow;
-  }
-  if (reading.view != Reading::View::Shadow) {
-    const bool is_signed = reading.view == Reading::View::Signed;
-    shadow = reading.is_negated ? -number_in(-shadow, is_signed) : number_in(shadow, is_signed);
-  }
-  const bool fits = (!reading.must_fit_signed || shadow == number_in(shadow, true)) &&
-                    (!reading.must_fit_unsigned || shadow == number_in(shadow, false));
-  return fits ? shadow : marked(shadow, Fault::Wrapped);
-}
-
-Shadow shadow_word(const Chip& chip, const Instruction& instruction, const Shadows& operands) {
-  return shadow_of_word(chip, instruction, operands);
-}
-
 Shadow shadow_bit(const Chip& chip, const Instruction& instruction, const Shadows& operands) {
   const Outcome outcome = execute(chip, instruction, words_of(operands));
   return marked(outcome.bit ? 1 : 0, instruction.condition == Condition::Lut
@@ -217,25 +160,27 @@ Shadow shadow_bit(const Chip& chip, const Instruction& instruction, const Shadow
 void execute_burst(const Chip& chip, const Instruction& instruction,
                    std::span<const Reading> readings, const BurstOf<Shadow>& burst) {
   const Compound* compound = compound_of(chip, instruction.opcode);
-  std::array<ShadowPiece, 3> rooms;
-  for (int done = 0; done < burst.cycles; done += kShadowPiece) {
-    BurstOf<Shadow> piece{std::min(kShadowPiece, burst.cycles - done), burst.operands};
-    for (std::size_t port = 0; port < piece.operands.size(); ++port) {
-      piece.operands[port] += done;
-      if (port < rooms.size()) {
-        piece.operands[port] = take_all(piece.operands[port], piece.cycles,
-                                        reading_at(readings, port), rooms[port].data());
-      }
+  std::array<PieceOf<Shadow>, 3> rooms;
+  // A compound goes one operation at a time, since the program may wrap or check between them.
+  const auto operate = [&](Opcode opcode, const BurstOf<Shadow>& own, int number) {
+    kShadowLoops[static_cast<int>(opcode)](chip, {opcode, instruction.is_signed}, own);
+    if (number > 0) {
+      take_all(own.words, own.cycles, reading_at(readings, rooms.size() + number - 1), own.words);
     }
-    if (burst.words != nullptr && compound != nullptr) {
-      ShadowTree(chip, instruction.is_signed, readings, piece)
-          .evaluate(*compound, burst.words + done);
-    } else if (burst.words != nullptr) {
-      piece.words = burst.words + done;
+  };
+  for (int done = 0; done < burst.cycles; done += kPieceCycles) {
+    BurstOf<Shadow> piece = piece_at(burst, done);
+    for (std::size_t port = 0; port < rooms.size(); ++port) {
+      piece.operands[port] = take_all(piece.operands[port], piece.cycles,
+                                      reading_at(readings, port), rooms[port].data());
+    }
+    if (piece.words != nullptr && compound != nullptr) {
+      for_each_operation(*compound, piece, operate);
+    } else if (piece.words != nullptr) {
       kShadowLoops[static_cast<int>(instruction.opcode)](chip, instruction, piece);
     }
-    for (int cycle = 0; burst.bits != nullptr && cycle < piece.cycles; ++cycle) {
-      burst.bits[done + cycle] = shadow_bit(chip, instruction, shadows_in(piece, cycle));
+    for (int cycle = 0; piece.bits != nullptr && cycle < piece.cycles; ++cycle) {
+      piece.bits[cycle] = shadow_bit(chip, instruction, piece.operands_in(cycle));
     }
   }
 }
