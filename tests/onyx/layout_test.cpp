@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include "netlists.hpp"
-#include "onyx/layout/place.hpp"
 #include "support/refusals.hpp"
 
 namespace fibril::onyx {
@@ -98,7 +97,7 @@ TEST(Layout, FeedsSeveralInputsOfACellFromOneTrack) {
 TEST(Layout, SpreadsCellsThatAreTooCloseToRoute) {
   const Chip chip = chip_with({.tracks = 1});
   const Netlist netlist = random_netlist({18, 6, 3}, 1);
-  ASSERT_GT(route(chip, netlist, place(chip, netlist, {.seed = 1}), {}).conflicts, 0);
+  ASSERT_GT(route(chip, netlist, place(chip, netlist, 1, 0)).conflicts, 0);
   EXPECT_EQ(find_violations(chip, netlist, lay_out(chip, netlist, 1)), kNoViolations);
 }
 
@@ -131,7 +130,7 @@ TEST(Route, NegotiatesADetour) {
   }
   const Chip chip = chip_with({.tracks = 1});
   const std::vector<Site> sites{{4, 5}, {5, 5}};
-  const Routing routing = route(chip, netlist, sites, {});
+  const Routing routing = route(chip, netlist, sites);
   const Layout layout{sites, configure(netlist, sites, routing.routes)};
   EXPECT_EQ(find_violations(chip, netlist, layout), kNoViolations);
   EXPECT_EQ(layout.configuration.drivers.size(), 1 + 3 + 3);
@@ -140,7 +139,7 @@ TEST(Route, NegotiatesADetour) {
 TEST(Route, ReportsASinkThatNoTrackReaches) {
   Netlist netlist = cells_of(Mode::Alu, 1);
   add_wire(netlist, {0, 0}, {0, 0});
-  const Routing routing = route(chip_with({.rows = 1}), netlist, std::vector<Site>{{1, 1}}, {});
+  const Routing routing = route(chip_with({.rows = 1}), netlist, std::vector<Site>{{1, 1}});
   EXPECT_GT(routing.conflicts, 0);
   EXPECT_TRUE(routing.shortage.starts_with("cell 0 needs a path of tracks"));
 }

@@ -20,7 +20,7 @@ struct Circuit {
     return add_cell(netlist, mode);
   }
   void wire(const Pin& source, const Pin& sink) { add_wire(netlist, source, sink); }
-  void connect() { routes = route(chip, netlist, sites, {}).routes; }
+  void connect() { routes = route(chip, netlist, sites).routes; }
 
   /// On the way to each sink of each net.
   [[nodiscard]] std::vector<int> registers() const {

@@ -5,7 +5,6 @@
 
 #include "base/fail.hpp"
 #include "onyx/layout/pipeline.hpp"
-#include "onyx/layout/place.hpp"
 
 namespace fibril::onyx {
 namespace {
@@ -71,8 +70,8 @@ Routed place_and_route(const Chip& chip, const Netlist& netlist, std::uint64_t s
   check_netlist(netlist);
   std::optional<Routing> best;
   for (const int crowding : kCrowding) {
-    std::vector<Site> sites = place(chip, netlist, {.seed = seed + crowding, .crowding = crowding});
-    Routing routing = route(chip, netlist, sites, {});
+    std::vector<Site> sites = place(chip, netlist, seed + crowding, crowding);
+    Routing routing = route(chip, netlist, sites);
     if (routing.conflicts == 0) {
       meet_timing(chip, netlist, routing.routes);
       return {std::move(sites), std::move(routing.routes)};

@@ -24,7 +24,12 @@ struct Routed {
 /// The part of `lay_out` that a static schedule shares. The netlist may have loops.
 Routed place_and_route(const Chip& chip, const Netlist& netlist, std::uint64_t seed);
 
-/// The last pass of `lay_out`, after those of place.hpp, route.hpp and pipeline.hpp.
+/// The first pass of `lay_out`: the site of each cell, by simulated annealing. Refuses a netlist
+/// that needs more tiles or links than the chip has. `crowding` is what two cells pay for being
+/// neighbours, in sixteenths of a track. It trades longer wires for room to route them.
+std::vector<Site> place(const Chip& chip, const Netlist& netlist, std::uint64_t seed, int crowding);
+
+/// The last pass, after those of route.hpp and pipeline.hpp.
 Configuration configure(const Netlist& netlist, std::span<const Site> sites,
                         std::span<const Route> routes);
 
@@ -33,7 +38,7 @@ struct CriticalPath {
   double megahertz = 0;  ///< the fastest clock that both it and the chip allow
 };
 
-/// By the model of timing.hpp. The configuration may be damaged: a path then starts where its
+/// By the model of timing.cpp. The configuration may be damaged: a path then starts where its
 /// driver is missing, and goes once round a loop.
 CriticalPath analyse_timing(const Chip& chip, const Configuration& configuration);
 

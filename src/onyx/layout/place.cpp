@@ -1,8 +1,6 @@
 // The schedule is that of VPR (Betz and Rose, 1997). Only the four exactly rounded operations touch
 // a floating-point number, so a seed gives one placement with every compiler and library.
 
-#include "onyx/layout/place.hpp"
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -10,6 +8,7 @@
 #include <random>
 
 #include "base/fail.hpp"
+#include "onyx/layout/layout.hpp"
 #include "onyx/layout/placement.hpp"
 
 namespace fibril::onyx {
@@ -19,6 +18,8 @@ namespace {
 constexpr double kBestAcceptance = 0.44;
 /// Here a move that adds one track is all but never accepted.
 constexpr double kFrozen = Placement::kTrackCost / 10.0;
+/// The moves tried at each temperature, over cells^(4/3). It trades time for shorter wires.
+constexpr int kEffort = 6;
 /// Below this many moves at a temperature, the share accepted is too noisy to steer by.
 constexpr std::int64_t kFewestMoves = 100;
 
@@ -42,15 +43,11 @@ Tiles find_tiles(const Chip& chip, TileKind kind) {
   return tiles;
 }
 
-struct Resource {
-  TileKind kind;
-  std::string_view name;
-};
-
-constexpr std::array<Resource, 4> kResources{{{TileKind::Pe, "PE tiles"},
-                                              {TileKind::Mem, "MEM tiles"},
-                                              {TileKind::Load, "load links"},
-                                              {TileKind::Store, "store links"}}};
+constexpr std::array<std::pair<TileKind, std::string_view>, 4> kResources{
+    {{TileKind::Pe, "PE tiles"},
+     {TileKind::Mem, "MEM tiles"},
+     {TileKind::Load, "load links"},
+     {TileKind::Store, "store links"}}};
 
 /// Slowest while some moves are accepted and some are not, which is when the order forms.
 double cooling(double acceptance) {
@@ -62,18 +59,18 @@ double cooling(double acceptance) {
 
 class Annealer {
  public:
-  Annealer(const Chip& chip, const Netlist& netlist, const PlaceConfig& config)
-      : chip_(chip), netlist_(netlist), config_(config), engine_(config.seed) {
-    for (const Resource& resource : kResources) {
-      tiles_[resource.kind] = find_tiles(chip, resource.kind);
+  Annealer(const Chip& chip, const Netlist& netlist, std::uint64_t seed)
+      : chip_(chip), netlist_(netlist), engine_(seed) {
+    for (const auto& [kind, name] : kResources) {
+      tiles_[kind] = find_tiles(chip, kind);
     }
     for (const Cell& cell : netlist.cells) {
       tiles_of_.push_back(&tiles_.at(tile_for(cell.core.mode)));
     }
   }
 
-  std::vector<Site> run() {
-    Placement placement(chip_, netlist_, scatter(), config_.crowding);
+  std::vector<Site> run(int crowding) {
+    Placement placement(chip_, netlist_, scatter(), crowding);
     const double widest = std::max(chip_.array.columns, chip_.array.rows);
     double range = widest;
     // Hot enough that a cell can take a net across the array.
@@ -146,7 +143,7 @@ class Annealer {
     while (cube_root * cube_root * cube_root < cells) {
       ++cube_root;
     }
-    const std::int64_t moves = std::max(kFewestMoves, cube_root * cells * config_.effort);
+    const std::int64_t moves = std::max(kFewestMoves, cube_root * cells * kEffort);
     std::int64_t accepted = 0;
     for (std::int64_t move = 0; move < moves; ++move) {
       const int cell = between(0, cells - 1);
@@ -160,7 +157,6 @@ class Annealer {
 
   const Chip& chip_;
   const Netlist& netlist_;
-  PlaceConfig config_;
   std::mt19937_64 engine_;
   std::map<TileKind, Tiles> tiles_;
   std::vector<const Tiles*> tiles_of_;  ///< by cell
@@ -168,8 +164,9 @@ class Annealer {
 
 }  // namespace
 
-std::vector<Site> place(const Chip& chip, const Netlist& netlist, const PlaceConfig& config) {
-  return netlist.cells.empty() ? std::vector<Site>() : Annealer(chip, netlist, config).run();
+std::vector<Site> place(const Chip& chip, const Netlist& netlist, std::uint64_t seed,
+                        int crowding) {
+  return netlist.cells.empty() ? std::vector<Site>() : Annealer(chip, netlist, seed).run(crowding);
 }
 
 }  // namespace fibril::onyx

@@ -65,14 +65,11 @@ void Placement::add_span(const Net& net) {
 }
 
 int Placement::span_cost(const Span& span) const {
-  Site low = sites_[span.cells.front()];
-  Site high = low;
+  SiteBox box{sites_[span.cells.front()]};
   for (const int cell : span.cells) {
-    const Site& site = sites_[cell];
-    low = {std::min(low.x, site.x), std::min(low.y, site.y)};
-    high = {std::max(high.x, site.x), std::max(high.y, site.y)};
+    box.extend_to(sites_[cell]);
   }
-  return span.weight * (high.x - low.x + high.y - low.y);
+  return span.weight * (box.high.x - box.low.x + box.high.y - box.low.y);
 }
 
 /// For its neighbours, and for the tracks that it lacks at the array's edge.

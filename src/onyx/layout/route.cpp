@@ -27,19 +27,15 @@ constexpr Cost kSurchargeGrowth = 130;
 constexpr Cost kHighestSurcharge = 2000;
 /// So few conflicts can vanish in any round, and more must fall steadily.
 constexpr int kFewConflicts = 12;
+constexpr int kMostRounds = 100;
+/// The rounds within which congestion must fall. It trades a quick refusal for hard netlists.
+constexpr int kPatience = 20;
+/// The tiles by which a route may leave the box around its net.
+constexpr int kDetour = 4;
 
 int distance(const Site& from, const Site& to) {
   return std::abs(from.x - to.x) + std::abs(from.y - to.y);
 }
-
-struct Box {
-  Site low;
-  Site high;
-
-  [[nodiscard]] bool holds(const Site& site) const {
-    return site.x >= low.x && site.x <= high.x && site.y >= low.y && site.y <= high.y;
-  }
-};
 
 /// What is known of one track.
 struct Use {
@@ -53,9 +49,8 @@ struct Use {
 
 class Router {
  public:
-  Router(const Chip& chip, const Netlist& netlist, std::span<const Site> sites,
-         const RouteConfig& config)
-      : chip_(chip), netlist_(netlist), sites_(sites), config_(config), graph_(chip) {}
+  Router(const Chip& chip, const Netlist& netlist, std::span<const Site> sites)
+      : chip_(chip), netlist_(netlist), sites_(sites), graph_(chip) {}
 
   Routing run() {
     std::vector<Route> routes(netlist_.nets.size());
@@ -109,21 +104,9 @@ class Router {
     const auto fell_below = [&](int percent, int within) {
       return rounds <= within || 100 * fewest.back() < percent * fewest[rounds - 1 - within];
     };
-    return rounds >= config_.rounds ||
-           !(fewest.back() <= kFewConflicts ? fell_below(100, config_.patience)
-                                            : fell_below(70, config_.patience / 2));
-  }
-
-  [[nodiscard]] Box box_around(const Net& net) const {
-    Site low = sites_[net.source.cell];
-    Site high = low;
-    for (const Pin& sink : net.sinks) {
-      const Site& site = sites_[sink.cell];
-      low = {std::min(low.x, site.x), std::min(low.y, site.y)};
-      high = {std::max(high.x, site.x), std::max(high.y, site.y)};
-    }
-    const int margin = config_.margin;
-    return {{low.x - margin, low.y - margin}, {high.x + margin, high.y + margin}};
+    return rounds >= kMostRounds ||
+           !(fewest.back() <= kFewConflicts ? fell_below(100, kPatience)
+                                            : fell_below(70, kPatience / 2));
   }
 
   /// Grows the tree to the nearest sinks first. Says whether all can be reached.
@@ -132,11 +115,13 @@ class Router {
       --use(hop.track).streams;
     }
     route = {.taps = std::vector<int>(net.sinks.size())};
-    box_ = box_around(net);
+    box_ = {sites_[net.source.cell]};
     std::vector<std::pair<int, int>> order;
     order.reserve(net.sinks.size());
     for (int sink = 0; sink < std::ssize(net.sinks); ++sink) {
-      order.emplace_back(distance(sites_[net.source.cell], sites_[net.sinks[sink].cell]), sink);
+      const Site& site = sites_[net.sinks[sink].cell];
+      box_.extend_to(site);
+      order.emplace_back(distance(sites_[net.source.cell], site), sink);
     }
     std::ranges::sort(order);
     for (const auto& [length, sink] : order) {
@@ -183,7 +168,7 @@ class Router {
     const Use& track = use(node);
     const Cost cost =
         before + (kTrackCost + track.history) * (100 + surcharge_ * track.streams) / 100;
-    if ((track.search != search_ || cost < track.cost) && box_.holds(graph_[node].end)) {
+    if ((track.search != search_ || cost < track.cost) && box_.is_near(graph_[node].end, kDetour)) {
       record(node, cost, previous, Route::kSource);
     }
   }
@@ -264,23 +249,21 @@ class Router {
   const Chip& chip_;
   const Netlist& netlist_;
   std::span<const Site> sites_;
-  RouteConfig config_;
   TrackGraph graph_;
   std::vector<Use> uses_;  ///< by node
   Cost surcharge_ = kFirstSurcharge;
 
   int search_ = 0;
   Site target_;
-  Box box_;
+  SiteBox box_;
   /// A heap of priorities and nodes. No two are equal, so every library pops them in one order.
   std::vector<std::pair<Cost, int>> frontier_;
 };
 
 }  // namespace
 
-Routing route(const Chip& chip, const Netlist& netlist, std::span<const Site> sites,
-              const RouteConfig& config) {
-  return Router(chip, netlist, sites, config).run();
+Routing route(const Chip& chip, const Netlist& netlist, std::span<const Site> sites) {
+  return Router(chip, netlist, sites).run();
 }
 
 }  // namespace fibril::onyx

@@ -22,14 +22,6 @@ struct Route {
   std::vector<int> taps;  ///< by sink, the hop that it selects
 };
 
-struct RouteConfig {
-  int rounds = 100;
-  /// The rounds within which congestion must fall. It trades a quick refusal for hard netlists.
-  int patience = 20;
-  /// The tiles by which a route may leave the box around its net.
-  int margin = 4;
-};
-
 struct Routing {
   std::vector<Route> routes;  ///< by net; they are legal only if there are no conflicts
   int conflicts = 0;          ///< the streams that lack a track of their own, summed over tracks
@@ -37,7 +29,6 @@ struct Routing {
 };
 
 /// By negotiated congestion. No register is on.
-Routing route(const Chip& chip, const Netlist& netlist, std::span<const Site> sites,
-              const RouteConfig& config);
+Routing route(const Chip& chip, const Netlist& netlist, std::span<const Site> sites);
 
 }  // namespace fibril::onyx
