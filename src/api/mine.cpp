@@ -9,7 +9,7 @@
 #include "onyx/chip/area.hpp"
 #include "onyx/dense/compile.hpp"
 #include "onyx/flow/sums.hpp"
-#include "onyx/mine/merge.hpp"
+#include "onyx/mine/mine.hpp"
 #include "report/text.hpp"
 
 namespace fibril {
@@ -25,28 +25,20 @@ constexpr std::size_t kLongestStem = 58;
 constexpr std::size_t kLongestLabel = 40;
 
 Graphs graphs_of(const onyx::Chip& chip, const Workload& workload) {
-  for (const auto& [name, tensor] : workload.operands) {
-    if (!tensor.is_dense()) {
-      fail(ErrorKind::Value, "{} is sparse, and only dense programs are mined", name);
+  try {
+    for (const auto& [name, tensor] : workload.operands) {
+      if (!tensor.is_dense()) {
+        fail(ErrorKind::Value, "{} is sparse, and only dense programs are mined", name);
+      }
     }
+    auto [program, request, inputs, checked] =
+        api::Job(workload.program, workload.operands, workload.options);
+    onyx::adapt_sums(checked);
+    return onyx::dense::basic_graphs(chip, program, checked, inputs);
+  } catch (const Error& error) {
+    fail(error.kind(), "cannot mine {}: {}", report::shorten(workload.name, kLongestLabel),
+         error.what());
   }
-  auto [program, request, inputs, checked] =
-      api::Job(workload.program, workload.operands, workload.options);
-  onyx::adapt_sums(checked);
-  return onyx::dense::basic_graphs(chip, program, checked, inputs);
-}
-
-std::vector<Graphs> graphs_of(const onyx::Chip& chip, std::span<const Workload> workloads) {
-  std::vector<Graphs> graphs;
-  for (const Workload& workload : workloads) {
-    try {
-      graphs.push_back(graphs_of(chip, workload));
-    } catch (const Error& error) {
-      fail(error.kind(), "cannot mine {}: {}", report::shorten(workload.name, kLongestLabel),
-           error.what());
-    }
-  }
-  return graphs;
 }
 
 void check(std::span<const Workload> workloads, const MiningOptions& options) {
@@ -81,9 +73,10 @@ Mining mine(std::span<const Workload> workloads, const MiningOptions& options) {
   check(workloads, options);
   const Chip start = options.chip ? *options.chip : Chip::read("amber");
   const onyx::Chip& before = start.description();
-  const std::vector<Graphs> by_workload = graphs_of(before, workloads);
+  std::vector<Graphs> by_workload;
   Graphs graphs;
-  for (const Graphs& own : by_workload) {
+  for (const Workload& workload : workloads) {
+    const Graphs& own = by_workload.emplace_back(graphs_of(before, workload));
     graphs.insert(graphs.end(), own.begin(), own.end());
   }
 

@@ -1,5 +1,6 @@
 // Compiles graphs to a bitstream, and runs that on the model of a chip.
 
+#include <algorithm>
 #include <chrono>
 
 #include "api/simulation_steps.hpp"
@@ -43,45 +44,36 @@ std::string compile_within(const sam::Limits& limits, const api::Dataflow& dataf
   return compiler.finish();
 }
 
-/// Splits further and further until the stages fit. If none does, the first refusal says why.
-std::string compile_streams(const api::Dataflow& dataflow, const Operands& operands,
-                            const onyx::Chip& chip, const SimulationOptions& options) {
-  const bool may_split = options.program.fuse != true;
-  sam::Limits limits{chip.mem.tile_side, chip.links(), chip.primitives.locator};
-  if (!may_split) {
-    return compile_within({.locates = limits.locates}, dataflow, operands, chip, options.seed);
+/// Limits that split statements into streams of tokens, further and further.
+std::vector<sam::Limits> list_splits(const onyx::Chip& chip, const SimulationOptions& options) {
+  if (options.program.fuse == true) {
+    return {{.locates = chip.primitives.locator}};
   }
-  std::exception_ptr first;
-  for (;; limits.longest_inner_sum = 0) {
-    try {
-      return compile_within(limits, dataflow, operands, chip, options.seed);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::Value) {
-        throw;
-      }
-      first = first ? first : std::current_exception();
+  std::vector<sam::Limits> splits{{chip.mem.tile_side, chip.links(), chip.primitives.locator}};
+  for (int streams = chip.links();; streams = streams * 2 / 3) {
+    splits.push_back({0, streams, chip.primitives.locator});
+    if (streams <= kFewestStreams) {
+      return splits;
     }
-    if (limits.longest_inner_sum == 0 && limits.most_streams <= kFewestStreams) {
-      std::rethrow_exception(first);
-    }
-    limits.most_streams =
-        limits.longest_inner_sum > 0 ? limits.most_streams : limits.most_streams * 2 / 3;
   }
 }
 
-/// Dense operands can run either way. If neither works, the preferred one says why.
+/// Takes the first way that fits: each split, and for dense operands a static schedule, which has
+/// no limits. If none does, the first refusal says why.
 std::string compile_bitstream(const api::Dataflow& dataflow, const Operands& operands,
                               const onyx::Chip& chip, const SimulationOptions& options) {
-  const auto compile = [&](bool is_static) {
-    return is_static ? dataflow.schedule(chip) : compile_streams(dataflow, operands, chip, options);
-  };
-  if (!dataflow.schedule || !chip.primitives.sparse) {
-    return compile(dataflow.schedule != nullptr);
+  std::vector<std::optional<sam::Limits>> ways;
+  if (!dataflow.schedule || chip.primitives.sparse) {
+    std::ranges::copy(list_splits(chip, options), std::back_inserter(ways));
+  }
+  if (dataflow.schedule) {
+    ways.emplace(dataflow.prefers_schedule ? ways.begin() : ways.end());
   }
   std::exception_ptr first;
-  for (const bool is_static : {dataflow.prefers_schedule, !dataflow.prefers_schedule}) {
+  for (const std::optional<sam::Limits>& limits : ways) {
     try {
-      return compile(is_static);
+      return limits ? compile_within(*limits, dataflow, operands, chip, options.seed)
+                    : dataflow.schedule(chip);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Value) {
         throw;

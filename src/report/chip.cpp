@@ -1,10 +1,8 @@
-#include "report/chip.hpp"
-
 #include <fmt/core.h>
 
 #include "base/text.hpp"
 #include "report/estimates.hpp"
-#include "report/floor_plan.hpp"
+#include "report/page.hpp"
 #include "report/text.hpp"
 
 namespace fibril::report {

@@ -1,12 +1,10 @@
-#include "report/floor_plan.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "report/estimates.hpp"
 #include "report/layout.hpp"
-#include "report/svg.hpp"
+#include "report/page.hpp"
 #include "report/text.hpp"
 
 namespace fibril::report {

@@ -7,10 +7,9 @@
 #include "base/text.hpp"
 #include "fibril/report.hpp"
 #include "io/streams/output.hpp"
-#include "report/chip.hpp"
 #include "report/estimates.hpp"
 #include "report/load.hpp"
-#include "report/svg.hpp"
+#include "report/page.hpp"
 #include "report/text.hpp"
 
 namespace fibril {

@@ -1,11 +1,10 @@
-#include "report/svg.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "report/layout.hpp"
 #include "report/load.hpp"
+#include "report/page.hpp"
 #include "report/text.hpp"
 
 namespace fibril::report {

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "onyx/chip/chip_file.hpp"
-#include "onyx/mine/merge.hpp"
+#include "onyx/mine/mine.hpp"
 #include "support/dice.hpp"
 
 namespace fibril::onyx::mine {

@@ -1,9 +1,8 @@
-#include "onyx/mine/merge.hpp"
-
 #include <algorithm>
 
 #include "onyx/chip/datapath.hpp"
 #include "onyx/dense/select.hpp"
+#include "onyx/mine/mine.hpp"
 
 namespace fibril::onyx::mine {
 namespace {
@@ -23,7 +22,8 @@ int count_pes(const Chip& chip, std::span<const dense::Graph> graphs) {
 
 std::vector<Subgraph> merge(Chip& chip, std::span<const dense::Graph> graphs,
                             std::span<const Frequent> ranked, double budget) {
-  const double largest = alu_area(chip) + budget + kSlack;
+  double area = alu_area(chip);
+  const double largest = area + budget + kSlack;
   int pes = count_pes(chip, graphs);
   std::vector<Subgraph> subgraphs;
   for (const auto& [compound, occurrences, independent] : ranked) {
@@ -35,18 +35,20 @@ std::vector<Subgraph> merge(Chip& chip, std::span<const dense::Graph> graphs,
     }
     Chip merged = chip;
     merged.pe.compounds.push_back(compound);
-    subgraph.area = alu_area(merged) - alu_area(chip);
+    const double merged_area = alu_area(merged);
+    subgraph.area = merged_area - area;
     subgraph.saved_pes = pes - count_pes(merged, graphs);
     if (!fits_a_cycle(compound)) {
       subgraph.verdict = "too slow";
     } else if (subgraph.saved_pes <= 0) {
       subgraph.verdict = "no gain";
-    } else if (alu_area(merged) > largest) {
+    } else if (merged_area > largest) {
       subgraph.verdict = "over budget";
     } else if (merged.pe.compounds.size() > kMostCompounds) {
       subgraph.verdict = "no opcode";
     } else {
       subgraph.verdict = "merged";
+      area = merged_area;
       pes -= subgraph.saved_pes;
       chip = std::move(merged);
     }

@@ -1,10 +1,9 @@
-#include "onyx/mine/subgraphs.hpp"
-
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "onyx/chip/datapath.hpp"
+#include "onyx/mine/mine.hpp"
 
 namespace fibril::onyx::mine {
 namespace {
@@ -20,12 +19,6 @@ constexpr std::size_t kMostOperations = 5;
 
 /// The nodes of a tree. The last is its root.
 using Occurrence = std::set<int>;
-
-/// An occurrence as a compound whose leaves are places in `inputs`.
-struct Tree {
-  Compound compound;
-  std::vector<Operand> inputs;
-};
 
 /// Every way to order the parts of its commutative operations.
 std::vector<Compound> orderings_of(const Compound& compound) {
@@ -72,27 +65,6 @@ Compound canonical(const Compound& compound) {
   return by_spelling.begin()->second;
 }
 
-void join_equal_leaves(Compound& compound, const std::vector<Operand>& inputs) {
-  if (!compound.basic) {
-    compound.operand =
-        static_cast<int>(std::ranges::find(inputs, inputs[compound.operand]) - inputs.begin());
-  }
-  for (Compound& part : compound.parts) {
-    join_equal_leaves(part, inputs);
-  }
-}
-
-/// Leaves stay apart while there are inputs enough, since that compound serves the most.
-std::optional<Compound> compound_for(Tree tree) {
-  if (std::set(tree.inputs.begin(), tree.inputs.end()).size() > kWordInputs) {
-    return std::nullopt;
-  }
-  if (tree.inputs.size() > kWordInputs) {
-    join_equal_leaves(tree.compound, tree.inputs);
-  }
-  return canonical(tree.compound);
-}
-
 /// Finds the occurrences in one graph, root by root.
 class Grower {
  public:
@@ -120,18 +92,22 @@ class Grower {
     }
   }
 
-  Compound cut_out(const Occurrence& occurrence, const Operand& operand,
+  /// As a compound whose leaves are places in `inputs`.
+  Compound cut_out(const Occurrence& occurrence, const Operand& operand, bool shares_inputs,
                    std::vector<Operand>& inputs) const {
     if (!occurrence.contains(operand.node)) {
-      inputs.push_back(operand);
-      return {.operand = static_cast<int>(inputs.size()) - 1};
+      auto place = std::ranges::find(inputs, operand);
+      if (place == inputs.end() || !shares_inputs) {
+        place = inputs.insert(inputs.end(), operand);
+      }
+      return {.operand = static_cast<int>(place - inputs.begin())};
     }
     const Node& node = graph_.nodes[operand.node];
     const Basic basic = node.basic.value_or(Basic::Add);
     Compound compound{basic};
     for (int port = 0; port < (is_unary(basic) ? 1 : 2); ++port) {
-      compound.parts.push_back(
-          cut_out(occurrence, dense::shifted(node.operands[port], operand.shift), inputs));
+      compound.parts.push_back(cut_out(
+          occurrence, dense::shifted(node.operands[port], operand.shift), shares_inputs, inputs));
     }
     return compound;
   }
@@ -151,15 +127,20 @@ class Grower {
     if (!seen_.insert(occurrence).second || !has_one_sign(occurrence)) {
       return;
     }
-    Tree tree;
-    tree.compound = cut_out(occurrence, {*occurrence.rbegin()}, tree.inputs);
-    if (const auto compound = compound_for(tree); compound && occurrence.size() > 1) {
-      count(*compound, occurrence);
+    // Leaves stay apart while there are inputs enough, since that compound serves the most.
+    std::vector<Operand> inputs;
+    Compound compound = cut_out(occurrence, {*occurrence.rbegin()}, false, inputs);
+    if (inputs.size() > kWordInputs) {
+      inputs.clear();
+      compound = cut_out(occurrence, {*occurrence.rbegin()}, true, inputs);
     }
-    if (occurrence.size() == kMostOperations || !fits_a_cycle(tree.compound)) {
+    if (inputs.size() <= kWordInputs && occurrence.size() > 1) {
+      count(canonical(compound), occurrence);
+    }
+    if (occurrence.size() == kMostOperations || !fits_a_cycle(compound)) {
       return;
     }
-    for (const Operand& input : tree.inputs) {
+    for (const Operand& input : inputs) {
       if (input.node != kNone && users_[input.node] == 1 && graph_.nodes[input.node].basic) {
         Occurrence larger = occurrence;
         larger.insert(input.node);
