@@ -59,7 +59,7 @@ set_source_files_properties(scan/matmul_scan.cpp PROPERTIES COMPILE_OPTIONS "${F
 add_library(fibril SHARED $<TARGET_OBJECTS:fibril_base> $<TARGET_OBJECTS:fibril_tensor>
                           $<TARGET_OBJECTS:fibril_io> $<TARGET_OBJECTS:fibril_lang>
                           $<TARGET_OBJECTS:fibril_nn> $<TARGET_OBJECTS:fibril_report>
-                          $<TARGET_OBJECTS:fibril_api>)
+                          $<TARGET_OBJECTS:fibril_api> $<TARGET_OBJECTS:fibril_cuda>)
 target_link_libraries(fibril PRIVATE fibril_api)
 target_link_options(fibril PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined
                                    LINKER:-Bsymbolic-functions)

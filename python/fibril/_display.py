@@ -5,7 +5,6 @@ import math
 import textwrap
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fibril import _core
 from fibril._indexing import select
@@ -16,23 +15,21 @@ _SHOWN_DENSE_VALUES = 100
 _SHOWN_RANK = 4
 
 
-def _numbers(tensor: _core.Tensor) -> NDArray[np.generic]:
-    """The values of a small tensor, in a type that NumPy has."""
-    return (tensor.astype("float32") if tensor._dtype_name == "bfloat16" else tensor).to_numpy()
+def _printable(tensor: _core.Tensor) -> _core.Tensor:
+    """In a type that NumPy has."""
+    return tensor.astype("float32") if tensor._dtype_name == "bfloat16" else tensor
 
 
 def _dense_lines(tensor: _core.Tensor) -> str:
     if tensor.ndim > _SHOWN_RANK and tensor.nnz > _SHOWN_DENSE_VALUES:
         return ""
-    return np.array2string(_numbers(tensor), threshold=_SHOWN_DENSE_VALUES)
+    return np.array2string(_printable(tensor).to_numpy(), threshold=_SHOWN_DENSE_VALUES)
 
 
 def _sparse_lines(tensor: _core.Tensor) -> str:
     whole = [range(size) for size in tensor.shape]
     first = select(tensor, whole, range(tensor.ndim), "coo", _SHOWN_ENTRIES)
-    coords, values = (
-        first.astype("float32") if first._dtype_name == "bfloat16" else first
-    ).to_coo()
+    coords, values = _printable(first).to_coo()
     places = [str(place) for place in coords.T.tolist()]
     width = max(map(len, places), default=0)
     lines = [f"{place:{width}}  {value!s}" for place, value in zip(places, values, strict=True)]

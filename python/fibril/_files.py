@@ -72,20 +72,7 @@ def read(
     listed twice are summed if the fill is 0, and refused otherwise. With `return_names`, the result
     is the tensor and the name of each of its rows, or None if the file gives no names.
     """
-    options = {
-        "format": format,
-        "dtype": dtype,
-        "shape": shape,
-        "fill": fill,
-        "file_format": file_format,
-        "undirected": undirected,
-        "base": base,
-        "renumber": renumber,
-        "header": header,
-        "decimal": decimal,
-        "keep_empty_rows": keep_empty_rows,
-        "duplicates": duplicates,
-    }
+    options = dict(locals())  # the arguments, by name
     with progress_line(lambda share: f"reading: {share:.0%}") as progress:
         tensor, names, notices = _core.read(path, options, bool(return_names), progress)
     give_notices(notices)

@@ -5,7 +5,6 @@
 
 import functools
 import importlib
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -73,8 +72,7 @@ def linear_operator(matrix: object, *, constant: bool = False) -> Any:
         result: _core.Tensor = kernels[program](x=array)
         return result.to_numpy()
 
-    forward: Callable[[ArrayLike], NDArray[Any]] = functools.partial(apply, False)
-    backward: Callable[[ArrayLike], NDArray[Any]] = functools.partial(apply, True)
+    forward, backward = functools.partial(apply, False), functools.partial(apply, True)
     return importlib.import_module("scipy.sparse.linalg").LinearOperator(
         tensor.shape, forward, backward, forward, tensor.dtype, backward
     )

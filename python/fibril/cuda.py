@@ -31,10 +31,7 @@ def device_count() -> int:
 
 def cumsum(x: object, out: _Array, *, stream: int | None = None) -> _Array:
     """Write the prefix sums of a contiguous float32 or int32 vector to `out`, which may be `x`."""
-    number = _stream_number(stream)
-    capsules = _export("cuda.cumsum", number, x=x, out=out)
-    _announce_write(out)
-    _core.cuda_cumsum(capsules["x"], capsules["out"], number, stream is None)
+    _core.cuda_cumsum(*_arguments("cuda.cumsum", stream, x=x, out=out))
     return out
 
 
@@ -53,18 +50,18 @@ def brgemm(
     bfloat16, and C is float32. With beta 0, C is not read.
     """
     factors = _factor(alpha), _factor(beta)
-    number = _stream_number(stream)
-    capsules = _export("cuda.brgemm", number, As=As, Bs=Bs, C=C)
-    _announce_write(C)
-    _core.cuda_brgemm(
-        capsules["As"], capsules["Bs"], capsules["C"], *factors, number, stream is None
-    )
+    _core.cuda_brgemm(*factors, *_arguments("cuda.brgemm", stream, As=As, Bs=Bs, C=C))
     return C
 
 
-def _announce_write(array: object) -> None:
-    if is_instance(array, "torch", "Tensor"):
-        count_write(array)
+def _arguments(function: str, stream: object, **arrays: object) -> tuple[Any, ...]:
+    """The arrays' capsules, the stream's number and whether to wait. The last array is written."""
+    number = _stream_number(stream)
+    capsules = [_capsule(array, f"{function}: {name}", number) for name, array in arrays.items()]
+    *_, result = arrays.values()
+    if is_instance(result, "torch", "Tensor"):
+        count_write(result)
+    return *capsules, number, stream is None
 
 
 def _factor(value: object) -> float:
@@ -88,10 +85,6 @@ def _stream_number(stream: object) -> int:
         raise InvalidValue(f"{stream} is not the handle of a CUDA stream")
     # Libraries call their default stream 0, which DLPack forbids.
     return int(stream) or _LEGACY_STREAM
-
-
-def _export(function: str, stream: int, **arrays: object) -> dict[str, object]:
-    return {name: _capsule(array, f"{function}: {name}", stream) for name, array in arrays.items()}
 
 
 def _capsule(array: Any, name: str, stream: int) -> object:  # noqa: ANN401

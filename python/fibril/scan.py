@@ -1,6 +1,7 @@
 """Running sums, linear recurrences and the scans of state-space models."""
 
 from fibril._core import (
+    Cost,
     cummax,
     cummin,
     cumprod,
@@ -8,10 +9,10 @@ from fibril._core import (
     linear,
     linear_backward,
     linear_matrix,
+    matmul_scan,
     selective,
     ssd,
 )
-from fibril._matmul_scan import Cost, matmul_scan
 
 __all__ = [
     "Cost",

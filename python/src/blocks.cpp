@@ -2,12 +2,6 @@
 
 #include "fibril/blocks.hpp"
 
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
 #include "options.hpp"
 
 namespace fibril::python {
@@ -49,7 +43,7 @@ void bind_blocks(nb::module_& module) {
   nb::class_<BlockStage>(module, "BlockStage")
       .def_ro("name", &BlockStage::name)
       .def_ro("statement", &BlockStage::statement)
-      .def_prop_ro("dtype", [](const BlockStage& self) { return std::string(name_of(self.dtype)); })
+      .def_prop_ro("dtype", [](const BlockStage& self) { return name_of(self.dtype); })
       .def_ro("is_sparse", &BlockStage::is_sparse)
       .def_prop_ro(
           "fill",

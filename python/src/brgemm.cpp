@@ -1,19 +1,17 @@
 // `brgemm`.
 
-#include "objects.hpp"
+#include "arguments.hpp"
 
 namespace fibril::python {
 namespace {
 
-using namespace nb::literals;
-
 std::vector<Tensor> blocks_of(nb::handle blocks) {
   if (!PyList_Check(blocks.ptr()) && !PyTuple_Check(blocks.ptr())) {
-    return {to_handle(blocks).tensor};
+    return {operand(blocks)};
   }
   std::vector<Tensor> tensors;
   for (const nb::handle block : blocks) {
-    tensors.push_back(to_handle(block).tensor);
+    tensors.push_back(operand(block));
   }
   return tensors;
 }

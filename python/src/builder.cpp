@@ -1,9 +1,5 @@
 // The classes and functions of `fibril.builder`.
 
-#include "fibril/builder.hpp"
-
-#include <nanobind/stl/string.h>
-
 #include "options.hpp"
 
 namespace fibril::python {

@@ -52,7 +52,7 @@ void cumsum(nb::handle x, nb::handle out, std::uintptr_t stream, bool wait) {
   }
 }
 
-void brgemm_on_device(nb::handle as, nb::handle bs, nb::handle c, double alpha, double beta,
+void brgemm_on_device(double alpha, double beta, nb::handle as, nb::handle bs, nb::handle c,
                       std::uintptr_t stream, bool wait) {
   const cuda::Array left = array_in(as, "cuda.brgemm: As", Use::Read);
   const cuda::Array right = array_in(bs, "cuda.brgemm: Bs", Use::Read);

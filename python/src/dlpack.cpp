@@ -1,7 +1,5 @@
 #include "dlpack.hpp"
 
-#include <nanobind/stl/string.h>
-
 #include <algorithm>
 
 namespace fibril::python {
@@ -76,7 +74,7 @@ nb::tuple import_capsule(nb::handle capsule, const std::string& name) {
   const bool writable = opened.is_versioned && !opened.is_read_only;
   return nb::make_tuple(export_array(values, dtype == DType::BFloat16 ? DType::UInt16 : dtype,
                                      shape, layout.pattern()->strides, writable),
-                        std::string(name_of(dtype)));
+                        name_of(dtype));
 }
 
 /// For a capsule of NumPy's, which has no bfloat16 and so exports the bits.

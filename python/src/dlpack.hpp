@@ -2,8 +2,6 @@
 
 // Reading DLPack's capsules.
 
-#include <nanobind/ndarray.h>
-
 #include "objects.hpp"
 
 namespace fibril::python {

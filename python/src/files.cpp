@@ -1,23 +1,15 @@
 // What `fibril._files` calls.
 
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
-#include "arguments.hpp"
 #include "options.hpp"
 
 namespace fibril::python {
 namespace {
 
-using namespace nb::literals;
-
 /// Bytes that are not UTF-8 survive as they do in the names of files.
 nb::list to_texts(const std::vector<std::string>& all) {
   nb::list texts;
   for (const std::string& bytes : all) {
-    texts.append(
-        nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape")));
+    texts.append(from_utf8(bytes, "surrogateescape"));
   }
   return texts;
 }

@@ -1,11 +1,5 @@
 // The derivation behind `fibril.gradient`.
 
-#include "fibril/gradient.hpp"
-
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
 #include "options.hpp"
 
 namespace fibril::python {
@@ -33,15 +27,9 @@ nb::dict derive(nb::handle program, const nb::dict& objects, const std::vector<s
 
 void bind_gradient(nb::module_& module) {
   module.def("derive_gradient", &derive);
-  module.def(
-      "as_operand",
-      [](const std::string& name, nb::handle value) { return to_operand(name, value); },
-      nb::arg("name"), nb::arg("value").none());
-  module.def("stored_entries", [](const Handle& own) { return stored_entries(own.tensor); });
-  module.def("shaped_like", [](const Handle& values, const Handle& operand) {
-    const nb::gil_scoped_release released;
-    return shaped_like(values.tensor, operand.tensor);
-  });
+  module.def("as_operand", &to_operand, "name"_a, "value"_a.none());
+  module.def("stored_entries", &stored_entries);
+  module.def("shaped_like", &shaped_like, nb::call_guard<nb::gil_scoped_release>());
 }
 
 }  // namespace fibril::python

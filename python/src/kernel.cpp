@@ -1,64 +1,46 @@
 // `Kernel`, `compile`, `compute`, `einsum` and `interpret`.
 
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
 #include <algorithm>
 
-#include "arguments.hpp"
 #include "options.hpp"
 
 namespace fibril::python {
 namespace {
 
-using namespace nb::literals;
-
-/// An operand given to `compile` that a tensor made once would not follow. One member is set.
-struct Source {
-  nb::object matrix;  ///< of SciPy's, which is viewed anew in every call
-  nb::object look;    ///< or a function that gives the operand as it is now
-};
-
 struct PythonKernel {
   Kernel kernel;
   bool returns_tuple = false;
-  std::vector<std::optional<Source>> sources;  ///< by input
+  /// By input, for an operand of `compile` that a tensor made once would not follow: a matrix of
+  /// SciPy's, to view anew in every call, or a function that gives the operand as it is now.
+  std::vector<nb::object> sources;
 };
 
-/// The operands of one call, in the kernel's order.
-class Arguments {
- public:
-  Arguments(const PythonKernel& self, const nb::dict& keywords)
-      : tensors_(self.kernel.inputs().size()) {
-    const std::vector<std::string>& inputs = self.kernel.inputs();
-    held_.reserve(inputs.size());
-    for (const auto [name, value] : keywords) {
-      const auto input = std::ranges::find(inputs, view_of(name));
-      if (input != inputs.end()) {
-        hold(*input, value, input - inputs.begin());
-      }
-    }
-    for (std::size_t input = 0; input < self.sources.size(); ++input) {
-      const std::optional<Source>& source = self.sources[input];
-      if (tensors_[input] == nullptr && source) {
-        hold(inputs[input], source->look.is_valid() ? source->look() : source->matrix, input);
-      }
+/// The operands of one call, in the kernel's order. `held` keeps them.
+std::vector<const Tensor*> arguments_of(const PythonKernel& self, const nb::dict& keywords,
+                                        std::vector<Tensor>& held) {
+  const std::vector<std::string>& inputs = self.kernel.inputs();
+  std::vector<const Tensor*> tensors(inputs.size());
+  held.reserve(inputs.size());
+  const auto hold = [&](std::size_t input, nb::handle value) {
+    tensors[input] = &held.emplace_back(to_operand(inputs[input], value).tensor);
+  };
+  for (const auto [name, value] : keywords) {
+    if (const auto input = std::ranges::find(inputs, view_of(name)); input != inputs.end()) {
+      hold(input - inputs.begin(), value);
     }
   }
-
-  [[nodiscard]] const std::vector<const Tensor*>& tensors() const { return tensors_; }
-
- private:
-  void hold(const std::string& name, nb::handle value, std::size_t input) {
-    tensors_[input] = &held_.emplace_back(to_operand(name, value)).tensor;
+  for (std::size_t input = 0; input < self.sources.size(); ++input) {
+    const nb::object& source = self.sources[input];
+    if (tensors[input] == nullptr && !source.is_none()) {
+      hold(input, PyFunction_Check(source.ptr()) ? source() : source);
+    }
   }
-
-  std::vector<Handle> held_;
-  std::vector<const Tensor*> tensors_;
-};
+  return tensors;
+}
 
 nb::object run(const PythonKernel& self, const nb::dict& keywords, nb::handle out) {
-  const Arguments arguments(self, keywords);
+  std::vector<Tensor> operands;
+  const std::vector<const Tensor*> arguments = arguments_of(self, keywords, operands);
   std::vector<Tensor> held;
   std::vector<const Tensor*> outs;
   if (out && PyTuple_Check(out.ptr())) {
@@ -69,7 +51,7 @@ nb::object run(const PythonKernel& self, const nb::dict& keywords, nb::handle ou
   } else if (out) {
     outs.push_back(&held.emplace_back(to_out(out)));
   }
-  return from_results(released([&] { return self.kernel.run(arguments.tensors(), outs); }),
+  return from_results(released([&] { return self.kernel.run(arguments, outs); }),
                       self.returns_tuple);
 }
 
@@ -90,10 +72,11 @@ nb::object call(const PythonKernel& self, const nb::tuple& positional, const nb:
 
 std::string explain(const PythonKernel& self, nb::handle stage, const nb::kwargs& keywords) {
   out_of_call(self, keywords);
-  const Arguments arguments(self, keywords);
+  std::vector<Tensor> operands;
+  const std::vector<const Tensor*> arguments = arguments_of(self, keywords, operands);
   const Stage shown = parse_stage(view_of(stage));
   const Interruptible released;
-  return self.kernel.explain(shown, arguments.tensors());
+  return self.kernel.explain(shown, arguments);
 }
 
 /// A program without options, which tells the operands among the keywords from the options.
@@ -125,24 +108,21 @@ Operands operands_of(const Parsed& parsed, const nb::dict& keywords) {
   return operands_among(keywords, parsed.plain.kernel.inputs());
 }
 
-std::optional<Source> source_of(const std::string& name, nb::handle object, const Tensor& tensor) {
-  if (is_compressed_matrix(object)) {
-    return Source{.matrix = nb::borrow(object)};
-  }
-  nb::object look =
-      nb::module_::import_("fibril._watch").attr("watch")(name, object, Handle{tensor, false});
-  return look.is_none() ? std::nullopt : std::optional(Source{.look = std::move(look)});
+nb::object source_of(const std::string& name, nb::handle object, const Tensor& tensor) {
+  return is_compressed_matrix(object)
+             ? nb::borrow(object)
+             : call_python("fibril._watch", "watch", name, object, Handle{tensor, false});
 }
 
 PythonKernel compile_program(nb::handle text, const nb::dict& keywords) {
   const Parsed parsed(text, keywords);
   const Operands operands = operands_of(parsed, keywords);
-  std::vector<std::optional<Source>> sources;
+  std::vector<nb::object> sources;
   for (const std::string& input : parsed.plain.kernel.inputs()) {
     const bool may_change =
         operands.contains(input) && std::ranges::count(parsed.read.options.constant, input) == 0;
     sources.push_back(may_change ? source_of(input, keywords[input.c_str()], operands.at(input))
-                                 : std::nullopt);
+                                 : nb::none());
   }
   return {released([&] { return compile(parsed.program, operands, parsed.read.options); }),
           parsed.read.returns_tuple, std::move(sources)};

@@ -1,62 +1,32 @@
-// The classes behind `fibril.nn`'s Linear, MLP and Conv2d, and its functions.
-
-#include <nanobind/stl/array.h>
-#include <nanobind/stl/vector.h>
+// The classes and functions behind `fibril.nn`.
 
 #include "arguments.hpp"
 
 namespace fibril::python {
 namespace {
 
-using namespace nb::literals;
 using Pair = std::array<std::int64_t, 2>;
 
-nn::LayerOptions make_options(const OptionalOperand& bias, nb::handle activation, nb::handle dtype,
-                              const OptionalOperand& scale) {
+nn::LayerOptions make_options(const OptionalTensor& bias, nb::handle activation, nb::handle dtype,
+                              const OptionalTensor& scale) {
   return {bias,
           activation.is_none() ? nn::Activation::None
                                : nn::parse_activation(to_string(activation, "activation")),
           unless_none(dtype, to_dtype), scale};
 }
 
-template <class Layer>
-Tensor forward(const Layer& layer, const Operand& x, const OptionalOperand& residual) {
-  return layer(x, residual);
-}
-
 /// `wanted` and the result are in the order of `Gradients`.
 template <class Layer>
-std::vector<std::optional<Tensor>> backward(const Layer& layer, const Operand& x,
-                                            const Operand& grad, const OptionalOperand& y,
-                                            const OptionalOperand& residual,
-                                            const std::array<bool, 4>& wanted) {
+std::vector<OptionalTensor> backward(const Layer& layer, const Tensor& x, const Tensor& grad,
+                                     const OptionalTensor& y, const OptionalTensor& residual,
+                                     const std::array<bool, 4>& wanted) {
   const nn::Gradients all =
       layer.backward(x, grad, {y, residual, wanted[0], wanted[1], wanted[2], wanted[3]});
   return {all.x, all.weight, all.bias, all.residual};
 }
 
-Tensor apply_mlp(const nn::Mlp& layers, const Operand& x) {
-  return layers(x);
-}
-
-Tensor apply_linear(const Operand& x, const Operand& weight, const nn::LayerOptions& options,
-                    const OptionalOperand& residual) {
-  return nn::linear(x, weight, options, residual);
-}
-
-Tensor apply_conv2d(const Operand& x, const Operand& weight, const nn::LayerOptions& options,
-                    const nn::Sliding& sliding, std::int64_t groups,
-                    const OptionalOperand& residual) {
-  return nn::conv2d(x, weight, options, sliding, groups, residual);
-}
-
-template <auto function>
-Tensor pool(const Operand& x, const Pair& kernel, const nn::Sliding& sliding) {
-  return function(x, kernel, sliding);
-}
-
-Tensor attention(const Operand& q, const Operand& k, const Operand& v, nb::handle causal,
-                 const OptionalOperand& mask, nb::handle scale) {
+Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, nb::handle causal,
+                 const OptionalTensor& mask, nb::handle scale) {
   // PyTorch takes its mask in this place.
   if (nb::hasattr(causal, "__len__") || nb::isinstance<Handle>(causal)) {
     throw Error(ErrorKind::Type, "attention: causal must be True or False; pass a mask as mask=");
@@ -66,32 +36,71 @@ Tensor attention(const Operand& q, const Operand& k, const Operand& v, nb::handl
   return released([&] { return nn::attention(q, k, v, options); });
 }
 
+nn::Recurrent make_recurrent(bool is_lstm, const nb::list& cells, bool bidirectional) {
+  std::vector<nn::RecurrentWeights> weights;
+  for (const nb::handle cell : cells) {
+    weights.push_back(
+        {operand(cell[0]), operand(cell[1]), optional_operand(cell[2]), optional_operand(cell[3])});
+  }
+  const nn::CellKind kind = is_lstm ? nn::CellKind::LSTM : nn::CellKind::GRU;
+  return released([&] { return nn::Recurrent(kind, weights, bidirectional); });
+}
+
+auto as_tuple(const nn::RecurrentResult& result) {
+  return std::tuple(result.y, result.state.h, result.state.c);
+}
+
+auto run_recurrent(const nn::Recurrent& layer, const Tensor& x, const OptionalTensor& h,
+                   const OptionalTensor& c) {
+  return as_tuple(layer(x, {h, c}));
+}
+
+nn::RecurrentTape record(const nn::Recurrent& layer, const Tensor& x, const OptionalTensor& h,
+                         const OptionalTensor& c) {
+  return layer.record(x, {h, c});
+}
+
+auto play_backward(const nn::RecurrentTape& tape, const Tensor& grad_y,
+                   const OptionalTensor& grad_h, const OptionalTensor& grad_c) {
+  const auto [x, state, weights] = tape.backward(grad_y, {grad_h, grad_c});
+  std::vector<std::array<OptionalTensor, 4>> cells;
+  cells.reserve(weights.size());
+  for (const nn::RecurrentWeights& cell : weights) {
+    cells.push_back({cell.w_ih, cell.w_hh, cell.b_ih, cell.b_hh});
+  }
+  return std::pair(as_tuple({x, state}), cells);
+}
+
 }  // namespace
 
 void bind_layers(nb::module_& module) {
-  const auto any = [] { return nb::arg().none(); };
   nb::class_<nn::LayerOptions>(module, "LayerOptions")
-      .def(nb::new_(&make_options), any(), any(), any(), any());
+      .def(nb::new_(&make_options), "bias"_a, "activation"_a.none(), "dtype"_a.none(), "scale"_a);
   nb::class_<nn::Sliding>(module, "Sliding").def(nb::init<Pair, Pair, Pair, bool>());
   nb::class_<nn::Linear>(module, "Linear")
-      .def(nb::init<const Operand&, const nn::LayerOptions&>(), any(), nb::arg())
-      .def("forward", &forward<nn::Linear>, kUnlocked, any(), any())
-      .def("backward", &backward<nn::Linear>, kUnlocked, any(), any(), any(), any(), nb::arg());
+      .def(nb::init<const Tensor&, const nn::LayerOptions&>())
+      .def("forward", &nn::Linear::operator(), kUnlocked)
+      .def("backward", &backward<nn::Linear>, kUnlocked);
   nb::class_<nn::Conv2d>(module, "Conv2d")
-      .def(nb::init<const Operand&, const nn::LayerOptions&, const nn::Sliding&, std::int64_t>(),
-           any(), nb::arg(), nb::arg(), nb::arg())
-      .def("forward", &forward<nn::Conv2d>, kUnlocked, any(), any())
-      .def("backward", &backward<nn::Conv2d>, kUnlocked, any(), any(), any(), any(), nb::arg());
+      .def(nb::init<const Tensor&, const nn::LayerOptions&, const nn::Sliding&, std::int64_t>())
+      .def("forward", &nn::Conv2d::operator(), kUnlocked)
+      .def("backward", &backward<nn::Conv2d>, kUnlocked);
   nb::class_<nn::Mlp>(module, "Mlp")
       .def(nb::init<std::vector<nn::Linear>>())
-      .def("forward", &apply_mlp, kUnlocked, any());
-  module.def("apply_linear", &apply_linear, kUnlocked, any(), any(), nb::arg(), any());
-  module.def("apply_conv2d", &apply_conv2d, kUnlocked, any(), any(), nb::arg(), nb::arg(),
-             nb::arg(), any());
-  module.def("max_pool2d", &pool<nn::max_pool2d>, kUnlocked, any(), nb::arg(), nb::arg());
-  module.def("avg_pool2d", &pool<nn::avg_pool2d>, kUnlocked, any(), nb::arg(), nb::arg());
+      .def("forward", &nn::Mlp::operator(), kUnlocked);
+  nb::class_<nn::RecurrentTape>(module, "RecurrentTape")
+      .def("result", [](const nn::RecurrentTape& tape) { return as_tuple(tape.result()); })
+      .def("backward", &play_backward, kUnlocked);
+  nb::class_<nn::Recurrent>(module, "Recurrent")
+      .def("run", &run_recurrent, kUnlocked)
+      .def("record", &record, kUnlocked);
+  module.def("recurrent", &make_recurrent);
+  module.def("apply_linear", &nn::linear, kUnlocked);
+  module.def("apply_conv2d", &nn::conv2d, kUnlocked);
+  module.def("max_pool2d", &nn::max_pool2d, kUnlocked);
+  module.def("avg_pool2d", &nn::avg_pool2d, kUnlocked);
   module.def(
-      "attention", &attention, "q"_a.none(), "k"_a.none(), "v"_a.none(), "causal"_a.none() = false,
+      "attention", &attention, "q"_a, "k"_a, "v"_a, "causal"_a.none() = false,
       "mask"_a = nb::none(), "scale"_a = nb::none(),
       "softmax(scale * q @ k.T + mask) @ v, with no full score matrix.\n\n"
       "q: (..., L, E); k: (..., S, E); v: (..., S, Ev). The mask is bool, where True means\n"

@@ -1,20 +1,11 @@
 // What `fibril._mine` builds `mine` from.
 
-#include "fibril/mining.hpp"
-
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/vector.h>
-
 #include <algorithm>
 
 #include "options.hpp"
 
 namespace fibril::python {
 namespace {
-
-using namespace nb::literals;
 
 /// A name, a program, and operands, of which it takes those that it reads.
 using Given = std::tuple<std::string, std::string, nb::dict>;

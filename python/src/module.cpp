@@ -1,29 +1,18 @@
-#include <nanobind/stl/string_view.h>
-
-#include <cstring>
-
 #include "dlpack.hpp"
-#include "objects.hpp"
 
 namespace fibril::python {
 namespace {
 
-void raise_in_python(ErrorKind kind, const char* message) {
+void translate(const std::exception_ptr& exception, void* /*payload*/) {
   constexpr std::array kClasses{"InvalidValue", "InvalidType", "FileError", "OutOfMemory",
                                 "InternalError"};
-  const nb::object type =
-      nb::module_::import_("fibril._errors").attr(kClasses[static_cast<std::size_t>(kind)]);
-  // A message may quote bytes of a file that is not text.
-  const nb::object text = nb::steal(
-      PyUnicode_DecodeUTF8(message, static_cast<Py_ssize_t>(std::strlen(message)), "replace"));
-  PyErr_SetObject(type.ptr(), text.ptr());
-}
-
-void translate(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
-    raise_in_python(error.kind(), error.what());
+    const nb::object type = nb::module_::import_("fibril._errors")
+                                .attr(kClasses[static_cast<std::size_t>(error.kind())]);
+    // A message may quote bytes of a file that is not text.
+    PyErr_SetObject(type.ptr(), from_utf8(error.what(), "replace").ptr());
   }
 }
 
@@ -43,12 +32,10 @@ NB_MODULE(_core, module) {
   python::bind_dlpack(module);
   python::bind_files(module);
   python::bind_kernel(module);
-  python::bind_matmul_scan(module);
   python::bind_brgemm(module);
   python::bind_scan(module);
   python::bind_cuda(module);
   python::bind_layers(module);
-  python::bind_recurrent(module);
   python::bind_simulation(module);
   python::bind_mining(module);
   python::bind_gradient(module);

@@ -2,11 +2,6 @@
 
 #include <algorithm>
 
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/complex.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-
 #include "dlpack.hpp"
 
 namespace fibril::python {
@@ -156,12 +151,6 @@ bool is_python_number(nb::handle object) {
          PyComplex_CheckExact(own);
 }
 
-/// Calls a function of `fibril._guards`.
-template <class... Arguments>
-void guard(const char* function, Arguments&&... arguments) {
-  nb::module_::import_("fibril._guards").attr(function)(std::forward<Arguments>(arguments)...);
-}
-
 /// Stands as the deleter of a buffer's owner, so that it is found from any tensor over the buffer.
 struct TorchLender {
   std::shared_ptr<const void> owner;
@@ -234,7 +223,7 @@ Tensor to_out(nb::handle object, const char* name) {
   } else if (nb::isinstance<Handle>(object)) {
     handle = nb::cast<Handle>(object);
   } else if (handle = view_array(object); handle) {
-    guard("require_unmasked_out", object, name);
+    call_python("fibril._guards", "require_unmasked_out", object, name);
   }
   handle = handle ? handle : nb::cast<Handle>(interop("convert_out", object, name));
   if (!handle->writable) {
@@ -252,7 +241,7 @@ Buffer lent_by_torch(const Buffer& values, nb::handle tensor) {
 
 void announce_write(const Tensor& tensor) {
   if (const auto* lender = std::get_deleter<TorchLender>(tensor.values().owner())) {
-    guard("count_write", lender->tensor);
+    call_python("fibril._guards", "count_write", lender->tensor);
   }
 }
 

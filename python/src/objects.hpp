@@ -3,6 +3,17 @@
 // Python's objects as Fibril's, and back.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/complex.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 
 #include <limits>
 
@@ -11,6 +22,7 @@
 namespace fibril::python {
 
 namespace nb = nanobind;
+using namespace nb::literals;
 
 /// Python's `Tensor`.
 struct Handle {
@@ -18,11 +30,15 @@ struct Handle {
   bool writable = true;  ///< false if its values are a read-only array's
 };
 
+template <class... Arguments>
+nb::object call_python(const char* module, const char* function, Arguments&&... arguments) {
+  return nb::module_::import_(module).attr(function)(std::forward<Arguments>(arguments)...);
+}
+
 /// Calls a function of `fibril._interop`, which handles all that need not be fast.
 template <class... Arguments>
 nb::object interop(const char* function, Arguments&&... arguments) {
-  return nb::module_::import_("fibril._interop")
-      .attr(function)(std::forward<Arguments>(arguments)...);
+  return call_python("fibril._interop", function, std::forward<Arguments>(arguments)...);
 }
 
 /// An operand, used in place where it can be. A Python number is weak.
@@ -53,6 +69,11 @@ DType to_dtype(nb::handle dtype);
 std::string to_string(nb::handle text, std::string_view what);
 Shape to_shape(nb::handle shape);
 bool to_flag(nb::handle flag, std::string_view what);
+
+/// `errors` names Python's way to treat bytes that are not UTF-8.
+inline nb::object from_utf8(std::string_view bytes, const char* errors) {
+  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), errors));
+}
 
 /// Says that `what` must be `expected`, and is `object`.
 [[noreturn]] void refuse_argument(ErrorKind kind, std::string_view what, std::string_view expected,
@@ -89,24 +110,11 @@ void bind_kernel(nb::module_& module);
 void bind_gradient(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_blocks(nb::module_& module);
-void bind_matmul_scan(nb::module_& module);
 void bind_brgemm(nb::module_& module);
 void bind_scan(nb::module_& module);
 void bind_cuda(nb::module_& module);
 void bind_layers(nb::module_& module);
-void bind_recurrent(nb::module_& module);
 void bind_simulation(nb::module_& module);
 void bind_mining(nb::module_& module);
 
 }  // namespace fibril::python
-
-/// A result, alone or in a tuple, a list or an optional, becomes Python's `Tensor`.
-template <>
-struct nanobind::detail::type_caster<fibril::Tensor> {
-  static constexpr auto Name = const_name("Tensor");
-
-  static handle from_cpp(fibril::Tensor tensor, rv_policy /*policy*/, cleanup_list* cleanup) {
-    using fibril::python::Handle;
-    return make_caster<Handle>::from_cpp(Handle{std::move(tensor)}, rv_policy::move, cleanup);
-  }
-};

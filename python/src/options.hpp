@@ -1,8 +1,6 @@
 #pragma once
 
-#include <filesystem>
-
-#include "objects.hpp"
+#include "arguments.hpp"
 
 namespace fibril::python {
 

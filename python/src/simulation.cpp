@@ -1,29 +1,24 @@
 // What `fibril._simulate` builds the `simulate` functions from, and `fibril._explore` and
 // `fibril._chip` theirs.
 
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
-#include <algorithm>
-
-#include "fibril/report.hpp"
-#include "interruptible.hpp"
+#include "fibril/trials.hpp"
 #include "options.hpp"
-#include "trials.hpp"
 
 namespace fibril::python {
 namespace {
 
-using namespace nb::literals;
 using Names = std::vector<std::string>;
 
-nb::object from_chip_module(const char* function, nb::handle argument) {
-  return nb::module_::import_("fibril._chip").attr(function)(argument);
+nb::object to_bytes(const std::string& bytes) {
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+std::string from_bytes(nb::handle bytes) {
+  return {PyBytes_AS_STRING(bytes.ptr()), nb::len(bytes)};
 }
 
 Chip to_chip(nb::handle source) {
-  return nb::cast<Chip>(from_chip_module("native_chip", source));
+  return nb::cast<Chip>(call_python("fibril._chip", "native_chip", source));
 }
 
 /// The keywords of one call, sorted into operands and options.
@@ -56,7 +51,7 @@ struct Call {
     } else if (name == "chip") {
       options.chip = unless_none(value, to_chip);
     } else if (name == "sweep" && sweeps) {
-      sweep = nb::cast<Sweep>(from_chip_module("list_sweep", value));
+      sweep = nb::cast<Sweep>(call_python("fibril._chip", "list_sweep", value));
     } else if (name == "seed") {
       options.seed = unless_none(value, to_integer<std::uint64_t>, name).value_or(0);
     } else if (name == "fifo_depth") {
@@ -104,50 +99,88 @@ Run run_bitstream(nb::handle source, const Names& inputs, const nb::dict& keywor
   call.options.target = call.target.value_or("onyx");
   const bool is_file = !PyBytes_Check(source.ptr());
   const std::string name = is_file ? to_path(source).string() : "the bitstream";
-  const std::string bytes =
-      is_file ? load_bitstream(name)
-              : std::string(PyBytes_AS_STRING(source.ptr()), PyBytes_GET_SIZE(source.ptr()));
+  const std::string bytes = is_file ? load_bitstream(name) : from_bytes(source);
   const nb::gil_scoped_release released;
   Run run{simulate_bitstream(bytes, call.operands, call.options, name)};
   run.returns_tuple = run.simulation.outputs.size() > 1;
   return run;
 }
 
-/// As JSON, and as a table. Unless `run_trials` is None, it runs the simulations.
+// Trials and their results go through Python as plain tuples, which can be pickled.
+using TrialRow = std::tuple<ChipSettings, Names, std::optional<bool>, std::optional<std::int64_t>>;
+
+/// The members of a result that Python holds as they are.
+auto plain_members(TrialResult& result) {
+  Candidate& figures = result.figures;
+  return std::tie(result.checks, result.notices, figures.cycles, figures.stages, figures.blocks,
+                  figures.note);
+}
+
+nb::tuple from_trial_result(TrialResult result) {
+  const std::optional<Estimates>& own = result.figures.estimates;
+  return nb::make_tuple(
+      plain_members(result), to_bytes(result.design), static_cast<int>(result.refusal),
+      static_cast<int>(result.figures.outcome),
+      own ? nb::cast(std::tuple(own->seconds, own->energy_pj, own->area_um2)) : nb::none());
+}
+
+TrialResult to_trial_result(nb::handle row) {
+  TrialResult result{.design = from_bytes(row[1]),
+                     .refusal = static_cast<ErrorKind>(nb::cast<int>(row[2]))};
+  plain_members(result) =
+      nb::cast<std::tuple<Shape, Names, std::int64_t, int, int, std::string>>(row[0]);
+  result.figures.outcome = static_cast<Candidate::Outcome>(nb::cast<int>(row[3]));
+  if (!row[4].is_none()) {
+    result.figures.estimates =
+        std::make_from_tuple<Estimates>(nb::cast<std::array<double, 3>>(row[4]));
+  }
+  return result;
+}
+
+/// As JSON, and as a table. Unless `run_trials` is None, it maps a list of trials to their results.
 std::pair<std::string, std::string> explore_program(nb::handle text, const nb::dict& keywords,
                                                     nb::handle progress, nb::handle run_trials) {
   const std::string_view program = view_of(text);
   const Call call(keywords, inputs_of(text, keywords), progress, /*sweeps=*/true);
-  const RunTrials runner = run_trials.is_none() ? nullptr : to_runner(run_trials);
+  const auto run_elsewhere = [&](const std::vector<Trial>& trials) {
+    const nb::gil_scoped_acquire acquired;
+    nb::list asked;
+    for (const Trial& trial : trials) {
+      asked.append(TrialRow(trial.settings, trial.order, trial.fuse, trial.limit));
+    }
+    std::vector<TrialResult> results;
+    for (const nb::handle row : run_trials(asked)) {
+      results.push_back(to_trial_result(row));
+    }
+    return results;
+  };
+  const RunTrials runner = run_trials.is_none() ? RunTrials() : run_elsewhere;
   const nb::gil_scoped_release released;
   const Exploration exploration = explore(program, call.operands, call.options, call.sweep, runner);
   return {to_json(exploration), to_text(exploration)};
 }
 
-nb::object run_one_trial(nb::handle text, const nb::dict& keywords, nb::handle progress,
-                         nb::handle asked) {
+nb::tuple run_one_trial(nb::handle text, const nb::dict& keywords, nb::handle progress,
+                        const TrialRow& row) {
   const std::string_view program = view_of(text);
   const Call call(keywords, inputs_of(text, keywords), progress, /*sweeps=*/true);
-  const Trial trial = to_trial(asked);
-  const TrialResult result = [&] {
-    const nb::gil_scoped_release released;
-    return run_trial(program, call.operands, call.options, trial);
-  }();
-  return from_trial_result(result);
+  return from_trial_result(released([&] {
+    return run_trial(program, call.operands, call.options, std::make_from_tuple<Trial>(row));
+  }));
 }
 
 /// Bytes, since the names in a graph's file need not be UTF-8.
 nb::list graphs_of(const Run& run) {
   nb::list graphs;
   for (const StageReport& stage : run.simulation.stages) {
-    graphs.append(nb::bytes(stage.dot.data(), stage.dot.size()));
+    graphs.append(to_bytes(stage.dot));
   }
   return graphs;
 }
 
 nb::object bitstream_of(const Run& run) {
   const std::optional<ChipReport>& chip = run.simulation.chip;
-  return chip ? nb::object(nb::bytes(chip->bitstream.data(), chip->bitstream.size())) : nb::none();
+  return chip ? to_bytes(chip->bitstream) : nb::none();
 }
 
 template <auto Write>
@@ -165,17 +198,6 @@ nb::dict area_of(const Chip& chip) {
   return parts;
 }
 
-void bind_chip(nb::module_& module) {
-  nb::class_<Chip>(module, "Chip")
-      .def(nb::init<>())
-      .def_static(
-          "read", [](nb::handle path) { return Chip::read(to_path(path)); }, "path"_a.none())
-      .def("changed",
-           [](const Chip& chip, const ChipSettings& changes) { return chip.with(changes); })
-      .def("to_json", &Chip::to_json)
-      .def("area", &area_of);
-}
-
 }  // namespace
 
 void bind_simulation(nb::module_& module) {
@@ -188,7 +210,13 @@ void bind_simulation(nb::module_& module) {
       .def("bitstream", &bitstream_of)
       .def("report", &write_file<write_report>, "path"_a.none())
       .def("save_bitstream", &write_file<save_bitstream>, "path"_a.none());
-  bind_chip(module);
+  nb::class_<Chip>(module, "Chip")
+      .def(nb::init<>())
+      .def_static(
+          "read", [](nb::handle path) { return Chip::read(to_path(path)); }, "path"_a.none())
+      .def("changed", nb::overload_cast<const ChipSettings&>(&Chip::with, nb::const_))
+      .def("to_json", &Chip::to_json)
+      .def("area", &area_of);
   module.def("simulate", &run_program, "program"_a.none(), "keywords"_a, "progress"_a);
   module.def("simulate_graph", &run_graph, "path"_a.none(), "inputs"_a, "keywords"_a, "progress"_a);
   module.def("simulate_bitstream", &run_bitstream, "source"_a.none(), "inputs"_a, "keywords"_a,

@@ -1,6 +1,7 @@
 #include "api/options.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "base/fail.hpp"
@@ -75,11 +76,8 @@ plan::Request request_of(const lang::Program& program, const Options& options) {
 }
 
 std::vector<std::string_view> names_of(const Operands& operands) {
-  std::vector<std::string_view> names;
-  for (const auto& [name, tensor] : operands) {
-    names.push_back(name);
-  }
-  return names;
+  const auto names = std::views::keys(operands);
+  return {names.begin(), names.end()};
 }
 
 std::vector<std::string> tensor_names(const lang::Program& program,

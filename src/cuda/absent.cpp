@@ -1,7 +1,7 @@
 #include "base/fail.hpp"
-#include "cuda/runtime.hpp"
+#include "cuda/check.hpp"
 
-namespace fibril::cuda::runtime {
+namespace fibril::cuda {
 namespace {
 
 [[noreturn]] void refuse() {
@@ -20,16 +20,19 @@ int device_count() {
   return 0;
 }
 
-void run(const ScanJob& /*job*/, int /*device*/, void* /*stream*/) {
+void cumsum(const Array& x, const Array& out, Stream /*stream*/) {
+  check_scan(x, out);
   refuse();
 }
 
-void run(const ProductJob& /*job*/, int /*device*/, void* /*stream*/) {
+void brgemm(const Array& as, const Array& bs, const Array& c, float alpha, float beta,
+            Stream /*stream*/) {
+  check_product(as, bs, c, alpha, beta);
   refuse();
 }
 
-void synchronize(int /*device*/, void* /*stream*/) {
+void synchronize(int /*device*/, Stream /*stream*/) {
   refuse();
 }
 
-}  // namespace fibril::cuda::runtime
+}  // namespace fibril::cuda

@@ -1,4 +1,4 @@
-#include "cuda/runtime.hpp"
+// <fibril/cuda.hpp> on CUDA's runtime. A build without nvcc has absent.cpp instead.
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -8,10 +8,11 @@
 #include <mutex>
 
 #include "base/fail.hpp"
+#include "cuda/check.hpp"
 #include "cuda/kernels.hpp"
 #include "cuda/scan_kernel.hpp"
 
-namespace fibril::cuda::runtime {
+namespace fibril::cuda {
 namespace {
 
 constexpr int kLeastCapability = 8;
@@ -128,7 +129,9 @@ int device_count() {
   return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
 }
 
-void run(const ScanJob& job, int device, void* stream) {
+void cumsum(const Array& x, const Array& out, Stream stream) {
+  const ScanJob job = check_scan(x, out);
+  const int device = out.device;
   const CurrentDevice current(device);
   if (job.count == 0) {
     return;
@@ -149,7 +152,10 @@ void run(const ScanJob& job, int device, void* stream) {
   require(launch_scan(job, static_cast<std::uint64_t*>(board), queue), "start the scan");
 }
 
-void run(const ProductJob& job, int device, void* stream) {
+void brgemm(const Array& as, const Array& bs, const Array& c, float alpha, float beta,
+            Stream stream) {
+  const ProductJob job = check_product(as, bs, c, alpha, beta);
+  const int device = c.device;
   const CurrentDevice current(device);
   if (job.m == 0 || job.n == 0) {
     return;
@@ -164,9 +170,9 @@ void run(const ProductJob& job, int device, void* stream) {
           "start the product");
 }
 
-void synchronize(int device, void* stream) {
+void synchronize(int device, Stream stream) {
   const CurrentDevice current(device);
   require(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)), "finish the stream's work");
 }
 
-}  // namespace fibril::cuda::runtime
+}  // namespace fibril::cuda

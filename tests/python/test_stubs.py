@@ -21,7 +21,7 @@ def declared(scope):
     for node in scope.body:
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             members[node.name] = node
-        elif isinstance(node, ast.AnnAssign):
+        elif isinstance(node, ast.AnnAssign) and ast.unparse(node.annotation) != "TypeAlias":
             members[node.target.id] = node
         elif isinstance(node, ast.Assign):
             members |= {target.id: members[node.value.id] for target in node.targets}
@@ -57,11 +57,10 @@ def test_stubs_match(name):
     differences = {}
     for own in names:
         member, stub = vars(real)[own], stubs[own]
-        if not isinstance(stub, ast.FunctionDef):
-            continue
-        is_property = any(ast.unparse(mark) == "property" for mark in stub.decorator_list)
-        assert isinstance(member, property) == is_property, own
-        if not is_property:
+        if isinstance(stub, ast.AnnAssign) and ast.unparse(stub.annotation).startswith("Final"):
+            assert isinstance(member, property) and member.fset is None, own
+        elif isinstance(stub, ast.FunctionDef):
+            assert not isinstance(member, property), own
             (keywords, *counts), (real_keywords, *real_counts) = map(
                 outline, (stub.args, real_parameters(member))
             )

@@ -18,6 +18,7 @@ from fibril._interop import from_coo, numpy_dtype
 from fibril.dask._grid import Box, Cuts, Position, box_of, shape_of
 
 Number = bool | int | float | complex
+Entries = tuple[NDArray[np.int64], NDArray[Any]]
 
 # So that a task can be `fibril.tensor` or the like: such functions are pickled by name.
 copyreg.pickle(type(_core.tensor), lambda function: function.__name__)
@@ -125,7 +126,8 @@ def join(
     sparse = [block for block in blocks if not block._is_dense]
     fills = [block.fill for block in sparse] + ([] if blank is None else [blank])
     if sparse and all(same_number(fill, fills[0]) for fill in fills):
-        return join_entries(shape, _format_like(sparse[0]), fills[0], corners, *blocks)
+        entries = [_entries_of(*placed) for placed in zip(blocks, corners, strict=True)]
+        return from_coo(*concatenated(entries), shape, _format_like(sparse[0]), fills[0])
     array = np.empty(shape, numpy_dtype(dtype))
     if blank is not None:
         array[...] = blank
@@ -135,25 +137,17 @@ def join(
     return _core.tensor(array, fill=0 if sparse else blocks[0].fill)
 
 
-def join_entries(
-    shape: Sequence[int],
-    format: str | None,
-    fill: Number,
-    corners: Sequence[Sequence[int]],
-    *blocks: Tensor,
-) -> Tensor:
-    """Entries at the same coordinates add up."""
-    entries = [_entries_of(block) for block in blocks]
-    coords = np.concatenate(
-        [own + np.array(at)[:, None] for (own, _), at in zip(entries, corners, strict=True)], axis=1
-    )
-    return from_coo(coords, np.concatenate([values for _, values in entries]), shape, format, fill)
+def concatenated(entries: Sequence[Entries]) -> Entries:
+    coords, values = zip(*entries, strict=True)
+    return np.concatenate(coords, axis=1), np.concatenate(values)
 
 
-def _entries_of(block: Tensor) -> tuple[NDArray[np.int64], NDArray[Any]]:
+def _entries_of(block: Tensor, corner: Sequence[int]) -> Entries:
     if block._is_dense:
-        return np.indices(block.shape).reshape(block.ndim, -1), block.to_numpy().ravel()
-    return block.to_coo()
+        coords, values = np.indices(block.shape).reshape(block.ndim, -1), block.to_numpy().ravel()
+    else:
+        coords, values = block.to_coo()
+    return coords + np.array(corner)[:, None], values
 
 
 def last_step(block: Tensor, axis: int) -> Tensor:

@@ -3,9 +3,9 @@
 # Dask's graphs and options have no closer types.
 # ruff: noqa: ANN401
 
-import dataclasses
 import itertools
 import math
+import operator
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -150,7 +150,9 @@ class BlockTensor(DaskMethodsMixin):
         for position in positions_of(self._layout.cuts):
             key = (name, *position)
             if position in self._keys:
-                add_task(graph, key, _to_numpy, TaskRef(self._keys[position]))
+                add_task(
+                    graph, key, operator.methodcaller("to_numpy"), TaskRef(self._keys[position])
+                )
             else:
                 shape = shape_of(box_of(self._layout.cuts, position))
                 add_task(graph, key, np.full, shape, self._layout.blank, self.dtype)
@@ -192,9 +194,6 @@ class BlockTensor(DaskMethodsMixin):
         arguments = (shape_of(box), layout.dtype, blank, corners, *pieces)
         return add_task(graph, key, _blocks.join, *arguments)
 
-    def _with_layout(self, **changes: Any) -> "BlockTensor":
-        return BlockTensor(dataclasses.replace(self._layout, **changes), self._keys, self._graph)
-
     def __dask_graph__(self) -> Graph:
         return self._graph
 
@@ -215,10 +214,6 @@ class BlockTensor(DaskMethodsMixin):
 
     def __dask_postpersist__(self) -> tuple[Any, tuple[Any, ...]]:
         return _rebuild, (self._layout, self._keys)
-
-
-def _to_numpy(block: Tensor) -> Any:
-    return block.to_numpy()
 
 
 def _is_blank(block: Tensor, blank: _blocks.Number) -> bool:

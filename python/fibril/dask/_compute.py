@@ -7,11 +7,12 @@ from dask.base import is_dask_collection
 
 from fibril import _arithmetic, _core
 from fibril._errors import InvalidType, InvalidValue
+from fibril._guards import is_instance
 from fibril._tensor import is_operand
 from fibril.dask import _blocks
 from fibril.dask._collection import BlockTensor
 from fibril.dask._graph import ProgramGraph
-from fibril.dask._sources import from_dask_array, is_dask_array
+from fibril.dask._sources import from_dask_array
 
 _LOCAL_OPTIONS = ("out", "order", "constant")
 
@@ -57,7 +58,7 @@ def _operand(name: str, operand: object) -> object:
     if isinstance(operand, BlockTensor) or type(operand) in (bool, int, float, complex):
         return operand
     try:
-        if is_dask_array(operand):
+        if is_instance(operand, "dask.array", "Array"):
             return from_dask_array(operand)
         if is_dask_collection(operand):
             raise InvalidType(f"a {type(operand).__name__} has no shape; use from_blocks")

@@ -176,8 +176,7 @@ def _gather(
     stored = [piece.to_coo() for piece in pieces if piece is not None]
     if not stored:
         return _blocks.empty(shape_of(box), layout.dtype, layout.blank, format)
-    coords = np.concatenate([own for own, _ in stored], axis=1)
-    values = np.concatenate([own for _, own in stored])
+    coords, values = _blocks.concatenated(stored)
     try:
         return from_coo(coords, values, shape_of(box), format, layout.blank, duplicates=duplicates)
     except InvalidValue as error:

@@ -1,8 +1,8 @@
 """Tensors in blocks, from a whole tensor, a Dask array or the blocks themselves."""
 
 import os
-import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,11 @@ from fibril import _core
 from fibril._core import Tensor
 from fibril._errors import InvalidType, InvalidValue
 from fibril._files import read as read_file
-from fibril._guards import require_unmasked
+from fibril._guards import is_instance, require_unmasked
 from fibril._interop import dtype_name
 from fibril.dask import _blocks
 from fibril.dask._collection import BlockTensor, Graph, Layout, add_task, new_name
 from fibril.dask._grid import Chunks, Cuts, Position, box_of, cuts_of, positions_of, shape_of
-
-
-def is_dask_array(operand: object) -> bool:
-    return isinstance(operand, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
 def split(operand: object, chunks: Chunks) -> BlockTensor:
@@ -30,7 +26,7 @@ def split(operand: object, chunks: Chunks) -> BlockTensor:
 
     A plain operand is copied. A `BlockTensor` or a Dask array is cut anew on the workers.
     """
-    if is_dask_array(operand):
+    if is_instance(operand, "dask.array", "Array"):
         operand = from_dask_array(operand)
     if not isinstance(operand, BlockTensor):
         tensor = _core.tensor(operand, copy=True)
@@ -41,7 +37,7 @@ def split(operand: object, chunks: Chunks) -> BlockTensor:
     keys = {
         at: operand._window(box, graph) for at, box in boxes.items() if operand._overlapping(box)
     }
-    return BlockTensor(operand._with_layout(cuts=cuts)._layout, keys, graph)
+    return BlockTensor(replace(operand._layout, cuts=cuts), keys, graph)
 
 
 def split_at(tensor: Tensor, cuts: tuple[Cuts, ...]) -> BlockTensor:
@@ -101,7 +97,7 @@ def from_blocks(
                 merged.add(id(block.dask))
                 graph.update(block.dask)
             block = TaskRef(block.key)
-        elif isinstance(block, getattr(sys.modules.get("distributed"), "Future", ())):
+        elif is_instance(block, "distributed", "Future"):
             graph[block.key] = block  # type: ignore[attr-defined]
             block = TaskRef(block.key)  # type: ignore[attr-defined]
         elif not isinstance(block, str | os.PathLike):
@@ -110,9 +106,8 @@ def from_blocks(
         size = shape_of(box_of(layout.cuts, position))
         arguments = (block, position, size, layout.dtype, format, layout.blank)
         keys[position] = add_task(graph, (name, *position), _accept, *arguments)
-    tensor = BlockTensor(layout, keys, graph)
     is_covered = len(keys) == np.prod(grid)
-    return tensor if is_covered else tensor._with_layout(is_sparse=True)
+    return BlockTensor(layout if is_covered else replace(layout, is_sparse=True), keys, graph)
 
 
 def layout_of(
