@@ -12,12 +12,13 @@ class NestStep final : public StepRunner {
   NestStep(const Setting& setting, const plan::Nest& nest, const Call& call);
 
   void run(Call& call, Outs outs, Results results) const override;
+  [[nodiscard]] BoundStep bind(const Call& call, Stores stores) const override;
   [[nodiscard]] std::string explain(Call& call, Stage stage) const override;
 
  private:
   const plan::Plan& plan_;
   std::vector<int> operands_;
-  std::map<int, Tensor> unblocked_;  // the constant BSR operands, as CSR
+  std::map<int, Tensor> repacked_;  // the constants that loops read as other levels
   std::unique_ptr<NestRunner> runner_;
   std::unique_ptr<NarrowScatter> narrow_;
 };

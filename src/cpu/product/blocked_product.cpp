@@ -7,6 +7,7 @@
 #include "cpu/product/dense_blocking.hpp"
 #include "cpu/product/panels.hpp"
 #include "cpu/product/product_runner.hpp"
+#include "cpu/runtime/tasks.hpp"
 #include "tensor/arrays.hpp"
 
 namespace fibril::cpu {
@@ -80,7 +81,7 @@ class BlockedLayout : public ProductLayout {
     kernel_ = runner.kernel(form);
     if (row_count_ % height_ != 0) {
       last_form_ = form;
-      last_form_.tiling.strips = {row_count_ % height_, form.tiling.strips.height};
+      last_form_.tiling.row_panels = {row_count_ % height_, form.tiling.row_panels.height};
       last_kernel_ = runner.kernel(last_form_);
     }
   }
@@ -125,7 +126,7 @@ class BlockedLayout : public ProductLayout {
     const auto rows = static_cast<double>(row_count_);
     columns_.axes =
         choose_columns(form, axes_.columns, std::min(height_, row_count_), rows, entries / rows);
-    form.tiling.strips = {height_, form.tiling.strips.height};
+    form.tiling.row_panels = {height_, form.tiling.row_panels.height};
     columns_.tiling = form.tiling;
     columns_.scatters = form.scatters;
     const Axis& inner = columns_.axes.back();
@@ -155,10 +156,7 @@ class BlockedLayout : public ProductLayout {
     const int64_t runs = volume_of(columns_.axes) / run_length(form.tiling);
     const double cycles = form.tiling.step_cycles * entries / static_cast<double>(height_) *
                           static_cast<double>(runs);
-    const int most =
-        num_threads() == 1 ? 1 : num_threads() * (columns_.packer ? 1 : kBlockedTasksPerThread);
-    const auto tasks =
-        static_cast<int64_t>(std::clamp<double>(cycles / target.task_cycles, 1, most));
+    const int tasks = count_tasks(target, cycles, columns_.packer ? 1 : kBlockedTasksPerThread);
     column_parts_ = columns_.packer ? std::min(round_up(column_parts_, tasks), columns_.panels())
                                     : column_parts_;
     row_parts_ = ceil_divide(tasks, column_parts_);
@@ -208,11 +206,11 @@ class BlockedLayout : public ProductLayout {
     if (columns_.packer) {
       pack_b(scratch.panels, sweep);
     }
-    const auto sweep_fibers = [&](const CompiledKernel& kernel, const brgemm::Strips& strips,
+    const auto sweep_fibers = [&](const CompiledKernel& kernel, const brgemm::RowPanels& row_panels,
                                   int64_t begin, int64_t end) {
       const BoundSweep bound(kernel, call);
-      sweep.tall_strips = strips.tall;
-      sweep.short_strips = strips.count - strips.tall;
+      sweep.tall_row_panels = row_panels.tall;
+      sweep.short_row_panels = row_panels.count - row_panels.tall;
       sweep.rows = scratch.rows;
       for (int64_t fiber = begin; fiber < end; fiber += sweep.fibers) {
         sweep.fibers = std::min(fibers_per_sweep(), end - fiber);
@@ -231,9 +229,9 @@ class BlockedLayout : public ProductLayout {
     const int64_t begin = first_fiber(fibers, task % row_parts_);
     const int64_t end = first_fiber(fibers, task % row_parts_ + 1);
     const int64_t whole = row_count_ / height_;
-    sweep_fibers(*kernel_, form.tiling.strips, begin, std::min(end, whole));
+    sweep_fibers(*kernel_, form.tiling.row_panels, begin, std::min(end, whole));
     if (begin <= whole && whole < end) {
-      sweep_fibers(*last_kernel_, last_form_.tiling.strips, whole, end);
+      sweep_fibers(*last_kernel_, last_form_.tiling.row_panels, whole, end);
     }
   }
 

@@ -6,6 +6,7 @@
 #include "base/interrupt.hpp"
 #include "base/system.hpp"
 #include "cpu/region/sparse_parts.hpp"
+#include "cpu/runtime/costs.hpp"
 #include "cpu/runtime/out.hpp"
 #include "cpu/runtime/sequence.hpp"
 #include "cpu/stencil/groups.hpp"
@@ -85,7 +86,8 @@ plan::Target host_target() {
   return {.unit = vector_unit(),
           .cache_bytes = level2_cache_bytes(),
           .tile_bytes = level2_cache_bytes() / 2,
-          .memory_bytes = static_cast<double>(memory_limit())};
+          .memory_bytes = static_cast<double>(memory_limit()),
+          .costs = kCosts};
 }
 
 Tensor as_operand(const Tensor& tensor) {
@@ -165,7 +167,8 @@ std::shared_ptr<const Dispatcher::Binding> Dispatcher::bind(std::span<const Oper
   std::vector<int> tiled;
   std::ranges::copy_if(mask_inputs_, std::back_inserter(tiled), [&](int input) {
     const Tensor& mask = *operands[input].tensor;
-    return has_sparse_rows(mask) && (request_.trusts_masks || fills_its_tiles(mask));
+    const bool may_close = mask.dtype() == DType::Bool || !mask.fill().is_zero();
+    return may_close && has_sparse_rows(mask) && (request_.trusts_masks || fills_its_tiles(mask));
   });
   Key signature = signature_of(operands);
   signature << tiled;
@@ -179,6 +182,14 @@ std::shared_ptr<const Dispatcher::Binding> Dispatcher::bind(std::span<const Oper
   binding->extents = with_split_extents(binding->variant->plan, binding->checked.extents);
   bindings_.put(signature.bytes(), binding);
   return binding;
+}
+
+LoneStep Dispatcher::lone_step(std::span<const Operand> operands) {
+  const std::shared_ptr<const Binding> binding = bind(operands);
+  const Variant& variant = *binding->variant;
+  return {{binding, variant.steps.lone_runner()},
+          variant.plan,
+          make_call(binding->extents, operands, variant.plan.tensors.size())};
 }
 
 std::string Dispatcher::explain(std::span<const Operand> operands, Stage stage) {

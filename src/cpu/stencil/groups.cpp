@@ -83,11 +83,7 @@ class Grouper {
     const std::size_t sides = long_modes(checked.shapes[statement.tensor]).size();
     bool fits = !statement.body->scans && (sides == 1 || sides == 2);
     visit(statement.body, [&](const Expr& node) {
-      std::int64_t terms = 1;
-      for (const int index : node->indices) {
-        terms = saturating_multiply(terms, checked.extents[index]);
-      }
-      fits = fits && terms <= kMostTerms &&
+      fits = fits && terms_of(*node, checked.extents) <= kMostTerms &&
              (node->kind != lang::Kind::Access || !checked.tensors[node->id].sparse);
     });
     return fits;
@@ -108,7 +104,7 @@ class Grouper {
   void stand_in_for(int tensor) {
     if (const lang::TensorType& type = source_.checked.tensors[tensor]; !type.sparse) {
       const Shape& shape = source_.checked.shapes[tensor];
-      const Format format = Format::uniform(LevelKind::Dense, static_cast<int>(shape.size()));
+      const Format format = Format::row_major(static_cast<int>(shape.size()));
       if (static_cast<double>(saturating_product(shape)) < target_.memory_bytes) {
         source_.operands[tensor] = &stand_ins_.emplace_back(dense_pattern(shape, format), Buffer(),
                                                             type.fill.cast(type.dtype));

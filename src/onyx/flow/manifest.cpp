@@ -6,6 +6,7 @@
 
 #include "base/fail.hpp"
 #include "onyx/flow/words.hpp"
+#include "tensor/entries.hpp"
 
 namespace fibril {
 
@@ -28,6 +29,31 @@ void from_json(const Json& json, Format& format) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamReport, source, type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BlockReport, stage, kind, name, inputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StageReport, formula, order, dot)
+
+namespace lang {
+
+void to_json(Json& json, const Affine& affine);
+void from_json(const Json& json, Affine& affine);
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Quotient, dividend, divisor, factor)
+// A plan has thousands, so they go without names.
+void to_json(Json& json, const Affine& affine) {
+  json = Json::array({affine.constant, affine.factors, affine.quotients});
+}
+void from_json(const Json& json, Affine& affine) {
+  affine = {json.at(0), json.at(1), json.at(2)};
+}
+// JSON has no integers of 128 bits.
+void to_json(Json& json, const Range& range) {
+  json = {{"low", static_cast<double>(range.low)}, {"high", static_cast<double>(range.high)}};
+}
+void from_json(const Json& json, Range& range) {
+  const auto end = [&](const char* name) {
+    return static_cast<__int128>(std::clamp(json.at(name).get<double>(), -0x1p64, 0x1p64));
+  };
+  range = {end("low"), end("high")};
+}
+
+}  // namespace lang
 
 namespace onyx {
 
@@ -57,17 +83,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Controller, cycle, address, loops)
 
 namespace dense {
 
-void to_json(Json& json, const Affine& affine);
-void from_json(const Json& json, Affine& affine);
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Quotient, dividend, divisor, factor)
-// A plan has thousands, so they go without names.
-void to_json(Json& json, const Affine& affine) {
-  json = Json::array({affine.constant, affine.factors, affine.quotients});
-}
-void from_json(const Json& json, Affine& affine) {
-  affine = {json.at(0), json.at(1), json.at(2)};
-}
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Range, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Window::Axis, start, count, stride)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Window, tensor, address, axes, subscripts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stream, windows, controller, tile)
@@ -105,8 +120,8 @@ void check(const Support& support, const StagePlan& stage) {
 
 /// Returns its streams.
 std::size_t check(const TiledTensor& tensor, const StagePlan& stage) {
-  require(std::ssize(tensor.indices) == tensor.format.depth() &&
-          !tensor.format.has(LevelKind::Coordinate) && !tensor.format.is_blocked());
+  require(std::ssize(tensor.indices) == tensor.format.depth() && is_plain(tensor.format) &&
+          !tensor.format.is_blocked());
   double items = 1;
   for (const int index : tensor.indices) {
     require(is_place(index, stage.indices) && std::ranges::count(tensor.indices, index) == 1);
