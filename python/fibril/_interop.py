@@ -37,8 +37,6 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
 
 def dtype_name(dtype: Any) -> str:
     """The name of a type of NumPy's, PyTorch's or Python's."""
-    if isinstance(dtype, str) and dtype == "bfloat16":
-        return dtype
     if type(dtype).__module__ == "torch":
         return str(dtype).removeprefix("torch.")
     try:

@@ -1,42 +1,25 @@
 // The `Tensor` class, and the functions that make one. `fibril._tensor` adds the operators.
 
-#include <nanobind/stl/array.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
 #include <algorithm>
+#include <functional>
 
 #include "fibril/picture.hpp"
-#include "fibril/selection.hpp"
 #include "options.hpp"
 
 namespace fibril::python {
 namespace {
 
-using namespace nb::literals;
-
 /// `make(handle.tensor)` without the GIL. The result is read-only if it shares read-only values.
 template <class Make>
 Handle derive(const Handle& handle, const Make& make) {
   const nb::gil_scoped_release released;
-  Tensor tensor = make(handle.tensor);
+  Tensor tensor = std::invoke(make, handle.tensor);
   const bool is_copy = tensor.values().data() != handle.tensor.values().data();
   return {std::move(tensor), handle.writable || is_copy};
 }
 
-nb::tuple shape_of(const Handle& self) {
-  nb::list sizes;
-  for (const std::int64_t size : self.tensor.shape()) {
-    sizes.append(size);
-  }
-  return nb::tuple(sizes);
-}
-
 nb::object to_numpy(const Handle& self) {
-  const Handle dense = self.tensor.is_dense()
-                           ? self
-                           : derive(self, [](const Tensor& own) { return own.to_dense(); });
+  const Handle dense = self.tensor.is_dense() ? self : derive(self, &Tensor::to_dense);
   const Tensor& tensor = dense.tensor;
   return export_array(tensor.values(), tensor.dtype(), tensor.shape(), tensor.pattern()->strides,
                       dense.writable);
@@ -85,8 +68,7 @@ Handle as_type(const Handle& self, nb::handle dtype, bool copy) {
 
 /// Whether `tensor` is over the memory of `object`. Two copies would not have one address.
 bool is_view_of(const Tensor& tensor, nb::handle object) {
-  return tensor.nnz() == 0 || tensor.pattern()->borrowed ||
-         share_values(tensor, to_handle(object).tensor);
+  return tensor.nnz() == 0 || tensor.pattern()->borrowed || share_values(tensor, operand(object));
 }
 
 Handle make_tensor(nb::handle object, nb::handle format, nb::handle dtype, nb::handle fill,
@@ -99,7 +81,7 @@ Handle make_tensor(nb::handle object, nb::handle format, nb::handle dtype, nb::h
     handle = as_format(handle, nb::str("csr"));
   }
   if (!dtype.is_none() && to_dtype(dtype) != source.tensor.dtype()) {
-    interop("require_convertible", object, source, std::string(name_of(to_dtype(dtype))));
+    interop("require_convertible", object, source, name_of(to_dtype(dtype)));
     handle = as_type(handle, dtype, false);
   }
   handle.tensor = handle.tensor.with_fill(fill.is_none() ? handle.tensor.fill() : to_scalar(fill));
@@ -114,9 +96,7 @@ Handle make_tensor(nb::handle object, nb::handle format, nb::handle dtype, nb::h
   // Other libraries move a sparse matrix's values when they edit its indices.
   const bool may_move = !source.tensor.is_dense() && !nb::isinstance<Handle>(object);
   const bool clones = is_shared && (copy.is_none() ? may_move : bool(nb::bool_(copy)));
-  return derive(handle, [clones](const Tensor& own) {
-    return clones ? own.clone() : own.with_own_pattern();
-  });
+  return derive(handle, clones ? &Tensor::clone : &Tensor::with_own_pattern);
 }
 
 Handle from_entries(const nb::list& coordinates, const Handle& values, nb::handle shape,
@@ -271,12 +251,12 @@ void bind_tensor(nb::module_& module) {
   nb::class_<Handle>(module, "Tensor",
                      "A dense or sparse tensor. Make one with `tensor`, `from_coo` or `read`.",
                      nb::type_slots(slots.data()))
-      .def_prop_ro("shape", &shape_of)
+      .def_prop_ro("shape",
+                   [](const Handle& self) { return nb::tuple(nb::cast(self.tensor.shape())); })
       .def_prop_ro("ndim", [](const Handle& self) { return self.tensor.rank(); })
-      .def_prop_ro("dtype",
-                   [](const Handle& self) {
-                     return interop("numpy_dtype", std::string(name_of(self.tensor.dtype())));
-                   })
+      .def_prop_ro(
+          "dtype",
+          [](const Handle& self) { return interop("numpy_dtype", name_of(self.tensor.dtype())); })
       .def_prop_ro(
           "nnz", [](const Handle& self) { return self.tensor.nnz(); },
           "The number of stored entries.")
@@ -288,24 +268,17 @@ void bind_tensor(nb::module_& module) {
           "What unstored entries mean.")
       .def_prop_ro("_is_dense", [](const Handle& self) { return self.tensor.is_dense(); })
       .def_prop_ro("nbytes", &count_bytes, "The bytes of the stored values and their indices.")
-      .def_prop_ro("_dtype_name",
-                   [](const Handle& self) { return std::string(name_of(self.tensor.dtype())); })
+      .def_prop_ro("_dtype_name", [](const Handle& self) { return name_of(self.tensor.dtype()); })
       .def("asformat", &as_format, "format"_a.none(), "The same values in another format.")
       .def("astype", &as_type, "dtype"_a, nb::kw_only(), "copy"_a = true,
            "The same entries, cast to a type. With `copy=False`, its own type makes no copy.")
       .def(
-          "prune",
-          [](const Handle& self) {
-            return derive(self, [](const Tensor& own) { return own.prune(); });
-          },
+          "prune", [](const Handle& self) { return derive(self, &Tensor::prune); },
           "Without the stored entries that equal the fill.")
       .def("to_numpy", &to_numpy, "A dense array. Of a dense tensor, it is a view.")
       .def("item", &item, "The one entry of a scalar, as a Python number.")
       .def(
-          "copy",
-          [](const Handle& self) {
-            return derive(self, [](const Tensor& own) { return own.clone(); });
-          },
+          "copy", [](const Handle& self) { return derive(self, &Tensor::clone); },
           "A tensor with its own values.")
       .def("_viewed_as", &viewed_as)
       .def("_selected", &selected)
