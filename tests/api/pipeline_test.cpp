@@ -7,6 +7,7 @@
 #include "api/options.hpp"
 #include "base/pages.hpp"
 #include "base/system.hpp"
+#include "cpu/runtime/costs.hpp"
 #include "cpu/runtime/dispatcher.hpp"
 #include "lang/interpreter.hpp"
 #include "support/dice.hpp"
@@ -211,7 +212,8 @@ bool check_if_fused(const RandomPipeline& source, const VectorUnit& unit, Dice& 
                              {.unit = unit,
                               .cache_bytes = dice.among({1, 1 << 20}),
                               .task_cycles = 4,
-                              .entries_to_specialize = 0});
+                              .entries_to_specialize = 0,
+                              .costs = cpu::kCosts});
   std::vector<cpu::Operand> operands;
   operands.reserve(inputs.size());
   for (const Tensor* input : inputs) {
