@@ -14,6 +14,9 @@ using Path = std::vector<const Frame*>;
 
 /// What a nest that threads cannot share pays, since the thread count is not the planner's to know.
 constexpr double kSerialPenalty = 1.6;
+/// It pays more if it has work for this many tasks.
+constexpr double kManyTasks = 64;
+constexpr double kLongSerialPenalty = 2.2;
 /// How often a reduction outside all loops is computed: once per task.
 constexpr double kTasks = 8;
 /// Counting a sparse result's entries repeats this share of the work.
@@ -258,7 +261,8 @@ class Coster {
       nest_.split_index = -1;
     }
     const bool is_serial = nest_.split_index < 0 || draft_.extent(nest_.split_index) < 2;
-    cycles_ *= is_serial && cycles_ > 2 * plan_.target.task_cycles ? kSerialPenalty : 1;
+    const double tasks = is_serial ? cycles_ / plan_.target.task_cycles : 0;
+    cycles_ *= tasks > kManyTasks ? kLongSerialPenalty : tasks > 2 ? kSerialPenalty : 1;
   }
 
   Draft& draft_;

@@ -26,6 +26,12 @@ constexpr double kLeastTasks = 4;
 constexpr double kWindowShare = 0.5;
 /// In units of the least tile. A product in place takes no more terms.
 constexpr double kLongestWindow = 16;
+/// Windows read some operands again for each tile of rows. Beyond this many times the bytes of an
+/// intermediate, whole products are faster, and are used unless they take this many tiles' room.
+constexpr double kMostRereads = 8;
+constexpr double kMostTilesStored = 128;
+/// What a byte costs if a window takes it from a row that is far from the next.
+constexpr double kStridedWeight = 4;
 
 bool may_be_tiled(const Plan& plan, const Step& step) {
   const Nest* nest = std::get_if<Nest>(&step);
@@ -430,7 +436,8 @@ class RegionMaker {
         draft_, members, std::ceil(most_values(plan_, std::array{column}) / window), is_kept);
     Tiling tiling = group.tiling(lengths);
     tiling.mask = find_mask(members);
-    if (!totals || !(tiling.mask || (totals->rescales && row_axis) || group.overflows(lengths))) {
+    const bool helps = (totals && totals->rescales && row_axis) || group.overflows(lengths);
+    if (!totals || !(tiling.mask || (helps && !rereads_too_much(members, row_index, rows)))) {
       return false;
     }
     if (tiling.mask && draft_.request.trusts_masks) {
@@ -447,6 +454,34 @@ class RegionMaker {
                            .role = Region::Role::Reduced});
     add_region(draft_, totals->phases, std::move(tiling), is_kept);
     return true;
+  }
+
+  /// Whether it is better to store what `members` make than to read their operands for each tile of
+  /// `rows` along `row_index`.
+  [[nodiscard]] bool rereads_too_much(const std::vector<Member>& members, int row_index,
+                                      double rows) const {
+    const auto axis = std::ranges::find(members[0].axes, row_index) - members[0].axes.begin();
+    if (row_index < 0 || static_cast<double>(plan_.extents[row_index]) <= rows) {
+      return false;
+    }
+    double stored = 0;
+    std::map<int, double> reread;
+    for (const Member& member : members) {
+      stored = std::max(stored, bytes_of(plan_, member.tensor));
+      visit(member.body, [&](const Expr& node) {
+        const int mode = node->kind == Kind::Access ? member.column_mode_of(*node) : -1;
+        if (mode >= 0 && member.modes_of(*node)[axis] < 0) {
+          reread[node->id] = bytes_of(plan_, node->id) *
+                             (mode == plan_.tensors[node->id].unit_mode ? kStridedWeight : 1);
+        }
+      });
+    }
+    double bytes = 0;
+    for (const auto& [tensor, own] : reread) {
+      bytes += own * static_cast<double>(plan_.extents[row_index]) / rows;
+    }
+    return bytes > kMostRereads * stored &&
+           stored < kMostTilesStored * static_cast<double>(plan_.target.tile_bytes);
   }
 
   /// The longest index of an intermediate along which all `members` can be cut, or -1. Marks their
