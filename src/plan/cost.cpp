@@ -212,9 +212,10 @@ class Coster {
     }
     const bool gathers =
         is_vector(access.free, frame) && !reads_neighbours(plan_, access, frame.vector_index);
-    return memory_cycles(storage, access.dtype, reads_neighbours(plan_, access, frame.index),
-                         frame) *
-           (gathers ? lanes_of(access.free, frame) : 1);
+    const double cycles =
+        memory_cycles(storage, access.dtype, reads_neighbours(plan_, access, frame.index), frame);
+    // Each lane is also put in its place.
+    return gathers ? (cycles + costs_.cached_value) * lanes_of(access.free, frame) : cycles;
   }
 
   void add_stores(const Path& path) {
