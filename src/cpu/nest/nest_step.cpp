@@ -4,9 +4,9 @@
 
 #include <list>
 
+#include "cpu/nest/bound_nest.hpp"
 #include "cpu/runtime/facts.hpp"
 #include "plan/cursors.hpp"
-#include "cpu/nest/bound_nest.hpp"
 #include "tensor/convert.hpp"
 
 namespace fibril::cpu {
