@@ -29,7 +29,7 @@ int Member::column_mode_of(const lang::Node& access) const {
 }
 
 Storage dense_storage(const Draft& draft, const std::vector<int>& indices,
-                      std::optional<Format> format) {
+                      const std::optional<Format>& format) {
   std::vector<double> sizes(indices.size());
   std::ranges::transform(indices, sizes.begin(), [&](int index) { return draft.extent(index); });
   Storage storage =
@@ -37,6 +37,13 @@ Storage dense_storage(const Draft& draft, const std::vector<int>& indices,
                        draft.volume(indices));
   storage.indices = indices;
   return storage;
+}
+
+std::vector<int> by_level(const std::vector<int>& indices, const Format& format) {
+  std::vector<int> order(format.levels.size());
+  std::ranges::transform(format.levels, order.begin(),
+                         [&](const LevelFormat& level) { return indices[level.mode]; });
+  return order;
 }
 
 bool meets_once(const Expr& expr, const Expr& read, const IndexSet& around) {

@@ -30,7 +30,10 @@ struct Phases {
 
 /// That of a dense tensor with these indices, by default in row-major order.
 Storage dense_storage(const Draft& draft, const std::vector<int>& indices,
-                      std::optional<Format> format = std::nullopt);
+                      const std::optional<Format>& format = std::nullopt);
+
+/// `indices`, which are by mode, in the order of the levels of `format`.
+std::vector<int> by_level(const std::vector<int>& indices, const Format& format);
 
 /// Whether loops over `around` and over the reductions in `expr` meet each entry of `read` once.
 bool meets_once(const Expr& expr, const Expr& read, const IndexSet& around);

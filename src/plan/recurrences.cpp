@@ -158,10 +158,7 @@ class RecurrenceFuser {
 
     const Format format = plan_.tensors[reader.tensor].format;
     const Goal goal{replace(formula_of(reader), read, value), reader.indices, format};
-    std::vector<int> order;
-    for (const LevelFormat& level : format.levels) {
-      order.push_back(goal.indices[level.mode]);
-    }
+    std::vector<int> order = by_level(goal.indices, format);
     std::ranges::copy((IndexSet(loops_of(goal)) - IndexSet(order)).items(),
                       std::back_inserter(order));
     Candidate candidate = best_with_order(draft_, goal, order);

@@ -61,10 +61,7 @@ struct TiledNest : Member {
 class Group {
  public:
   Group(const Plan& plan, Nest first) : plan_(&plan) {
-    std::vector<int> indices;
-    for (const LevelFormat& level : plan.tensors[first.tensor].format.levels) {
-      indices.push_back(first.indices[level.mode]);
-    }
+    std::vector<int> indices = by_level(first.indices, plan.tensors[first.tensor].format);
     add(std::move(first), std::move(indices));
   }
 
@@ -437,7 +434,7 @@ class RegionMaker {
     Tiling tiling = group.tiling(lengths);
     tiling.mask = find_mask(members);
     const bool helps = (totals && totals->rescales && row_axis) || group.overflows(lengths);
-    if (!totals || !(tiling.mask || (helps && !rereads_too_much(members, row_index, rows)))) {
+    if (!totals || (!tiling.mask && (!helps || rereads_too_much(members, row_index, rows)))) {
       return false;
     }
     if (tiling.mask && draft_.request.trusts_masks) {

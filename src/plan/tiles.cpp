@@ -145,10 +145,7 @@ class Tiler {
     std::vector<Step> steps = route_with_scans(draft_, goal).steps;
     Nest& nest = std::get<Nest>(steps.back());
     const Goal own{formula_of(nest), goal.indices, goal.format};
-    std::vector<int> order;
-    for (const LevelFormat& level : goal.format.value_or(Format()).levels) {
-      order.push_back(goal.indices[level.mode]);
-    }
+    std::vector<int> order = by_level(goal.indices, goal.format.value_or(Format()));
     std::optional<Candidate> loops;
     if (is_reduced_ && rows_ >= 0 && lanes_ < 0 && own.expr->reduces &&
         order.back() == region_.axes.back().index) {

@@ -70,4 +70,13 @@ def measure(run: Run) -> None:
             "layer": partial(layer_job, [q, k, v], name, expected),
         }
         race.case(name, expected, setups, floor=0.1)
+    for name in run.select(["grouped-heads"]):
+        expected = softmax(q @ k[0].T * np.float32(0.125), axis=2) @ v[0]
+        text = PROGRAM.format(DOT).replace("K(h,", "K(g,").replace("V(h,", "V(g,")
+        operands = {"Q": q[np.newaxis], "K": k[:1], "V": v[:1]}
+        setups = {
+            "formula": partial(ours.job, text.replace("(h,", "(g,h,"), expected, **operands),
+            "layer": partial(layer_job, [q, k[:1], v[:1]], name, expected[np.newaxis]),
+        }
+        race.case(name, expected[np.newaxis], setups, floor=0.1)
     race.finish()

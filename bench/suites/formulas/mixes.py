@@ -22,6 +22,7 @@ ON_BLOCKS = {
     "bsr-row-sums": "y(i) = A(i,j)",
     "bsr-spmv": "y(i) = A(i,j) * x(j)",
     "bsr-norm": "y = sum(i, j, A(i,j)**2)",
+    "bsr-column-sums": "y(j) = A(i,j)",
 }
 TARGET = Target(1, 1)
 
@@ -48,14 +49,13 @@ def measure_pipelines(run: Run) -> None:
     race.finish()
 
 
-def measure_blocks(run: Run) -> None:
-    title = "4096 x 4096 with 5% of its 8 x 8 blocks"
+def measure_blocks(run: Run, side: int) -> None:
+    title = f"4096 x 4096 with 5% of its {side} x {side} blocks"
     race = Race(run, title, (), [Comparison("bsr", TARGET, against="csr")])
     random = np.random.default_rng(4)
-    rows = sp.csr_array(
-        sp.kron(sp.random_array((512, 512), density=0.05, rng=random), np.ones((8, 8)))
-    )
-    forms = {"csr": fb.tensor(rows), "bsr": fb.tensor(rows.tobsr((8, 8)))}
+    pattern = sp.random_array((4096 // side, 4096 // side), density=0.05, rng=random)
+    rows = sp.csr_array(sp.kron(pattern, np.ones((side, side))))
+    forms = {"csr": fb.tensor(rows), "bsr": fb.tensor(rows.tobsr((side, side)))}
     for name in run.select(ON_BLOCKS):
         extra = {"x": random.random(4096)} if "x(" in ON_BLOCKS[name] else {}
         expected = fb.compute(ON_BLOCKS[name], A=rows.toarray(), **extra).to_numpy()
@@ -69,4 +69,5 @@ def measure_blocks(run: Run) -> None:
 
 def measure(run: Run) -> None:
     measure_pipelines(run)
-    measure_blocks(run)
+    for side in (8, 4, 2):
+        measure_blocks(run, side)

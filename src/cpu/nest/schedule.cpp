@@ -84,7 +84,7 @@ class Scheduler {
       const bool gathers =
           node->kind == Kind::Access && !plan::reads_neighbours(plan_, *node, index);
       const bool calls = node->kind == Kind::Call && ir::calls_library(node->op, node->dtype) &&
-                         !(node->op == Op::Power && node->operands[1]->value.same_value(2));
+                         (node->op != Op::Power || !node->operands[1]->value.same_value(2));
       found = found || (node->free.contains(index) && (gathers || calls));
     });
     return found;

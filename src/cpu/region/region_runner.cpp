@@ -266,6 +266,7 @@ std::string RegionRunner::explain(Call& call, Stage stage) const {
   TileCall tile(plan_, region_, call.program);
   tile.start(call, grid.lengths, {});
   std::vector<Stretch> first;
+  first.reserve(grid.lengths.size());
   for (const std::int64_t length : grid.lengths) {
     first.push_back({0, length});
   }
