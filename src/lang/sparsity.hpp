@@ -47,6 +47,9 @@ class SparsityAnalysis {
 
   const Sparsity& of(const Expr& expr);
 
+  /// Frees what `of` has returned, and the expressions that only it kept.
+  void forget() { known_ = decltype(known_)(); }
+
   /// Whether the entries of a reduction's body that are not stored can be passed over.
   bool skips_fill(const Node& reduce);
 

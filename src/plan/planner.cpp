@@ -143,6 +143,7 @@ class Planner {
   }
 
   void add_statement(const lang::Statement& statement) {
+    draft_.sparsity.forget();
     const bool is_last = statement.tensor == std::ranges::max(request_.outputs);
     const Goal goal{redirect(statement.body, stored_in_), statement.indices,
                     is_last ? request_.format : std::nullopt, kept_.contains(statement.tensor)};
