@@ -44,9 +44,10 @@ class Tiler {
     for (Region::Axis& axis : region_.axes) {
       const std::string name = plan_.indices[axis.whole].name;
       axis.index = static_cast<int>(plan_.indices.size());
-      plan_.indices.push_back(
-          {name, axis.index,
-           plan_.indices[axis.whole].exact && axis.length == plan_.extents[axis.whole]});
+      // A mask shortens even a window that could hold all the columns.
+      const bool is_whole =
+          axis.length == plan_.extents[axis.whole] && !(axis.role == Role::Reduced && region_.mask);
+      plan_.indices.push_back({name, axis.index, plan_.indices[axis.whole].exact && is_whole});
       plan_.extents.push_back(axis.length);
       axis.origin = draft.add_tensor({.name = "first_" + name},
                                      {.dtype = DType::Int64, .fill = std::int64_t{0}});
