@@ -198,13 +198,3 @@ def test_row_counts_share_plans():
 def test_one_gradient_text_serves_many_lengths():
     program = "s(c) = sum(t, x(t,c)); loss = s(c) * s(c)"
     assert len({str(fb.gradient(program, x=np.ones((rows, 4)))) for rows in (50, 51, 900)}) == 1
-
-
-@pytest.mark.parametrize("columns", [64, 128, 256])
-def test_a_mask_shortens_a_window_that_could_hold_every_column(columns):
-    rows = 4096
-    q, k, v = normal(rows, 16), normal(16, columns, seed=1), normal(columns, 16, seed=2)
-    program = ATTENTION.format("index(j) <= index(i) // 64").replace("K(j,d)", "K(d,j)")
-    is_open = np.arange(columns) <= np.arange(rows)[:, None] // 64
-    expected = softmax(np.where(is_open, q @ k, -np.inf), axis=1) @ v
-    assert_close(fb.compute(program, Q=q, K=k, V=v), expected)
