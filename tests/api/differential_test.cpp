@@ -304,6 +304,12 @@ TEST(Differential, AMaskShortensAWindowThatCouldHoldEveryColumn) {
   }
 }
 
+TEST(Differential, AProductThatIsSummedIsStillStoredOnTheWay) {
+  const Outcome outcome = check(random_case(17950));
+  EXPECT_TRUE(outcome.is_valid);
+  EXPECT_EQ(outcome.fault, "");
+}
+
 TEST(Differential, CompiledCodeMatchesTheInterpreter) {
   constexpr int kMostReports = 5;
   const std::uint64_t first = setting("FIBRIL_FIRST_CASE", 0);

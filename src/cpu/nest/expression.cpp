@@ -257,7 +257,9 @@ Value presence(Emitter& emitter, const Expr& expr, const Scope& scope) {
 
 Addend::Addend(Emitter& emitter, Op op, const Expr& expr, Scope& scope)
     : builder_(emitter.builder), op_(op) {
-  if (op != Op::Add || !is_call(expr, Op::Multiply) || !is_inexact(expr->dtype) || expr->can_fail) {
+  const bool is_stored = emitter.nest.state && emitter.nest.state->value == expr;
+  if (op != Op::Add || !is_call(expr, Op::Multiply) || !is_inexact(expr->dtype) || expr->can_fail ||
+      is_stored) {
     first_ = evaluate(emitter, expr, scope);
     return;
   }
