@@ -43,6 +43,7 @@ struct Arguments {
   std::vector<std::string> extents;
   std::vector<std::string> order;
   std::optional<bool> fuse;
+  bool prune = false;
   std::vector<std::string> outputs;
   std::vector<std::string> constant;
 

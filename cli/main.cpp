@@ -107,6 +107,7 @@ CLI::App& add_program_command(CLI::App& app, const char* name, const char* help,
   command.add_flag_function(
       "--fuse,!--no-fuse", [&](std::int64_t votes) { arguments.fuse = votes > 0; },
       "Make one loop nest of the program, or store every statement");
+  command.add_flag("--prune", arguments.prune, "Store no entry of the result that equals its fill");
   add_list(command, "--outputs", arguments.outputs, "NAME,...",
            "The statements to return; by default, the last")
       ->delimiter(',');

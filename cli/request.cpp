@@ -75,7 +75,8 @@ Options options_of(const Arguments& arguments) {
   Options options{.order = arguments.order,
                   .fuse = arguments.fuse,
                   .outputs = arguments.outputs,
-                  .constant = arguments.constant};
+                  .constant = arguments.constant,
+                  .prune = arguments.prune};
   for (const auto& [index, text] : parse_named_settings(arguments.extents, "--extents")) {
     const std::optional<std::int64_t> extent = parse_as<std::int64_t>(text);
     if (!extent) {

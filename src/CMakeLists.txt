@@ -21,7 +21,9 @@ if(FIBRIL_FUZZ)
 endif()
 fibril_layer(lang fibril_tensor)
 fibril_layer(jit fibril_ir)
-target_link_libraries(fibril_jit PRIVATE fibril_llvm)
+# Only generated code calls SLEEF, so the linker must be told to keep it.
+target_link_libraries(fibril_jit PRIVATE fibril_llvm
+                      -Wl,--push-state,--no-as-needed,${FIBRIL_SLEEF},--pop-state)
 target_include_directories(fibril_jit SYSTEM PRIVATE ${FIBRIL_XXHASH})
 fibril_layer(plan fibril_lang)
 fibril_layer(brgemm fibril_jit)
@@ -48,8 +50,8 @@ fibril_layer(api fibril_nn fibril_onyx fibril_report)
 target_link_libraries(fibril_api PRIVATE nlohmann_json::nlohmann_json)
 add_subdirectory(cuda)
 target_compile_definitions(fibril_api PRIVATE FIBRIL_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(scan/ssd.cpp cpu/runtime/partials.cpp cpu/product/axes.cpp
-                            cpu/region/open_columns.cpp lang/specials.cpp
+set_source_files_properties(cpu/runtime/partials.cpp cpu/product/axes.cpp cpu/select/rank.cpp
+                            lang/specials.cpp
                             PROPERTIES COMPILE_OPTIONS "${FIBRIL_O3}")
 # -O3 gives the gathers and scatters a vectorised version for a stride of 1.
 set_source_files_properties(scan/matmul_scan.cpp PROPERTIES COMPILE_OPTIONS "${FIBRIL_O3}")

@@ -11,6 +11,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <ranges>
 #include <string>
 #include <string_view>
@@ -61,7 +62,8 @@ class FIBRIL_API Expression {
   std::shared_ptr<const Spelling> spelling_;
 };
 
-/// An index where it is introduced: on the left of a statement, or in a reduction.
+/// An index where it is introduced: on the left of a statement, or in a reduction. On the left it
+/// may be any subscript.
 struct Binding {
   std::string name;
   std::string extent;  ///< in the language; empty if the reads give it
@@ -75,7 +77,7 @@ class FIBRIL_API Index : public Expression {
 
   [[nodiscard]] const std::string& name() const;
 
-  /// With a stated extent, made of integers and `Symbol::size`.
+  /// With a stated extent, made of integers, `Symbol::size` and scalar operands.
   [[nodiscard]] Binding below(const Expression& extent) const;
   operator Binding() const { return {name(), ""}; }
 };
@@ -103,12 +105,22 @@ class FIBRIL_API Symbol {
 /// Any element-wise function, cast or operator, by its spelling: "exp", "where", "int8" or "//".
 FIBRIL_API Expression call(std::string_view function, const List<Expression>& operands);
 
-/// `reduction` is sum, prod, min, max, any or all. With no indices, this is `body` itself.
+/// A subscript on the left, which scatters. One that is computed from values needs an `extent`.
+FIBRIL_API Binding onto(const Expression& subscript, const std::optional<Expression>& extent = {});
+
+/// `reduction` is sum, prod, min, max, any, all, mean, argmin or argmax. With no indices, this is
+/// `body` itself.
 FIBRIL_API Expression reduce(std::string_view reduction, const List<Binding>& indices,
                              const Expression& body);
 
 /// `scan` is cumsum, cumprod, cummin or cummax.
 FIBRIL_API Expression scan(std::string_view scan, const Index& along, const Expression& body);
+
+/// The `count` greatest values of `body` along an index, and 0 elsewhere.
+FIBRIL_API Expression topk(const Index& along, const Expression& count, const Expression& body);
+
+/// The coordinate of the `rank`th greatest value of `body` over an index.
+FIBRIL_API Expression argtopk(const Binding& over, const Index& rank, const Expression& body);
 
 inline Expression sum(const List<Binding>& indices, const Expression& body) {
   return reduce("sum", indices, body);
@@ -149,8 +161,10 @@ inline Expression operator~(const Expression& a) {
 /// Collects statements.
 class FIBRIL_API Builder {
  public:
-  /// Adds `name(indices) = body`. A body that reads `Symbol(name)` is a recurrence.
-  Symbol define(std::string_view name, const List<Binding>& indices, const Expression& body);
+  /// Adds `name(indices) = body`. A body that reads `Symbol(name)` is a recurrence. Terms that
+  /// a scatter brings together are combined by `combine`: sum, max or min.
+  Symbol define(std::string_view name, const List<Binding>& indices, const Expression& body,
+                std::string_view combine = "sum");
 
   /// A name near to `wish`, which may be any text. It is none that this builder has given or
   /// defined before.

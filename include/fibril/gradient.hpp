@@ -23,6 +23,8 @@ struct Gradient {
   /// The same, for a caller that kept the statements in `saved`: they are inputs here.
   std::string backward;
   std::vector<std::string> saved;
+  /// The scalar operands that state an extent. It holds only for the values that they had.
+  std::vector<std::string> sizing;
   /// Whether the fill of a sparse statement may depend on a differentiated scalar.
   bool fill_varies = false;
 };

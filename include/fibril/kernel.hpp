@@ -30,6 +30,8 @@ struct Options {
   std::vector<std::string> outputs;
   /// Operands that never change. They are copied, and may be repacked once.
   std::vector<std::string> constant;
+  /// Makes the result sparse, without the entries that equal its fill.
+  bool prune = false;
 
   auto operator<=>(const Options&) const = default;
 };

@@ -13,11 +13,11 @@ struct ModeRange {
   std::int64_t count = 0;
 };
 
-/// The first `limit` stored entries that lie in the ranges, numbered along them. Only fibers that
-/// cross the ranges are visited. `modes` gives the source of each mode of the result, or -1 for a
-/// new one of size 1.
-FIBRIL_API Entries select_entries(const Tensor& sparse, std::span<const ModeRange> ranges,
-                                  std::span<const int> modes, std::int64_t limit);
+/// A copy of the first `limit` stored entries that lie in the ranges, numbered along them. Only
+/// fibers that cross the ranges are visited. `modes` gives the source of each mode of the result,
+/// or -1 for a new one of size 1.
+FIBRIL_API Tensor select(const Tensor& sparse, std::span<const ModeRange> ranges,
+                         std::span<const int> modes, const Format& format, std::int64_t limit);
 
 /// The same storage, in which mode `modes[n]` is called n. It is not for COO or BSR, whose modes
 /// have one order.

@@ -13,7 +13,7 @@ Operands = dict[str, _core.Tensor]
 KERNELS_KEPT = 256
 
 _OPTIONS = ("extents", "outputs")
-_OTHER_OPTIONS = ("format", "dtype", "order", "fuse", "constant", "out")
+_OTHER_OPTIONS = ("format", "dtype", "order", "fuse", "prune", "constant", "out")
 
 
 def split_keywords(
@@ -76,6 +76,7 @@ class Gradient:
         self._fill_varies: bool = derived["fill_varies"]
         self._keeps_result = derived["result"] in derived["saved"]
         self._kinds = {name: _describe(tensor) for name, tensor in operands.items()}
+        self._sizes = {name: int(operands[name]) for name in derived["sizing"]}
         self._extents = {"extents": options["extents"]} if "extents" in options else {}
         kept = tuple(dict.fromkeys((derived["result"], *derived["saved"])))
         self._forward = _kernel(program, kept, tuple((options.get("extents") or {}).items()))
@@ -94,6 +95,9 @@ class Gradient:
                 raise InvalidValue(
                     f"this gradient was derived for {name} {kind}, not {given}; derive another"
                 )
+        for name, size in self._sizes.items():
+            if name in tensors and int(tensors[name]) != size:
+                raise InvalidValue(f"this gradient was derived for {name} = {size}; derive another")
         result, known = self._run_forward(tensors)
         seed = _core.as_operand(self.seed, grad)
         if seed.shape != result.shape or seed.fill != 0:

@@ -8,10 +8,22 @@
 
 from collections.abc import Sequence
 
-from fibril._core import Binding, Builder, Expression, Index, Symbol, call, reduce, scan
+from fibril._core import (
+    Binding,
+    Builder,
+    Expression,
+    Index,
+    Symbol,
+    argtopk,
+    call,
+    onto,
+    reduce,
+    scan,
+    topk,
+)
 
 __all__ = ["Binding", "Builder", "Expression", "Index", "Symbol", "call", "reduce", "scan"]
-__all__ += ["indices", "statement"]
+__all__ += ["argtopk", "indices", "onto", "statement", "topk"]
 
 
 def indices(count: int, stem: str = "i") -> list[Index]:

@@ -115,9 +115,12 @@ void bind_builder(nb::module_& module) {
       .def(nb::init())
       .def(
           "define",
-          [](Builder& self, nb::handle name, nb::handle indices, nb::handle body) {
-            return self.define(view_of(name), to_bindings(indices), to_expression(body));
+          [](Builder& self, nb::handle name, nb::handle indices, nb::handle body,
+             nb::handle combine) {
+            return self.define(view_of(name), to_bindings(indices), to_expression(body),
+                               view_of(combine));
           },
+          "name"_a.none(), "indices"_a.none(), "body"_a.none(), "combine"_a = "sum",
           "Add the statement `name(indices) = body`, and return its `Symbol`.")
       .def(
           "fresh", [](Builder& self, nb::handle wish) { return self.fresh(view_of(wish)); },
@@ -134,7 +137,27 @@ void bind_builder(nb::module_& module) {
       [](nb::handle name, nb::handle indices, nb::handle body) {
         return builder::reduce(view_of(name), to_bindings(indices), to_expression(body));
       },
-      "`reduce('sum', indices, body)`, and so with prod, min, max, any and all.");
+      "`reduce('sum', indices, body)`, and so with prod, min, max, any, all, mean, argmin and "
+      "argmax.");
+  module.def(
+      "onto",
+      [](nb::handle subscript, nb::handle extent) {
+        return builder::onto(to_expression(subscript), unless_none(extent, to_expression));
+      },
+      "subscript"_a.none(), "extent"_a = nb::none(),
+      "A subscript for the left of a statement, which scatters.");
+  module.def(
+      "topk",
+      [](const Index& along, nb::handle count, nb::handle body) {
+        return builder::topk(along, to_expression(count), to_expression(body));
+      },
+      "`topk(index, count, body)`: the greatest values along the index, and 0 elsewhere.");
+  module.def(
+      "argtopk",
+      [](const Index& over, const Index& rank, nb::handle body) {
+        return builder::argtopk(over, rank, to_expression(body));
+      },
+      "`argtopk(index, rank, body)`: the coordinate of the value of that rank.");
   module.def(
       "scan",
       [](nb::handle name, const Index& along, nb::handle body) {

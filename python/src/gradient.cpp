@@ -19,6 +19,7 @@ nb::dict derive(nb::handle program, const nb::dict& objects, const std::vector<s
   fields["program"] = derived.program;
   fields["backward"] = derived.backward;
   fields["saved"] = nb::tuple(nb::cast(derived.saved));
+  fields["sizing"] = derived.sizing;
   fields["fill_varies"] = derived.fill_varies;
   return fields;
 }

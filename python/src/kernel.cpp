@@ -202,7 +202,7 @@ void bind_kernel(nb::module_& module) {
   bind_on_program<compute_program>(
       module, "compute",
       "Run a program on operands given by name.\n\n"
-      "Options: format, dtype, extents, order, fuse, outputs and out.");
+      "Options: format, dtype, extents, order, fuse, prune, outputs and out.");
   bind_on_program<compile_program>(
       module, "compile",
       "Check and plan a program, and return its `Kernel`.\n\n"

@@ -40,6 +40,8 @@ void read_option(std::string_view name, nb::handle value, Keywords& read) {
     read.returns_tuple = !PyUnicode_Check(value.ptr());
   } else if (name == "constant") {
     options.constant = to_names(value, name);
+  } else if (name == "prune") {
+    options.prune = to_flag(value, name);
   } else {
     options.fuse = to_flag(value, name);
   }
@@ -125,8 +127,8 @@ void Keywords::refuse_out() const {
 }
 
 Keywords read_keywords(const nb::dict& keywords, const std::vector<std::string>& inputs) {
-  constexpr std::array<std::string_view, 7> kOptions{"format",  "dtype",    "extents", "order",
-                                                     "outputs", "constant", "fuse"};
+  constexpr std::array<std::string_view, 8> kOptions{"format",  "dtype",    "extents", "order",
+                                                     "outputs", "constant", "fuse",    "prune"};
   Keywords read;
   for (const auto [key, value] : keywords) {
     const std::string_view name = view_of(key);

@@ -174,8 +174,7 @@ Handle selected(const Handle& self, const std::vector<std::array<std::int64_t, 3
     ranges.push_back({start, step, count});
   }
   return derive(self, [&](const Tensor& own) {
-    return Tensor::from_entries(select_entries(own, ranges, modes, limit),
-                                Format::parse(format, static_cast<int>(modes.size())), own.fill());
+    return select(own, ranges, modes, Format::parse(format, static_cast<int>(modes.size())), limit);
   });
 }
 

@@ -1,6 +1,7 @@
 // The entry points that need no kernel of the caller's.
 
 #include "api/options.hpp"
+#include "base/fail.hpp"
 #include "fibril/fibril.hpp"
 #include "lang/interpreter.hpp"
 #include "lang/stages.hpp"
@@ -44,7 +45,13 @@ BlockProgram split_in_blocks(std::string_view text, const Operands& operands,
   BlockProgram split{lang::split_in_stages(program, checked, grids),
                      api::tensor_names(program, request.outputs)};
   for (const lang::Assumption& assumption : checked.assumptions) {
-    if (assumption.about != lang::Assumption::About::Range) {
+    if (assumption.about == lang::Assumption::About::Extent) {
+      if (const std::string& name = program.tensors[program.inputs[assumption.input]].name;
+          grids.contains(name)) {
+        fail(ErrorKind::Value, "{} states an extent, so it must be a number; compute it first",
+             name);
+      }
+    } else if (assumption.about != lang::Assumption::About::Range) {
       split.inspected.push_back(program.tensors[program.inputs[assumption.input]].name);
     }
   }

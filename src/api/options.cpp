@@ -67,6 +67,7 @@ std::vector<std::string> order_of(const lang::Program& program,
 plan::Request request_of(const lang::Program& program, const Options& options) {
   plan::Request request{outputs_of(program, options.outputs), std::nullopt,
                         order_of(program, options.order), options.fuse};
+  request.prunes = options.prune;
   if (options.format) {
     const int last = program.tensors[std::ranges::max(request.outputs)].statement;
     request.format =

@@ -59,7 +59,7 @@ void api::choose_formats(Simulation& simulation, const std::string& last, const 
 void api::require_only_format(std::string_view source, const SimulationOptions& options) {
   const Options& own = options.program;
   if (!own.order.empty() || own.fuse || own.dtype || !own.extents.empty() || !own.outputs.empty() ||
-      options.locate) {
+      own.prune || options.locate) {
     fail(ErrorKind::Value,
          "a {} has its loops and types already; of the options of a program, it takes only format",
          source);
@@ -69,6 +69,9 @@ void api::require_only_format(std::string_view source, const SimulationOptions& 
 Simulation simulate(std::string_view text, const Operands& operands,
                     const SimulationOptions& options) {
   const auto run = runner_of(options.target);
+  if (options.program.prune) {
+    fail(ErrorKind::Value, "prune is an option of the CPU; prune a simulation's result afterwards");
+  }
   auto [program, request, inputs, checked] = api::Job(text, operands, options.program);
   std::list<Tensor> plain;
   std::vector<cpu::Operand> described;

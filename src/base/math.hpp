@@ -15,6 +15,20 @@ Number sigmoid(Number x) {
   return Number(1) / (Number(1) + std::exp(-x));
 }
 
+template <class Real>
+Real silu(Real x) {
+  const Real decay = std::exp(-std::abs(x));
+  const Real share = (x < 0 ? decay : 1) / (1 + decay);
+  return share == 0 ? -share : x * share;
+}
+
+/// `std::lgamma` writes a global variable.
+template <class Real>
+Real log_gamma(Real x) {
+  int sign = 0;
+  return static_cast<Real>(::lgamma_r(x, &sign));
+}
+
 /// By erfc, which keeps its accuracy where 1 + erf cancels.
 template <class Real>
 Real gelu(Real x) {

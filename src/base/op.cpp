@@ -43,18 +43,39 @@ constexpr auto kOps = std::to_array<OpInfo>({
     {Op::Imag, "imag", 1, Precedence::Call, Bool, Complex},
     {Op::Floor, "floor", 1, Precedence::Call, Bool, Float},
     {Op::Ceil, "ceil", 1, Precedence::Call, Bool, Float},
+    {Op::Round, "round", 1, Precedence::Call, Bool, Float},
+    {Op::Sign, "sign", 1, Precedence::Call, Unsigned, Float},
+    {Op::IsNan, "isnan", 1, Precedence::Call, Bool, Complex},
+    {Op::IsInf, "isinf", 1, Precedence::Call, Bool, Complex},
     {Op::Sqrt, "sqrt", 1, Precedence::Call, Bool, Complex},
+    {Op::Rsqrt, "rsqrt", 1, Precedence::Call, Bool, Complex},
     {Op::Exp, "exp", 1, Precedence::Call, Bool, Complex},
+    {Op::Expm1, "expm1", 1, Precedence::Call, Bool, Float},
     {Op::Log, "log", 1, Precedence::Call, Bool, Complex},
+    {Op::Log1p, "log1p", 1, Precedence::Call, Bool, Float},
+    {Op::Log2, "log2", 1, Precedence::Call, Bool, Float},
+    {Op::Log10, "log10", 1, Precedence::Call, Bool, Complex},
+    {Op::Sinh, "sinh", 1, Precedence::Call, Bool, Complex},
+    {Op::Cosh, "cosh", 1, Precedence::Call, Bool, Complex},
     {Op::Tanh, "tanh", 1, Precedence::Call, Bool, Complex},
     {Op::Sigmoid, "sigmoid", 1, Precedence::Call, Bool, Complex},
+    {Op::Silu, "silu", 1, Precedence::Call, Bool, Float},
+    {Op::Softplus, "softplus", 1, Precedence::Call, Bool, Float},
     {Op::Sin, "sin", 1, Precedence::Call, Bool, Complex},
     {Op::Cos, "cos", 1, Precedence::Call, Bool, Complex},
+    {Op::Tan, "tan", 1, Precedence::Call, Bool, Complex},
+    {Op::Asin, "asin", 1, Precedence::Call, Bool, Complex},
+    {Op::Acos, "acos", 1, Precedence::Call, Bool, Complex},
+    {Op::Atan, "atan", 1, Precedence::Call, Bool, Complex},
+    {Op::Atan2, "atan2", 2, Precedence::Call, Bool, Float},
+    {Op::Lgamma, "lgamma", 1, Precedence::Call, Bool, Float},
     {Op::Erf, "erf", 1, Precedence::Call, Bool, Float},
     {Op::Gelu, "gelu", 1, Precedence::Call, Bool, Float},
     {Op::Cast, "", 1, Precedence::Call, Bool, Complex},
     {Op::Where, "where", 3, Precedence::Call, Bool, Complex},
     {Op::Narrow, "checked_int32", 1, Precedence::Call, Bool, Signed},
+    {Op::Inside, "checked_subscript", 2, Precedence::Call, Bool, Signed},
+    {Op::Stored, "is-stored", 1, Precedence::Call, Bool, Complex},
     {Op::Pin, "fixed-order", 1, Precedence::Call, Bool, Complex},
 });
 static_assert(kOps.size() == static_cast<std::size_t>(Op::Pin) + 1);
@@ -75,7 +96,8 @@ bool compare(Op op, Number a, Number b) {
 std::optional<__int128> apply_to_integers(Op op, __int128 a, __int128 b) {
   const auto low = [](__int128 value) { return static_cast<std::uint64_t>(value); };
   const __int128 shift = b < 0 || b > 64 ? 64 : b;
-  if ((is_division(op) && b == 0) || (op == Op::Power && b < 0)) {
+  if ((is_division(op) && b == 0) || (op == Op::Power && b < 0) ||
+      (op == Op::Inside && (a < 0 || a >= b))) {
     return std::nullopt;
   }
   switch (op) {
@@ -95,7 +117,12 @@ std::optional<__int128> apply_to_integers(Op op, __int128 a, __int128 b) {
     case Op::Negate: return -a;
     case Op::Invert: return ~a;
     case Op::Abs: return a < 0 ? -a : a;
+    case Op::Sign: return std::clamp<__int128>(a, -1, 1);
+    case Op::IsNan:
+    case Op::IsInf:
     case Op::Imag: return 0;
+    case Op::Inside:
+    case Op::Round:
     case Op::Conj:
     case Op::Real:
     case Op::Floor:
@@ -122,6 +149,16 @@ Number apply_to_numbers(Op op, Number a, Number b) {
     case Op::Sigmoid: return math::sigmoid(a);
     case Op::Sin: return std::sin(a);
     case Op::Cos: return std::cos(a);
+    case Op::Rsqrt: return Number(1) / std::sqrt(a);
+    case Op::Log10: return std::log10(a);
+    case Op::Sinh: return std::sinh(a);
+    case Op::Cosh: return std::cosh(a);
+    case Op::Tan: return std::tan(a);
+    case Op::Asin: return std::asin(a);
+    case Op::Acos: return std::acos(a);
+    case Op::Atan: return std::atan(a);
+    case Op::IsNan: return std::isnan(std::real(a)) || std::isnan(std::imag(a)) ? 1 : 0;
+    case Op::IsInf: return std::isinf(std::real(a)) || std::isinf(std::imag(a)) ? 1 : 0;
     case Op::Equal: return a == b ? 1 : 0;
     case Op::NotEqual: return a != b ? 1 : 0;
     default: internal_error("an operation on the wrong type");
@@ -140,6 +177,15 @@ Real apply_to_reals(Op op, Real a, Real b) {
     case Op::Conj: return a;
     case Op::Floor: return std::floor(a);
     case Op::Ceil: return std::ceil(a);
+    case Op::Round: return std::nearbyint(a);
+    case Op::Sign: return std::isnan(a) ? a : static_cast<Real>((a > 0) - (a < 0));
+    case Op::Expm1: return std::expm1(a);
+    case Op::Log1p: return std::log1p(a);
+    case Op::Log2: return std::log2(a);
+    case Op::Silu: return math::silu(a);
+    case Op::Softplus: return std::max(a, Real(0)) + std::log1p(std::exp(-std::abs(a)));
+    case Op::Atan2: return std::atan2(a, b);
+    case Op::Lgamma: return math::log_gamma(a);
     case Op::Erf: return std::erf(a);
     case Op::Gelu: return math::gelu(a);
     default: return is_comparison(op) ? compare(op, a, b) : apply_to_numbers(op, a, b);
@@ -171,6 +217,18 @@ std::span<const OpInfo> all_ops() {
 
 const OpInfo& info_of(Op op) {
   return kOps[static_cast<std::size_t>(op)];
+}
+
+Op power_by(const Scalar& exponent) {
+  constexpr double kMostFactors = 8;  // each one rounds
+  const double real = exponent.as_real();
+  if (exponent.as_complex().imag() != 0 || !(std::abs(real) <= kMostFactors)) {
+    return Op::Power;
+  }
+  if (real == std::floor(real)) {
+    return real >= 0 ? Op::Multiply : is_float(exponent.dtype()) ? Op::Divide : Op::Power;
+  }
+  return is_float(exponent.dtype()) && 2 * real == std::floor(2 * real) ? Op::Sqrt : Op::Power;
 }
 
 std::optional<Scalar> apply(Op op, DType result, std::span<const Scalar> operands) {

@@ -39,19 +39,40 @@ enum class Op : std::uint8_t {
   Imag,
   Floor,
   Ceil,
+  Round,
+  Sign,
+  IsNan,
+  IsInf,
   Sqrt,
+  Rsqrt,
   Exp,
+  Expm1,
   Log,
+  Log1p,
+  Log2,
+  Log10,
+  Sinh,
+  Cosh,
   Tanh,
   Sigmoid,
+  Silu,
+  Softplus,
   Sin,
   Cos,
+  Tan,
+  Asin,
+  Acos,
+  Atan,
+  Atan2,
+  Lgamma,
   Erf,
   Gelu,
   Cast,
   Where,
   // The compiler's own.
   Narrow,  ///< an int64 as an int32, with no value if it does not fit
+  Inside,  ///< a subscript, with no value if it is outside the extent that follows it
+  Stored,  ///< whether a read of a sparse tensor finds an entry
   Pin,     ///< its operand, computed in one fixed order wherever it stands
 };
 
@@ -85,6 +106,10 @@ constexpr bool is_comparison(Op op) {
   return op >= Op::Equal && op <= Op::GreaterEqual;
 }
 
+constexpr bool gives_bool(Op op) {
+  return is_comparison(op) || op == Op::IsNan || op == Op::IsInf;
+}
+
 /// Whether `op` turns integers into floats before it starts.
 constexpr bool is_transcendental(Op op) {
   return op >= Op::Sqrt && op <= Op::Gelu;
@@ -93,6 +118,10 @@ constexpr bool is_transcendental(Op op) {
 constexpr bool is_division(Op op) {
   return op == Op::Divide || op == Op::FloorDivide || op == Op::Modulo;
 }
+
+/// What a power with this constant exponent comes down to: products, a quotient of them, a root
+/// with them, or else `Power`.
+Op power_by(const Scalar& exponent);
 
 /// The value of `op`, of type `result`: the definition that generated code must match. Operands
 /// have one type, apart from the condition of `Where`. There is no value for an integer divided

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
+#include <limits>
 
 #include "base/fail.hpp"
 #include "base/half.hpp"
@@ -37,6 +39,67 @@ Value call_each_lane(Builder& builder, Op op, std::string_view variant,
     results.push_back(builder.call(name, scalars[0].type, scalars));
   }
   return compose(std::move(results));
+}
+
+/// `usual`, but for the lanes that are `rare`. Their values are computed only if there are any.
+Value unless_rare(Builder& builder, const Value& rare, const Value& usual,
+                  FunctionRef<Value()> otherwise) {
+  const Variable result = builder.variable(usual);
+  builder.rarely(reduce_lanes(builder, Op::Or, {DType::Bool, rare}).real,
+                 [&] { result.set(select(rare, otherwise(), usual)); });
+  return result.get();
+}
+
+/// By squaring, for a count above 0.
+template <class Factor>
+Factor multiplied_out(const Factor& base, int count, const auto& times) {
+  if (count == 1) {
+    return base;
+  }
+  const Factor half = multiplied_out(base, count / 2, times);
+  return count % 2 == 0 ? times(half, half) : times(times(half, half), base);
+}
+
+Value product_of(const Value& base, int count) {
+  return count == 0
+             ? Value(Scalar(1).cast(base.type.element), base.type.lanes)
+             : multiplied_out(base, count, [](const Value& a, const Value& b) { return a * b; });
+}
+
+bool is_plain_power(const Value& exponent) {
+  return exponent.is_constant() && power_by(exponent.constant) != Op::Power;
+}
+
+Value infinity() {
+  return Value(Scalar(std::numeric_limits<double>::infinity()));
+}
+
+Value constant_power(const Value& base, double exponent) {
+  const auto whole = static_cast<int>(std::abs(exponent));
+  Value power = product_of(base, whole);
+  if (whole != std::abs(exponent)) {
+    // As in C, a root of -0 is 0, and one of -inf is inf.
+    const Value size = unary(Opcode::Abs, base);
+    const Value root = unary(Opcode::Sqrt, select(equal(size, infinity()), size, base));
+    power = unary(Opcode::Abs, whole == 0 ? root : power * root);
+  }
+  return exponent < 0 ? 1 / power : power;
+}
+
+/// Python's `//` and `%` of floats, as in base/math.hpp.
+Value real_floor_division(Builder& builder, Op op, const Value& a, const Value& b) {
+  const Value rest = call_vector(builder, "fmod", {a, b});
+  const Value borrows = differ(rest, 0) & ((rest < 0) ^ (b < 0));
+  const Value zero(Scalar(0).cast(a.type.element), a.type.lanes);
+  const Value plain = a / b;
+  const Value quotient = round_to_even((a - rest) / b) - convert(borrows, a.type.element);
+  const Value usual =
+      op == Op::Modulo
+          ? select(equal(rest, 0), with_sign_of(zero, b), select(borrows, rest + b, rest))
+          : select(equal(quotient, 0), with_sign_of(zero, plain), quotient);
+  constexpr double kSafeQuotient = 1e6;  // whole and half numbers are far apart below it
+  return unless_rare(builder, !(unary(Opcode::Abs, plain) < Value(Scalar(kSafeQuotient))), usual,
+                     [&] { return call_each_lane(builder, op, name_of(a.type.element), {a, b}); });
 }
 
 Value floor_division(Op op, const Value& a, const Value& b) {
@@ -77,7 +140,8 @@ Value apply_to_integers(Builder& builder, Op op, const Value& a, const Value& b)
     case Op::Modulo: return floor_division(op, a, b);
     case Op::Power: {
       const std::vector wide{convert(a, DType::UInt64), convert(b, DType::UInt64)};
-      return b.is(2) ? a * a : convert(call_each_lane(builder, op, "uint64", wide), element);
+      return is_plain_power(b) ? product_of(a, static_cast<int>(b.constant.as_integer()))
+                               : convert(call_each_lane(builder, op, "uint64", wide), element);
     }
     case Op::Min: return min(a, b);
     case Op::Max: return max(a, b);
@@ -89,6 +153,7 @@ Value apply_to_integers(Builder& builder, Op op, const Value& a, const Value& b)
     case Op::Negate: return 0 - a;
     case Op::Invert: return a ^ -1;
     case Op::Abs: return kind_of(element) == DTypeKind::Signed ? max(a, 0 - a) : a;
+    case Op::Sign: return kind_of(element) == DTypeKind::Signed ? max(min(a, 1), -1) : min(a, 1);
     case Op::Imag: return a & 0;
     default: return a;
   }
@@ -113,7 +178,6 @@ Value apply_to_reals(Builder& builder, Op op, const Value& a, const Value& b) {
     case Op::Max: return extreme(op, a, b);
     case Op::Negate: return unary(Opcode::Negate, a);
     case Op::Abs: return unary(Opcode::Abs, a);
-    case Op::Sqrt: return unary(Opcode::Sqrt, a);
     case Op::Floor: return unary(Opcode::Floor, a);
     case Op::Ceil: return unary(Opcode::Ceil, a);
     case Op::Conj:
@@ -121,15 +185,26 @@ Value apply_to_reals(Builder& builder, Op op, const Value& a, const Value& b) {
     case Op::Imag: return Value(Scalar(0).cast(a.type.element), a.type.lanes);
     default: break;
   }
-  if (op == Op::Power && b.is(2)) {
-    return a * a;
+  // An instruction needs a builder, which a constant does not have.
+  const Value x = a.is_constant() ? builder.variable(a).get() : a;
+  switch (op) {
+    case Op::Round: return round_to_even(x);
+    case Op::Sign: return select(x > 0, 1, select(x < 0, -1, unary(Opcode::Abs, x)));
+    case Op::FloorDivide:
+    case Op::Modulo: return real_floor_division(builder, op, x, b);
+    case Op::Atan2: return call_vector(builder, "atan2", {x, b});
+    case Op::Power:
+      return is_plain_power(b) ? constant_power(x, b.constant.as_real())
+                               : call_vector(builder, "pow", {x, b});
+    default: return emit_function(builder, op, x);
   }
-  if (is_transcendental(op) && !calls_library(op, a.type.element)) {
-    // An instruction needs a builder, which a constant does not have.
-    return emit_activation(op, a.is_constant() ? builder.variable(a).get() : a);
+}
+
+Value is_special(Op op, const Value& x) {
+  if (!is_float(x.type.element)) {
+    return Value(Scalar(false), x.type.lanes);
   }
-  return call_each_lane(builder, op, name_of(a.type.element),
-                        info_of(op).arity == 1 ? std::vector{a} : std::vector{a, b});
+  return op == Op::IsNan ? differ(x, x) : equal(x, infinity()) | equal(x, Value(Scalar(-HUGE_VAL)));
 }
 
 Number call_complex(Builder& builder, Op op, const Number& a, const Number& b) {
@@ -141,7 +216,52 @@ Number call_complex(Builder& builder, Op op, const Number& a, const Number& b) {
           call_each_lane(builder, op, "imaginary", parts)};
 }
 
+/// abs, a quotient or exp by the textbook, in float64. The library takes the lanes in which that
+/// might overflow or underflow, and those that are not finite.
+Number by_textbook(Builder& builder, Op op, const Number& first, const Number& second) {
+  const auto widen = [&](const Number& number) {
+    return map_parts(cast(number, DType::Complex128),
+                     [&](const Value& part) { return builder.variable(part).get(); });
+  };
+  const Number a = widen(first);
+  const Number b = widen(second);
+  const auto size_of = [](const Number& z) {
+    return unary(Opcode::Abs, z.real) + unary(Opcode::Abs, z.imaginary);
+  };
+  const auto is_moderate = [&](const Number& z) {
+    return (size_of(z) < Value(Scalar(1e150))) & (size_of(z) > Value(Scalar(1e-150)));
+  };
+  const Value square = multiply_add(b.real, b.real, b.imaginary * b.imaginary);
+  Value is_usual = is_moderate(a) | equal(size_of(a), 0);
+  Number usual{DType::Complex128, unary(Opcode::Sqrt, square), square};
+  if (op == Op::Divide) {
+    is_usual = is_usual & is_moderate(b);
+    usual.real = (a.real * b.real + a.imaginary * b.imaginary) / square;
+    usual.imaginary = (a.imaginary * b.real - a.real * b.imaginary) / square;
+  } else if (op == Op::Exp) {
+    is_usual = is_usual & (a.real < 700);
+    const Value size = emit_function(builder, Op::Exp, a.real);
+    usual.real = size * emit_function(builder, Op::Cos, a.imaginary);
+    usual.imaginary = size * emit_function(builder, Op::Sin, a.imaginary);
+  }
+  const auto part = [&](const char* name, const Value& value) {
+    return unless_rare(builder, !is_usual, value, [&] {
+      return call_each_lane(builder, op, name, {a.real, a.imaginary, b.real, b.imaginary});
+    });
+  };
+  return op == Op::Abs
+             ? Number{DType::Float64, part("real", usual.real)}
+             : Number{usual.dtype, part("real", usual.real), part("imaginary", usual.imaginary)};
+}
+
 Number apply_to_complex(Builder& builder, Op op, const Number& a, const Number& b) {
+  if (op == Op::Power && is_plain_power(b.real) && b.imaginary.is(0) &&
+      power_by(b.real.constant) == Op::Multiply && !b.real.is(0)) {
+    return multiplied_out(cast(a, DType::Complex128), static_cast<int>(b.real.constant.as_real()),
+                          [&](const Number& x, const Number& y) {
+                            return apply_to_complex(builder, Op::Multiply, x, y);
+                          });
+  }
   const DType dtype = a.dtype;
   const DType part = real_part_of(dtype);
   switch (op) {
@@ -158,6 +278,9 @@ Number apply_to_complex(Builder& builder, Op op, const Number& a, const Number& 
     case Op::Equal: return {DType::Bool, equal(a.real, b.real) & equal(a.imaginary, b.imaginary)};
     case Op::NotEqual:
       return {DType::Bool, differ(a.real, b.real) | differ(a.imaginary, b.imaginary)};
+    case Op::Abs:
+    case Op::Divide:
+    case Op::Exp: return by_textbook(builder, op, a, b);
     default: return call_complex(builder, op, a, b);
   }
 }
@@ -165,7 +288,7 @@ Number apply_to_complex(Builder& builder, Op op, const Number& a, const Number& 
 }  // namespace
 
 Number apply(Builder& builder, Op op, DType result, std::span<const Number> operands) {
-  if (op == Op::Cast || op == Op::Narrow || op == Op::Pin) {
+  if (op == Op::Cast || op == Op::Narrow || op == Op::Inside || op == Op::Pin) {
     return cast(operands[0], result);
   }
   if (op == Op::Where) {
@@ -174,6 +297,10 @@ Number apply(Builder& builder, Op op, DType result, std::span<const Number> oper
   const int lanes = std::max(operands.front().lanes(), operands.back().lanes());
   const Number a = broadcast(operands.front(), lanes);
   const Number b = broadcast(operands.back(), lanes);
+  if (op == Op::IsNan || op == Op::IsInf) {
+    return {result,
+            is_special(op, a.real) | is_special(op, is_complex(a.dtype) ? a.imaginary : a.real)};
+  }
   if (is_complex(a.dtype)) {
     return cast(apply_to_complex(builder, op, a, b), result);
   }
@@ -186,7 +313,10 @@ Number apply(Builder& builder, Op op, DType result, std::span<const Number> oper
   return {result, apply_to_integers(builder, op, a.real, b.real)};
 }
 
-Value has_no_value(Op op, const Number& right) {
+Value has_no_value(Op op, const Number& left, const Number& right) {
+  if (op == Op::Inside) {
+    return convert(left.real, DType::UInt64) >= convert(right.real, DType::UInt64);
+  }
   if (op == Op::Narrow) {
     return differ(convert(convert(right.real, DType::Int32), DType::Int64), right.real);
   }

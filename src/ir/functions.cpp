@@ -102,18 +102,52 @@ Value emit_exp(const Value& x) {
   return scale(exp_of_small(reduced.small), reduced);
 }
 
-/// From exp(2|x|) - 1, which is formed without cancelling.
-Value emit_tanh(const Value& x) {
-  constexpr double kSaturated = 20;
-  const Value size = unary(Opcode::Abs, x);
-  const Reduced reduced = reduce(at_most(size, kSaturated) * 2);
+/// Beyond this, 1 is lost beside exp(x).
+constexpr double kSaturated = 40;
+
+/// exp(x) - 1 without cancelling, for x within `kSaturated`.
+Value growth_of(const Value& x) {
+  const Reduced reduced = reduce(x);
   const Value power = power_of_two(reduced.exponent, x);
   const Value& small = reduced.small;
-  const Value rest = multiply_add(small * small, curvature(small), small);
-  const Value growth = multiply_add(rest, power, power - 1);
-  const Type bits{precision_of(x).bits, x.type.lanes};
-  const Value sign = bitcast(x, bits) ^ bitcast(size, bits);
-  return bitcast(bitcast(growth / (growth + 2), bits) | sign, x.type);
+  return multiply_add(multiply_add(small * small, curvature(small), small), power, power - 1);
+}
+
+Value emit_expm1(const Value& x) {
+  const Value growth = growth_of(at_least(at_most(x, kSaturated), -kSaturated));
+  return select(x > real(kSaturated), emit_exp(x), select(equal(x, 0), x, growth));
+}
+
+Value emit_tanh(const Value& x) {
+  const Value growth = growth_of(at_most(unary(Opcode::Abs, x), kSaturated / 2) * 2);
+  return with_sign_of(growth / (growth + 2), x);
+}
+
+/// exp(|x|) / 2, which is finite a little further than exp is.
+Value half_exp(const Value& x) {
+  const Reduced reduced = reduce(at_most(unary(Opcode::Abs, x), precision_of(x).limit));
+  return scale(exp_of_small(reduced.small) * real(0.5), reduced);
+}
+
+Value emit_cosh(const Value& x) {
+  const Value half = half_exp(x);
+  return half + real(0.25) / half;
+}
+
+Value emit_sinh(const Value& x) {
+  const Value size = unary(Opcode::Abs, x);
+  const Value growth = growth_of(at_most(size, kSaturated));
+  return with_sign_of(
+      select(size > real(kSaturated), half_exp(x), (growth + growth / (growth + 1)) * real(0.5)),
+      x);
+}
+
+/// The logarithm of the rounded sum, corrected for that rounding.
+Value emit_log1p(Builder& builder, const Value& x) {
+  const Value sum = x + 1;
+  const Value correction = (x - (sum - 1)) / sum;
+  const Value logarithm = call_vector(builder, "log", {sum});
+  return select(equal(sum, 1), x, logarithm + select(equal(correction, correction), correction, 0));
 }
 
 Value emit_sigmoid(const Value& x) {
@@ -121,24 +155,67 @@ Value emit_sigmoid(const Value& x) {
   return select(x < 0, decay, 1) / (decay + 1);
 }
 
-/// The normal distribution's tail beyond s is exp(-s^2/2) t p(t), with t = 1 / (1 + s/4).
-Value emit_gelu(const Value& x) {
-  constexpr double kVanished = 15;
+constexpr double kVanished = 15;
+
+/// The normal distribution's tail beyond s is exp(-s^2/2) t p(t), with t = 1 / (1 + s/4). This is
+/// t p(t), for a float32.
+Value tail_factor(const Value& s) {
   // A least-squares fit on Chebyshev points for s up to `kVanished`, with relative error 1e-8.
   constexpr std::array kTail{0.09974406013,  0.09956482923, 0.09493268488, 0.07464977141,
                              0.07916622011,  0.02638292952, 0.01229580378, 0.06356004799,
                              -0.06778309785, 0.01748675576};
+  const Value t = 4 / (s + 4);
+  return t * polynomial(t, kTail);
+}
+
+Value emit_single_erf(const Value& x) {
+  constexpr double kSeriesEnd = 0.75;
+  constexpr int kTerms = 9;
+  std::vector<double> series;
+  double term = 2 * std::numbers::inv_sqrtpi;
+  for (int power = 0; power < kTerms; term /= -++power) {
+    series.push_back(term / (2 * power + 1));
+  }
+  const Value size = at_most(unary(Opcode::Abs, x), kVanished / 3);
+  const Value tail = tail_factor(size * real(std::numbers::sqrt2)) *
+                     exp_of_nonpositive(unary(Opcode::Negate, size * size));
+  return with_sign_of(
+      select(size < real(kSeriesEnd), size * polynomial(size * size, series), 1 - tail * 2), x);
+}
+
+Value emit_single_gelu(const Value& x) {
   constexpr int kHighBits = ~0xfff;  // 12 bits of a float32, whose square is exact
   const Value size = at_most(unary(Opcode::Abs, x), kVanished);
   const Value high = bitcast(bitcast(size, {DType::Int32, x.type.lanes}) & kHighBits, x.type);
   const Reduced reduced =
       reduce(high * high * real(-0.5), (high - size) * (high + size) * real(0.5));
-  const Value t = 4 / (size + 4);
-  const Value loss = scale(size * t * polynomial(t, kTail) * exp_of_small(reduced.small), reduced);
+  const Value loss = scale(size * tail_factor(size) * exp_of_small(reduced.small), reduced);
   return select(x < 0, unary(Opcode::Negate, loss), x - loss);
 }
 
+/// x * share, where a share of 0 cancels an infinity.
+Value gated(const Value& x, const Value& share) {
+  return select(equal(share, 0), unary(Opcode::Negate, share), x * share);
+}
+
 }  // namespace
+
+Value with_sign_of(const Value& magnitude, const Value& like) {
+  const Type bits{precision_of(like).bits, like.type.lanes};
+  const Value sign = bitcast(like, bits) ^ bitcast(unary(Opcode::Abs, like), bits);
+  return bitcast(bitcast(magnitude, bits) | sign, like.type);
+}
+
+Value round_to_even(const Value& x) {
+  const Value whole = convert(real(std::ldexp(1.0, precision_of(x).fraction_bits)), x.type.element);
+  const Value size = unary(Opcode::Abs, x);
+  return with_sign_of(select(size < whole, (size + whole) - whole, size), x);
+}
+
+Value call_vector(Builder& builder, std::string_view function, std::vector<Value> arguments) {
+  const Type type = arguments[0].type;
+  return builder.call(std::string(kVectorCall).append(function), type, std::move(arguments));
+}
 
 Value exp_of_nonpositive(const Value& x) {
   if (x.type.element != DType::Float32) {
@@ -160,19 +237,34 @@ Value exp_of_nonpositive(const Value& x) {
 }
 
 bool calls_library(Op op, DType dtype) {
-  if (is_float(dtype) && (op == Op::Exp || op == Op::Tanh || op == Op::Sigmoid || op == Op::Sqrt)) {
-    return false;
+  if (is_complex(dtype)) {
+    return (is_transcendental(op) && op != Op::Exp) || op == Op::Power;
   }
-  return op == Op::Gelu ? register_type(dtype) != DType::Float32
-                        : is_transcendental(op) || op == Op::Power;
+  return op == Op::Power && !is_float(dtype);
 }
 
-Value emit_activation(Op op, const Value& x) {
+Value emit_function(Builder& builder, Op op, const Value& x) {
+  const bool is_single = x.type.element == DType::Float32;
   switch (op) {
+    case Op::Sqrt: return unary(Opcode::Sqrt, x);
+    case Op::Rsqrt: return 1 / unary(Opcode::Sqrt, x);
     case Op::Exp: return emit_exp(x);
+    case Op::Expm1: return emit_expm1(x);
+    case Op::Log1p: return emit_log1p(builder, x);
+    case Op::Sinh: return emit_sinh(x);
+    case Op::Cosh: return emit_cosh(x);
     case Op::Tanh: return emit_tanh(x);
     case Op::Sigmoid: return emit_sigmoid(x);
-    default: return emit_gelu(x);
+    case Op::Silu: return gated(x, emit_sigmoid(x));
+    case Op::Softplus:
+      return at_least(x, 0) +
+             emit_log1p(builder, emit_exp(unary(Opcode::Negate, unary(Opcode::Abs, x))));
+    case Op::Erf: return is_single ? emit_single_erf(x) : call_vector(builder, "erf", {x});
+    case Op::Gelu:
+      return is_single ? emit_single_gelu(x)
+                       : gated(x, call_vector(builder, "erfc", {x / real(-std::numbers::sqrt2)}) *
+                                      real(0.5));
+    default: return call_vector(builder, info_of(op).spelling, {x});
   }
 }
 

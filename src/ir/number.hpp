@@ -40,8 +40,8 @@ Number cast(const Number& number, DType dtype);
 /// Emits `op` as `fibril::apply` defines it. Where that has no value, this gives any.
 Number apply(Builder& builder, Op op, DType result, std::span<const Number> operands);
 
-/// Whether integer `op` has no value for this last operand.
-Value has_no_value(Op op, const Number& right);
+/// Whether integer `op` has no value for this first and last operand.
+Value has_no_value(Op op, const Number& left, const Number& right);
 
 /// a * b + addend, fused where the processor can.
 Number multiply_add(const Number& a, const Number& b, const Number& addend);

@@ -2,11 +2,14 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 
 #include <array>
 #include <bit>
+
+#include "jit/sleef.hpp"
 
 namespace fibril::jit {
 namespace {
@@ -114,6 +117,43 @@ llvm::Value* Instructions::dot_by_items(Opcode opcode, llvm::Value* a, llvm::Val
                  : builder_.CreateAdd(addend, builder_.CreateMul(left, right));
   }
   return addend;
+}
+
+llvm::Value* Instructions::call_sleef(std::string_view function,
+                                      llvm::ArrayRef<llvm::Value*> arguments) {
+  llvm::Type* whole = arguments[0]->getType();
+  const int lanes = lanes_of(whole);
+  const auto item_bytes = static_cast<int>(whole->getScalarSizeInBits() / 8);
+  const SleefUnit& unit = *std::ranges::find_if(sleef_units(), [&](const SleefUnit& own) {
+    return own.features == nullptr ||
+           (has_x86(own.features) && own.bytes <= std::max(16, lanes * item_bytes));
+  });
+  const int width = unit.bytes / item_bytes;
+  llvm::Type* type = llvm::FixedVectorType::get(whole->getScalarType(), width);
+  const llvm::FunctionCallee callee = builder_.GetInsertBlock()->getModule()->getOrInsertFunction(
+      sleef_symbol(function, item_bytes == 4, unit),
+      llvm::FunctionType::get(type, std::vector(arguments.size(), type), false));
+  std::vector<llvm::Value*> parts;
+  for (int first = 0; first < lanes; first += width) {
+    std::vector<int> picks(width);
+    for (int lane = 0; lane < width; ++lane) {
+      picks[lane] = std::min(first + lane, lanes - 1);
+    }
+    std::vector<llvm::Value*> own;
+    for (llvm::Value* argument : arguments) {
+      own.push_back(lanes == 1 ? builder_.CreateVectorSplat(width, argument)
+                               : builder_.CreateShuffleVector(argument, picks));
+    }
+    llvm::CallInst* call = builder_.CreateCall(callee, own);
+    call->setDoesNotAccessMemory();
+    call->setDoesNotThrow();
+    call->addFnAttr(llvm::Attribute::WillReturn);
+    parts.push_back(call);
+  }
+  if (lanes == 1) {
+    return builder_.CreateExtractElement(parts[0], std::uint64_t{0});
+  }
+  return resize(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(builder_, parts), lanes);
 }
 
 llvm::Value* Instructions::scale(llvm::Value* x, llvm::Value* real_power, llvm::Value* power) {

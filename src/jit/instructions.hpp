@@ -18,6 +18,9 @@ class Instructions {
 
   llvm::Value* scale(llvm::Value* x, llvm::Value* real_power, llvm::Value* power);
 
+  /// One of SLEEF's functions, on scalars or on vectors of any length.
+  llvm::Value* call_sleef(std::string_view function, llvm::ArrayRef<llvm::Value*> arguments);
+
   /// The lanes of `low` and `high` that `numbers` name, modulo their count. All have one width.
   llvm::Value* pick_lanes(llvm::Value* low, llvm::Value* high, llvm::Value* numbers);
 

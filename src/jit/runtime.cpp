@@ -11,6 +11,7 @@
 #include "base/math.hpp"
 #include "base/op.hpp"
 #include "ir/polls.hpp"
+#include "jit/sleef.hpp"
 
 namespace fibril::jit {
 namespace {
@@ -27,14 +28,6 @@ void add_real_functions(Functions& functions) {
   const auto name = [](Op op) {
     return fmt::format("{} {}", info_of(op).spelling, name_of(dtype_of<Real>()));
   };
-
-  add(functions, name(Op::Log), +[](Real x) { return std::log(x); });
-
-  add(functions, name(Op::Sin), +[](Real x) { return std::sin(x); });
-  add(functions, name(Op::Cos), +[](Real x) { return std::cos(x); });
-  add(functions, name(Op::Erf), +[](Real x) { return std::erf(x); });
-  add(functions, name(Op::Power), +[](Real a, Real b) { return std::pow(a, b); });
-
   add(functions, name(Op::FloorDivide), &math::floor_quotient<Real>);
   add(functions, name(Op::Modulo), &math::floor_modulo<Real>);
   const std::string suffix = sizeof(Real) == 4 ? "f" : "";
@@ -73,13 +66,13 @@ void add_half_conversions(Functions& functions) {
 }  // namespace
 
 std::vector<RuntimeFunction> runtime_functions() {
-  Functions functions;
+  Functions functions = sleef_functions();
   add_real_functions<float>(functions);
   add_real_functions<double>(functions);
   add_complex_functions<Op::Divide, Op::Power, Op::Abs, Op::Sqrt, Op::Exp, Op::Log, Op::Tanh,
-                        Op::Sigmoid, Op::Sin, Op::Cos>(functions);
+                        Op::Sigmoid, Op::Sin, Op::Cos, Op::Rsqrt, Op::Log10, Op::Sinh, Op::Cosh,
+                        Op::Tan, Op::Asin, Op::Acos, Op::Atan>(functions);
   add_half_conversions(functions);
-  add(functions, "gelu float64", &math::gelu<double>);
   add(functions, "** uint64", &math::whole_power<std::uint64_t>);
   add(functions, std::string(ir::kPollName), +[] { return std::int64_t{is_interrupted()}; });
   add(functions, "memset", &std::memset);

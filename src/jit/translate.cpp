@@ -6,6 +6,7 @@
 #include <llvm/IR/Module.h>
 
 #include "base/fail.hpp"
+#include "ir/functions.hpp"
 #include "ir/polls.hpp"
 #include "jit/generate.hpp"
 #include "jit/instructions.hpp"
@@ -395,7 +396,11 @@ class Translator {
                                                {operands[0], builder_.getInt32(0),
                                                 builder_.getInt32(3), builder_.getInt32(1)}),
                       kSparesInputs);
-      case Opcode::Call: return call(instruction, operands);
+      case Opcode::Call:
+        return instruction.name.starts_with(ir::kVectorCall)
+                   ? instructions_.call_sleef(instruction.name.substr(ir::kVectorCall.size()),
+                                              operands)
+                   : call(instruction, operands);
       case Opcode::CallPointer: return tagged(call(instruction, operands), kSparesInputs);
       case Opcode::Declare: return declare(instruction, operands);
       case Opcode::Get:

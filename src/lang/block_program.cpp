@@ -116,6 +116,9 @@ class Block {
     }
     for (std::size_t at = 0; at < node.operands.size(); ++at) {
       Expr& operand = node.operands[at];
+      if (node.kind == Kind::Select && at > 0) {
+        continue;
+      }
       if (node.kind != Kind::Access) {
         operand = localize(operand);
       } else if (node.fits[at] == Fit::Lookup) {

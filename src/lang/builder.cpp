@@ -166,7 +166,7 @@ Expression call(std::string_view function, const List<Expression>& operands) {
            own.arity == std::ssize(operands);
   });
   const bool is_operator = info != all_ops().end();
-  if (!is_operator && (!is_name(function) || !lang::is_builtin(function))) {
+  if (!is_operator && (!is_name(function) || !lang::is_function(function))) {
     fail(ErrorKind::Value, "{:?} is neither a function nor an operator on {} operand{}", function,
          operands.size(), operands.size() == 1 ? "" : "s");
   }
@@ -182,8 +182,9 @@ Expression call(std::string_view function, const List<Expression>& operands) {
 
 Expression reduce(std::string_view reduction, const List<Binding>& indices,
                   const Expression& body) {
-  Spelling spelling = spell_loop(reduction, {"sum", "prod", "min", "max", "any", "all"},
-                                 join(indices, ", ", spell_binding), body);
+  Spelling spelling =
+      spell_loop(reduction, {"sum", "prod", "min", "max", "any", "all", "mean", "argmin", "argmax"},
+                 join(indices, ", ", spell_binding), body);
   if (indices.empty()) {
     return body;
   }
@@ -196,12 +197,29 @@ Expression scan(std::string_view scan, const Index& along, const Expression& bod
       spell_loop(scan, {"cumsum", "cumprod", "cummin", "cummax"}, along.name(), body));
 }
 
-Symbol Builder::define(std::string_view name, const List<Binding>& indices,
-                       const Expression& body) {
+Binding onto(const Expression& subscript, const std::optional<Expression>& extent) {
+  return {as_subscript(subscript), extent ? as_subscript(*extent) : ""};
+}
+
+Expression topk(const Index& along, const Expression& count, const Expression& body) {
+  return Expression(spell_loop("topk", {"topk"}, along.name() + ", " + as_subscript(count), body));
+}
+
+Expression argtopk(const Binding& over, const Index& rank, const Expression& body) {
+  return Expression(
+      spell_loop("argtopk", {"argtopk"}, spell_binding(over) + ", " + rank.name(), body));
+}
+
+Symbol Builder::define(std::string_view name, const List<Binding>& indices, const Expression& body,
+                       std::string_view combine) {
+  if (combine != "sum" && combine != "max" && combine != "min") {
+    fail(ErrorKind::Value, "{:?} is not one of sum, max, min", combine);
+  }
   Symbol symbol(name);
   taken_.emplace(name, 1);
   const std::string left = indices.empty() ? "" : "(" + join(indices, ",", spell_binding) + ")";
-  program_ += fmt::format("{}{} = {}\n", name, left, body.text());
+  program_ +=
+      fmt::format("{}{} {}= {}\n", name, left, combine == "sum" ? "" : combine, body.text());
   return symbol;
 }
 

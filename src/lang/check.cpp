@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "lang/extents.hpp"
+#include "lang/lexer.hpp"
 #include "lang/padding.hpp"
 #include "lang/sparsity.hpp"
 #include "lang/specials.hpp"
@@ -159,13 +160,13 @@ Checked check(const Program& program, std::span<const Tensor* const> operands,
   for (int number = 0; number < std::ssize(program.statements); ++number) {
     Statement statement = program.statements[number];
     const bool is_last = number + 1 == std::ssize(program.statements);
-    infer_extents(program, number, options, checked);
+    infer_extents(program, number, options, operands, checked);
     statement.body =
         infer_types(program, statement.body, is_last ? options.dtype : std::nullopt, checked);
     checked.tensors[statement.tensor].dtype = statement.body->dtype;
     typed.push_back(std::move(statement));
   }
-  assumptions_hold(program, checked, operands);  // only ranges so far, which refuse if they fail
+  assumptions_hold(program, checked, operands);  // a range refuses if it fails
   while (derive_sparsity(program, operands, typed, checked)) {
   }
   return checked;
@@ -179,6 +180,9 @@ bool assumptions_hold(const Program& program, const Checked& checked,
       return true;
     }
     const Tensor& operand = *operands[assumption.input];
+    if (assumption.about == About::Extent) {
+      return operand.item().identical(assumption.value->value);
+    }
     const TensorType& type = checked.tensors[program.inputs[assumption.input]];
     return assumption.about == About::Value ? type.value && operand.item().identical(*type.value)
                                             : specials_of(operand) == type.specials;
@@ -187,9 +191,17 @@ bool assumptions_hold(const Program& program, const Checked& checked,
 
 Error describe_failure(const Program& program, const Node& node) {
   std::string message = "integer division by zero";
-  if (node.kind == Kind::Access) {
-    message = fmt::format("a lookup is out of range: a value used as a subscript lies outside {}",
-                          program.tensors[node.id].name);
+  if (node.kind == Kind::Access || (node.op == Op::Inside && node.id >= 0)) {
+    message = fmt::format(
+        "a lookup is out of range: a value used as a subscript lies outside {0}. Negative ones do "
+        "not count from the end; to pass over them, write where(p(i) >= 0, {0}(p(i)), 0)",
+        program.text.substr(node.place,
+                            word_length(std::string_view(program.text).substr(node.place))));
+  } else if (node.op == Op::Inside) {
+    message =
+        "a scatter is out of range: a subscript is negative, or not below the extent of its axis. "
+        "Give a larger extent, or drop such terms with h(k:n) = sum(e, where(g(e) == index(k), "
+        "v(e), 0))";
   } else if (node.op == Op::Power) {
     message = "an integer is raised to a negative power; cast it to a float";
   } else if (node.op == Op::Narrow) {

@@ -40,11 +40,12 @@ struct TensorType {
 
 /// A fact about an input's values on which a checked program relies.
 struct Assumption {
-  enum class About : std::uint8_t { Value, Specials, Range };
+  enum class About : std::uint8_t { Value, Specials, Range, Extent };
 
   About about;
   int input = -1;  ///< a place in `Program::inputs`
-  /// For `Range`: an expression of weak scalars, and the integer type that it must fit.
+  /// For `Range`: an expression of weak scalars, and the integer type that it must fit. For
+  /// `Extent`: the value of the scalar that states one.
   Expr value;
   DType dtype = DType::Int64;
 };

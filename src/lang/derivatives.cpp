@@ -1,5 +1,6 @@
 #include "lang/derivatives.hpp"
 
+#include <array>
 #include <numbers>
 
 #include "lang/formula.hpp"
@@ -56,6 +57,7 @@ Expr chain_binary(const Expr& expr, int operand, const Expr& gradient, ValueOf v
     case Op::Multiply: return gradient * (operand == 0 ? b() : a());
     case Op::Divide: return operand == 0 ? gradient / b() : -gradient * value(expr) / b();
     case Op::Modulo: return operand == 0 ? gradient : -gradient * call(Op::FloorDivide, a(), b());
+    case Op::Atan2: return gradient * (operand == 0 ? b() : -a()) / (a() * a() + b() * b());
     case Op::Power: return chain_power(expr, operand, gradient, value);
     default: return chain_extreme(expr, operand, gradient, value);
   }
@@ -67,6 +69,28 @@ Expr gelu_slope(const Expr& x) {
   return share + x * bell * number(std::numbers::inv_sqrtpi * kHalfSqrt2);
 }
 
+/// The slope of lgamma: an asymptotic series after 10 steps up, and the reflection below 1/2.
+Expr digamma(const Expr& x) {
+  constexpr int kSteps = 10;
+  constexpr std::array kSeries{-691.0 / 32760, 1.0 / 132,  -1.0 / 240,
+                               1.0 / 252,      -1.0 / 120, 1.0 / 12};
+  const Expr positive = call(Op::Abs, x - number(0.5)) + number(0.5);
+  const Expr far = positive + whole(kSteps);
+  Expr series = whole(0);
+  for (const double coefficient : kSeries) {
+    series = (series + number(coefficient)) / (far * far);
+  }
+  Expr sum = call(Op::Log, far) - number(0.5) / far - series;
+  for (int step = 0; step < kSteps; ++step) {
+    sum = sum - whole(1) / (positive + whole(step));
+  }
+  const Expr angle = number(std::numbers::pi) * (x - call(Op::Floor, x + number(0.5)));
+  return sum - where(call(Op::Less, x, number(0.5)),
+                     number(std::numbers::pi) * call(Op::Cos, angle) / call(Op::Sin, angle),
+                     whole(0));
+}
+
+/// These use no function that a tensor's name may hide.
 Expr chain_unary(const Expr& expr, const Expr& gradient, ValueOf value) {
   const auto x = [&] { return value(expr->operands[0]); };
   const auto y = [&] { return value(expr); };
@@ -82,6 +106,21 @@ Expr chain_unary(const Expr& expr, const Expr& gradient, ValueOf value) {
     case Op::Sigmoid: return gradient * y() * (whole(1) - y());
     case Op::Sin: return gradient * call(Op::Cos, x());
     case Op::Cos: return -gradient * call(Op::Sin, x());
+    case Op::Rsqrt: return gradient * number(-0.5) * y() / x();
+    case Op::Expm1: return gradient * call(Op::Exp, x());
+    case Op::Log1p: return gradient / (whole(1) + x());
+    case Op::Log2: return gradient * number(std::numbers::log2e) / x();
+    case Op::Log10: return gradient * number(std::numbers::log10e) / x();
+    case Op::Sinh: return gradient * (call(Op::Exp, x()) + call(Op::Exp, -x())) / whole(2);
+    case Op::Cosh: return gradient * y() * call(Op::Tanh, x());
+    case Op::Silu:
+      return gradient * call(Op::Sigmoid, x()) * (whole(1) + x() * call(Op::Sigmoid, -x()));
+    case Op::Softplus: return gradient * call(Op::Sigmoid, x());
+    case Op::Tan: return gradient * (whole(1) + y() * y());
+    case Op::Asin: return gradient / call(Op::Sqrt, (whole(1) - x()) * (whole(1) + x()));
+    case Op::Acos: return -gradient / call(Op::Sqrt, (whole(1) - x()) * (whole(1) + x()));
+    case Op::Atan: return gradient / (whole(1) + x() * x());
+    case Op::Lgamma: return gradient * digamma(x());
     case Op::Erf:
       return gradient * number(2 * std::numbers::inv_sqrtpi) * call(Op::Exp, -(x() * x()));
     case Op::Gelu: return gradient * gelu_slope(x());

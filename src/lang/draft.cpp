@@ -77,6 +77,9 @@ Expr Draft::rename(const Expr& expr, const Renaming& renaming) {
   if (expr->kind == Kind::Extent) {
     // The size of an intermediate would keep its statement in the program.
     const int sized = glossary_->program.indices[expr->id].sized_tensor;
+    if (sized < 0) {
+      return make({.kind = Kind::Extent, .value = glossary_->extents[expr->id]});
+    }
     return glossary_->program.tensors[sized].statement < 0 ? expr
                                                            : whole(glossary_->extents[expr->id]);
   }
@@ -215,7 +218,7 @@ std::set<int> Draft::reads() const {
   visit(own_.body, [&](const Expr& node) {
     if (node->kind == Kind::Access) {
       tensors.insert(node->id);
-    } else if (node->kind == Kind::Extent) {
+    } else if (node->kind == Kind::Extent && node->id >= 0) {
       tensors.insert(glossary_->program.indices[node->id].sized_tensor);
     }
   });

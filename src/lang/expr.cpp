@@ -15,6 +15,9 @@ bool fails_itself(const Node& node) {
   if (node.kind != Kind::Call || !is_integer(node.dtype)) {
     return false;
   }
+  if (node.op == Op::Inside) {
+    return node.fits.empty();  // it has a fit once it is proven
+  }
   const Node& right = *node.operands.back();
   const bool is_literal = right.kind == Kind::Literal;
   if (node.op == Op::Power) {
@@ -28,8 +31,8 @@ Expr make(Node node) {
   node.reduces = node.kind == Kind::Reduce;
   node.can_fail = fails_itself(node);
   node.height = 1;
-  node.scans = is_scan(node);
-  if (node.kind == Kind::Index || node.scans) {
+  node.scans = is_scan(node) || node.kind == Kind::Select;
+  if (node.kind == Kind::Index || is_scan(node)) {
     node.free.insert(node.id);
   }
   for (const Expr& operand : node.operands) {
@@ -131,6 +134,21 @@ Expr substitute(const Expr& expr, const std::map<int, Expr>& subscripts) {
   Node scan = *changed;
   scan.id = own->second->id;
   return make(std::move(scan));
+}
+
+Expr transform(const Expr& expr, FunctionRef<Expr(const Expr&)> change) {
+  return change(
+      map_operands(expr, [&](const Expr& operand) { return transform(operand, change); }));
+}
+
+bool has_node(const Expr& expr, FunctionRef<bool(const Expr&)> test) {
+  return test(expr) || std::ranges::any_of(expr->operands, [&](const Expr& operand) {
+           return has_node(operand, test);
+         });
+}
+
+bool holds_scatter(const Expr& expr) {
+  return has_node(expr, [](const Expr& node) { return is_call(node, Op::Inside); });
 }
 
 void visit(const Expr& expr, FunctionRef<void(const Expr&)> see) {

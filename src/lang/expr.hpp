@@ -19,13 +19,24 @@ enum class Kind : std::uint8_t {
   Extent,   ///< the extent of index `id`
   Access,   ///< tensor `id`, with one subscript per operand
   Call,     ///< `op` of the operands
-  Reduce,   ///< the one operand, combined by `op` over `indices`
-  Scan,     ///< the one operand, combined by `op` over the values of index `id` up to its own
+  /// The one operand, combined by `op` over `indices`. Until it is checked, a scatter has a second
+  /// operand: the condition under which a term meets an entry.
+  Reduce,
+  Scan,  ///< the one operand, combined by `op` over the values of index `id` up to its own
   /// h = factor * h + term along index `id`. Those are its first and last operands once it is
   /// checked, and one between them is what h starts from, in place of 0. Until then its one operand
   /// is the formula as written.
   Recurrence,
   Previous,  ///< in that formula: the value one step before
+  /// Ranks the first operand, the least or the greatest first as `op` says. `selection_of` tells
+  /// its forms apart.
+  Select,
+};
+
+enum class Selection : std::uint8_t {
+  Best,    ///< argmin or argmax over the one of `indices`
+  Ranked,  ///< argtopk over it. The second operand is the index of the rank.
+  Top,     ///< topk. The second operand is the index along which it ranks, and the third is k.
 };
 
 /// How a subscript's values lie against its axis.
@@ -39,6 +50,10 @@ enum class Fit : std::uint8_t {
 /// The `id` of an exp whose operand is at most 0 and whose values only feed sums, as in a softmax.
 /// It may be off by a few roundings, and be 0 in place of a subnormal number.
 inline constexpr int kWeight = 0;
+/// The `id` of a `where` whose condition nearly always holds.
+inline constexpr int kNearlyAlways = 1;
+/// The `id` of a comparison that must not bound a loop.
+inline constexpr int kOpaque = 2;
 
 struct Node;
 using Expr = std::shared_ptr<const Node>;
@@ -59,7 +74,7 @@ struct Node {
   // Derived by `make`.
   IndexSet free;          ///< the indices used and not reduced
   bool reduces = false;   ///< is or holds a reduction
-  bool scans = false;     ///< is or holds a scan or a recurrence
+  bool scans = false;     ///< is or holds a scan, a recurrence or a selection
   bool can_fail = false;  ///< is or holds a lookup, or integer arithmetic that may have no value
   int height = 1;
 };
@@ -87,6 +102,24 @@ inline bool is_scan(const Node& node) {
   return node.kind == Kind::Scan || node.kind == Kind::Recurrence;
 }
 
+inline Selection selection_of(const Node& select) {
+  return static_cast<Selection>(select.operands.size() - 1);
+}
+
+/// The index along which a selection ranks.
+inline int ranked_index(const Node& select) {
+  return select.indices.empty() ? select.operands[1]->id : select.indices[0];
+}
+
+/// The operation whose work a call does: that of x**3 is a product's.
+inline Op work_of(const Node& call) {
+  const Node& last = *call.operands.back();
+  return call.op == Op::Power && last.kind == Kind::Literal ? power_by(last.value) : call.op;
+}
+
+/// Whether `expr` holds the condition of a scatter.
+bool holds_scatter(const Expr& expr);
+
 /// What a checked recurrence starts from. Null if that is 0, and for a scan.
 inline Expr initial_of(const Node& scan) {
   return scan.operands.size() == 3 ? scan.operands[1] : nullptr;
@@ -107,6 +140,12 @@ Expr replace(const Expr& expr, const Expr& old, const Expr& replacement);
 /// `expr` with a subscript in place of each of some indices, which nothing in it binds. A scan's
 /// own must stay a plain index.
 Expr substitute(const Expr& expr, const std::map<int, Expr>& subscripts);
+
+/// `expr` with each node put through `change`, operands first.
+Expr transform(const Expr& expr, FunctionRef<Expr(const Expr&)> change);
+
+/// Whether `test` holds for some node of `expr`.
+bool has_node(const Expr& expr, FunctionRef<bool(const Expr&)> test);
 
 /// Calls `see` on every node, parents first.
 void visit(const Expr& expr, FunctionRef<void(const Expr&)> see);

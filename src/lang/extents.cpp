@@ -11,21 +11,6 @@ namespace {
 
 constexpr std::int64_t kUnknown = -1;
 
-/// Whether `subscript` is integer arithmetic on indices, whose range is known before it runs.
-bool is_affine(const Expr& subscript) {
-  if (subscript->kind != Kind::Call) {
-    return subscript->kind == Kind::Index || subscript->kind == Kind::Extent ||
-           (subscript->kind == Kind::Literal && subscript->value.dtype() == DType::Int64);
-  }
-  const Op op = subscript->op;
-  const Node& right = *subscript->operands.back();
-  const bool divides = (op == Op::FloorDivide || op == Op::Modulo) && right.kind == Kind::Literal &&
-                       right.value.as_real() > 0;
-  const bool is_ring =
-      op == Op::Add || op == Op::Subtract || op == Op::Multiply || op == Op::Negate;
-  return (divides || is_ring) && std::ranges::all_of(subscript->operands, is_affine);
-}
-
 /// One subscript of one access.
 struct Read {
   Expr subscript;
@@ -36,8 +21,9 @@ struct Read {
 
 class ExtentSolver {
  public:
-  ExtentSolver(const Program& program, int statement, Checked& checked)
-      : program_(program), checked_(checked), extents_(checked.extents) {
+  ExtentSolver(const Program& program, int statement, std::span<const Tensor* const> operands,
+               Checked& checked)
+      : program_(program), operands_(operands), checked_(checked), extents_(checked.extents) {
     for (const Index& index :
          std::ranges::equal_range(program.indices, statement, {}, &Index::statement)) {
       extents_[indices_.emplace_back(&index - program.indices.data())] = kUnknown;
@@ -52,14 +38,17 @@ class ExtentSolver {
     apply_plain_subscripts();
     for (const int index : indices_) {
       const auto given = options.extents.find(program_.indices[index].name);
-      if (extents_[index] == kUnknown && given != options.extents.end()) {
+      if (extents_[index] == kUnknown && given != options.extents.end() &&
+          !program_.indices[index].reach) {
         extents_[index] = given->second;
       }
     }
     while (solve_one_left_over(true) || solve_one_left_over(false)) {
     }
     for (const int index : indices_) {
-      if (extents_[index] == kUnknown) {
+      if (const Expr& reach = program_.indices[index].reach) {  // whose indices come before it
+        extents_[index] = extent_reached(reach);
+      } else if (extents_[index] == kUnknown) {
         ask_for_extent(index, program_.indices[index].place, "nothing gives index {} an extent");
       }
     }
@@ -81,6 +70,42 @@ class ExtentSolver {
         program_.text, {place},
         fmt::format("{}; write {}:n on the left or in its reduction, or use the extents option",
                     fmt::format(problem, name), name));
+  }
+
+  [[nodiscard]] std::int64_t extent_reached(const Expr& subscript) const {
+    const std::vector<int> indices = subscript->free.items();
+    if (std::ranges::any_of(indices, [&](int index) { return extents_[index] == 0; })) {
+      return 0;
+    }
+    const std::optional<Range> range = range_of_subscript(subscript, extents_);
+    if (!range || range->high == kMaxInt64 || range->low < 0) {
+      refuse_at(
+          program_.text, {subscript->place},
+          range && range->low < 0
+              ? fmt::format("this subscript falls to {0}, outside the result; write {1} + {2}",
+                            range->low, print(subscript, program_, true), -range->low)
+              : "this subscript can pass 2^63; give its indices smaller extents");
+    }
+    return static_cast<std::int64_t>(range->high) + 1;
+  }
+
+  /// `node`, or a scalar operand's value, on which the checked program then relies.
+  Expr with_value(const Expr& node) {
+    if (node->kind != Kind::Access) {
+      return node;
+    }
+    const auto input = std::ranges::find(program_.inputs, node->id) - program_.inputs.begin();
+    const Tensor& operand = *operands_[input];
+    if (operand.rank() > 0 || !is_integer(operand.dtype())) {
+      refuse_at(program_.text, {node->place},
+                fmt::format("an extent must be an integer scalar, and {} is {} ({})",
+                            program_.tensors[node->id].name, name_of(operand.dtype()),
+                            describe_shape(operand.shape())),
+                ErrorKind::Type);
+    }
+    checked_.assumptions.push_back(
+        {Assumption::About::Extent, static_cast<int>(input), make_literal(operand.item())});
+    return make_literal(operand.item().cast(DType::Int64));
   }
 
   /// Only an extent that the user has stated may take a bare subscript past its axis.
@@ -140,7 +165,7 @@ class ExtentSolver {
 
   /// The extent that `size(T, axis)` or `name:n` states. Sizes come before the indices that use
   /// them.
-  [[nodiscard]] std::int64_t stated_extent(const Index& index) const {
+  std::int64_t stated_extent(const Index& index) {
     if (index.sized_tensor >= 0) {
       const Shape& shape = checked_.shapes[index.sized_tensor];
       if (index.sized_axis >= std::ssize(shape)) {
@@ -154,8 +179,9 @@ class ExtentSolver {
     if (!index.extent) {
       return kUnknown;
     }
-    const std::optional<Scalar> value = evaluate(index.extent);
-    const bool overflows = is_affine(index.extent) && !range_of_subscript(index.extent, extents_);
+    const Expr extent = transform(index.extent, [&](const Expr& node) { return with_value(node); });
+    const std::optional<Scalar> value = evaluate(extent);
+    const bool overflows = is_affine(extent) && !range_of_subscript(extent, extents_);
     if (!value || overflows || value->as_integer() < 0) {
       refuse_at(
           program_.text, {index.place},
@@ -237,7 +263,8 @@ class ExtentSolver {
   }
 
   const Program& program_;
-  const Checked& checked_;
+  std::span<const Tensor* const> operands_;
+  Checked& checked_;
   std::vector<std::int64_t>& extents_;
   std::vector<int> indices_;
   std::vector<Read> reads_;
@@ -246,9 +273,23 @@ class ExtentSolver {
 
 }  // namespace
 
+bool is_affine(const Expr& subscript) {
+  if (subscript->kind != Kind::Call) {
+    return subscript->kind == Kind::Index || subscript->kind == Kind::Extent ||
+           (subscript->kind == Kind::Literal && subscript->value.dtype() == DType::Int64);
+  }
+  const Op op = subscript->op;
+  const Node& right = *subscript->operands.back();
+  const bool divides = (op == Op::FloorDivide || op == Op::Modulo) && right.kind == Kind::Literal &&
+                       right.value.as_real() > 0;
+  const bool is_ring =
+      op == Op::Add || op == Op::Subtract || op == Op::Multiply || op == Op::Negate;
+  return (divides || is_ring) && std::ranges::all_of(subscript->operands, is_affine);
+}
+
 void infer_extents(const Program& program, int statement, const CheckOptions& options,
-                   Checked& checked) {
-  ExtentSolver(program, statement, checked).run(options);
+                   std::span<const Tensor* const> operands, Checked& checked) {
+  ExtentSolver(program, statement, operands, checked).run(options);
   const Statement& solved = program.statements[statement];
   if (solved.indices.size() > kMaxRank) {
     refuse_at(program.text, {program.tensors[solved.tensor].place},

@@ -8,7 +8,10 @@ namespace fibril::lang {
 /// Finds the extents of one statement's indices and its result's shape, and records them in
 /// `checked`, which has the shapes of all that the statement reads.
 void infer_extents(const Program& program, int statement, const CheckOptions& options,
-                   Checked& checked);
+                   std::span<const Tensor* const> operands, Checked& checked);
+
+/// Whether `subscript` is integer arithmetic on indices, whose range is known before it runs.
+bool is_affine(const Expr& subscript);
 
 /// Bounds on an affine subscript's values, or none if they may pass 64 bits.
 std::optional<Range> range_of_subscript(const Expr& subscript,

@@ -91,6 +91,9 @@ class EquationWriter {
       case Kind::Literal: return node.value;
       case Kind::Index: return indices_.at(node.id);
       case Kind::Extent: {
+        if (node.id < 0) {
+          return spell(node.value.as_integer());
+        }
         const Index& sized = glossary_.program.indices[node.id];
         return symbol(sized.sized_tensor).size(sized.sized_axis);
       }
@@ -100,8 +103,20 @@ class EquationWriter {
                              operands);
       case Kind::Reduce: return builder::reduce(reduction_name(node.op), reduced, operands[0]);
       case Kind::Scan: return builder::scan(scan_name(node.op), indices_.at(node.id), operands[0]);
+      case Kind::Select: return write_select(node, reduced, operands);
       case Kind::Recurrence: return operands[0];
       default: return write_previous(node.id);
+    }
+  }
+
+  [[nodiscard]] builder::Expression write_select(
+      const Node& node, const builder::List<builder::Binding>& reduced,
+      const builder::List<builder::Expression>& operands) const {
+    switch (selection_of(node)) {
+      case Selection::Best: return builder::reduce(selection_name(node), reduced, operands[0]);
+      case Selection::Ranked:
+        return builder::argtopk(reduced[0], indices_.at(node.operands[1]->id), operands[0]);
+      default: return builder::topk(indices_.at(ranked_index(node)), operands[2], operands[0]);
     }
   }
 

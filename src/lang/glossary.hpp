@@ -7,7 +7,8 @@
 
 namespace fibril::lang {
 
-/// A statement with indices of its own, each of which is bound in one place.
+/// A statement with indices of its own, each of which is bound in one place. An extent with no `id`
+/// holds its value.
 struct Equation {
   int tensor = 0;
   std::vector<std::string> wishes;    ///< by index: the name that it takes if that is free

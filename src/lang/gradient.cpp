@@ -42,6 +42,11 @@ class ReversePass {
         varying_.insert(statement.tensor);
       }
     }
+    for (const Assumption& made : checked.assumptions) {
+      if (made.about == Assumption::About::Extent) {
+        derived_.sizing.push_back(program.tensors[program.inputs[made.input]].name);
+      }
+    }
     derived_.fill_varies = std::ranges::any_of(checked.assumptions, [&](const Assumption& made) {
       return made.about == Assumption::About::Value &&
              varying_.contains(program.inputs[made.input]);
@@ -85,7 +90,9 @@ class ReversePass {
       return known->second;
     }
     bool found = false;
-    if (!is_reduce(expr, Op::And) && !is_reduce(expr, Op::Or)) {
+    const bool gives_coordinates =
+        expr->kind == Kind::Select && selection_of(*expr) != Selection::Top;
+    if (!is_reduce(expr, Op::And) && !is_reduce(expr, Op::Or) && !gives_coordinates) {
       for (int operand = 0; operand < std::ssize(expr->operands); ++operand) {
         found = found || flows_to(expr, operand);
       }
@@ -134,13 +141,14 @@ class ReversePass {
     return make_access(tensor, DType::Float64, indices);
   }
 
-  /// `expr` as a derivative reads it: each reduction or scan in it is computed once.
+  /// `expr` as a derivative reads it: each reduction, scan or selection in it is computed once.
   Expr value_of(const Expr& expr, std::span<const Guard> guards) {
     if (expr == statement_->body) {
       return make_access(statement_->tensor, DType::Float64, statement_->indices);
     }
     // Out from under its guard, a reduction might fail or be far larger.
-    if (!is_scan(*expr) && (expr->kind != Kind::Reduce || !guards.empty())) {
+    if (!is_scan(*expr) && expr->kind != Kind::Select &&
+        (expr->kind != Kind::Reduce || !guards.empty())) {
       return map_operands(expr, [&](const Expr& operand) { return value_of(operand, guards); });
     }
     if (!values_.contains(expr)) {
@@ -173,7 +181,7 @@ class ReversePass {
               refuse(node, "complex numbers");
             }
             const bool is_read = node->kind == Kind::Access;
-            if (is_read && (node->reduces || node->scans)) {
+            if ((is_read || is_call(node, Op::Inside)) && (node->reduces || node->scans)) {
               refuse(node, "a reduction or scan in a subscript; give it a statement of its own");
             }
             if (is_read && derived_.fill_varies && padded_with_fills_.contains(node->id)) {
@@ -186,7 +194,10 @@ class ReversePass {
     switch (expr->kind) {
       case Kind::Access: return sum_for(expr->id).scatter(*expr, adjoint, seed_);
       case Kind::Call: return descend_call(expr, adjoint);
-      case Kind::Reduce: return descend_reduce(expr, shared(adjoint));
+      case Kind::Reduce:
+        return expr->operands.size() == 2 ? descend_scatter(expr, adjoint)
+                                          : descend_reduce(expr, shared(adjoint));
+      case Kind::Select: return descend_top(expr, adjoint);
       case Kind::Scan: return descend_scan(expr, adjoint);
       default: refuse(expr, "a recurrence");
     }
@@ -229,15 +240,66 @@ class ReversePass {
       terms = store("terms", guarded(terms, adjoint.guards));
     }
     const Expr extreme = store("extreme", make_reduce(expr->op, expr->indices, terms));
+    const Expr wins = is_winner(expr->op, terms, extreme);
+    share(adjoint, wins, store("ties", make_reduce(Op::Add, expr->indices, wins)));
+  }
+
+  static Expr is_winner(Op op, const Expr& terms, const Expr& extreme) {
     const Expr infinity = number(std::numeric_limits<double>::infinity());
     const Expr counts =
-        expr->op == Op::Max ? call(Op::Greater, terms, -infinity) : call(Op::Less, terms, infinity);
-    const Expr wins = call(Op::And, counts, call(Op::Equal, terms, extreme));
-    const Expr ties = store("ties", make_reduce(Op::Add, expr->indices, wins));
+        op == Op::Max ? call(Op::Greater, terms, -infinity) : call(Op::Less, terms, infinity);
+    return call(Op::And, counts, call(Op::Equal, terms, extreme));
+  }
+
+  void share(Adjoint& adjoint, const Expr& wins, const Expr& ties) const {
     const DType own = checked_.tensors[statement_->tensor].dtype;
-    const DType dtype = own == DType::Float64 ? own : DType::Float32;
-    adjoint.value = adjoint.value / cast(dtype, ties);
+    adjoint.value = adjoint.value / cast(own == DType::Float64 ? own : DType::Float32, ties);
     adjoint.guards.push_back({wins});
+  }
+
+  /// `terms`, combined by `op` where `scatter` sends its own. It has no subscripts on the left.
+  static Expr scattered(const Node& scatter, Op op, const Expr& terms, DType dtype) {
+    const Scalar identity = op == Op::Add ? Scalar(false) : identity_of(op, dtype);
+    return make_reduce(op, scatter.indices,
+                       where(scatter.operands[1], terms, make_literal(identity)));
+  }
+
+  /// The gradient of a scatter is a lookup.
+  void descend_scatter(const Expr& expr, const Adjoint& whole) {
+    std::map<int, Expr> subscripts;
+    for (const Expr& lands : flatten(expr->operands[1], Op::And)) {
+      subscripts[lands->operands[1]->id] = lands->operands[0]->operands[0];
+    }
+    Adjoint adjoint{lang::substitute(whole.value, subscripts), expr->indices};
+    std::ranges::copy_if(whole.scope, std::back_inserter(adjoint.scope),
+                         [&](int index) { return !subscripts.contains(index); });
+    if (expr->op != Op::Add) {
+      const auto at_terms = [&](std::string_view role, Op op, const Expr& terms) {
+        return lang::substitute(store(role, scattered(*expr, op, terms, DType::Float64)),
+                                subscripts);
+      };
+      const Expr& written = expr->operands[0];
+      const Expr terms = written->kind == Kind::Access ? written : store("terms", written);
+      const Expr wins =
+          store("wins", is_winner(expr->op, terms, at_terms("extreme", expr->op, terms)));
+      share(adjoint, wins, at_terms("ties", Op::Add, wins));
+    }
+    descend(expr->operands[0], adjoint);
+  }
+
+  /// Only the entries that topk keeps have a gradient.
+  void descend_top(const Expr& expr, Adjoint adjoint) {
+    const Expr& along = expr->operands[1];
+    const int rank = expr->operands[2]->id;
+    const Expr chosen = store("chosen", make({.kind = Kind::Select,
+                                              .op = Op::Max,
+                                              .operands = {expr->operands[0], make_index(rank)},
+                                              .indices = {along->id}}));
+    adjoint.guards.push_back({store(
+        "kept",
+        make_reduce(Op::Or, {rank},
+                    call(Op::Equal, call(Op::Inside, chosen, make_extent(along->id)), along)))});
+    descend(expr->operands[0], adjoint);
   }
 
   /// The gradient of a running sum is a running sum from the other end.
@@ -262,7 +324,8 @@ class ReversePass {
       return false;
     }
     const Shape& shape = checked_.shapes[statement.tensor];
-    return statement.body->scans || checked_.tensors[statement.tensor].sparse ||
+    return statement.body->scans || holds_scatter(statement.body) ||
+           checked_.tensors[statement.tensor].sparse ||
            std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies()) <= most_saved;
   }
 
@@ -281,7 +344,12 @@ class ReversePass {
         derived_.saved.push_back(glossary_.names[statement.tensor]);
       } else {
         Draft again(glossary_, statement.tensor);
-        again.define(statement.indices, statement.body);
+        const Node& body = *statement.body;
+        const bool is_scatter = body.kind == Kind::Reduce && body.operands.size() == 2;
+        again.define(statement.indices, is_scatter
+                                            ? scattered(body, body.op, body.operands[0],
+                                                        checked_.tensors[statement.tensor].dtype)
+                                            : statement.body);
         derived_.backward.insert(0, glossary_.write(again.equation()));
         needed.merge(again.reads());
       }

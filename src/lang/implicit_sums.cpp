@@ -13,8 +13,9 @@ bool is_additive(const Expr& expr) {
 
 class SumPlacer {
  public:
-  SumPlacer(Expr top, int index, const Program& program)
-      : top_(std::move(top)), index_(index), program_(program) {}
+  /// `later` are the indices whose sums are still to be placed after that over `index`.
+  SumPlacer(Expr top, int index, std::span<const int> later, const Program& program)
+      : top_(std::move(top)), index_(index), later_(later), program_(program) {}
 
   [[nodiscard]] Expr run() const { return place(top_, true); }
 
@@ -65,7 +66,7 @@ class SumPlacer {
       if (uses(expr->operands[1])) {
         refuse(expr, expr, "it is used in a divisor");
       }
-    } else if (expr->kind == Kind::Reduce) {
+    } else if (expr->kind == Kind::Reduce || expr->kind == Kind::Select) {
       if (count_uses(expr) != count_uses(top_)) {
         refuse(expr, expr, "it is used both inside and outside this reduction");
       }
@@ -105,9 +106,28 @@ class SumPlacer {
     return nullptr;
   }
 
+  /// Whether the sum would come down from `expr` to `part`.
+  [[nodiscard]] bool reaches(const Expr& expr, const Expr& part) const {
+    const auto is_user = [&](const Expr& side) { return uses(side); };
+    const bool stays = is_call(expr, Op::Multiply) && std::ranges::all_of(expr->operands, is_user);
+    return uses(expr) && (expr == part ||
+                          (!stays && std::ranges::any_of(expr->operands, [&](const Expr& operand) {
+                            return reaches(operand, part);
+                          })));
+  }
+
+  /// The spellings settle every sum that would be refused at `whole`.
   [[noreturn]] void refuse(const Expr& whole, const Expr& at, std::string_view reason) const {
-    const std::string outer = print(sum(whole), program_);
-    const std::string inner = print(place(whole, false), program_);
+    std::vector<int> indices{index_};
+    Expr innermost = place(whole, false);
+    for (const int other : later_) {
+      if (const SumPlacer placer(top_, other, {}, program_); placer.reaches(top_, whole)) {
+        indices.push_back(other);
+        innermost = placer.place(innermost, false);
+      }
+    }
+    const std::string outer = print(make_reduce(Op::Add, indices, whole), program_);
+    const std::string inner = print(innermost, program_);
     const std::string where = annotate(
         program_.text, {at->place},
         fmt::format("the sum over {} is ambiguous: {}", program_.indices[index_].name, reason));
@@ -117,6 +137,7 @@ class SumPlacer {
 
   Expr top_;
   int index_;
+  std::span<const int> later_;
   const Program& program_;
 };
 
@@ -124,8 +145,9 @@ class SumPlacer {
 
 Expr place_implicit_sums(const Expr& body, const IndexSet& kept, const Program& program) {
   Expr placed = body;
-  for (const int index : (body->free - kept).items()) {
-    placed = SumPlacer(placed, index, program).run();
+  const std::vector<int> summed = (body->free - kept).items();
+  for (std::size_t at = 0; at < summed.size(); ++at) {
+    placed = SumPlacer(placed, summed[at], std::span(summed).subspan(at + 1), program).run();
   }
   return placed;
 }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
+#include <numeric>
 
 #include "base/interrupt.hpp"
 #include "base/long_sums.hpp"
@@ -128,6 +130,9 @@ class Interpreter {
     for (const Expr& operand : expr->scans ? expr->operands : std::vector<Expr>()) {
       tabulate_scans(operand);
     }
+    if (expr->kind == Kind::Select) {
+      tabulate_selection(*expr);
+    }
     if (!is_scan(*expr)) {
       return;
     }
@@ -146,6 +151,45 @@ class Interpreter {
         }
         total.add(require(evaluate(*expr->operands.back())));
         values[place_in(*expr)] = total.value();
+      });
+    });
+  }
+
+  /// The coordinates of `values` from the best to the worst. NaN beats all, and ties keep their
+  /// order.
+  static std::vector<std::int64_t> rank(Op op, const std::vector<Scalar>& values) {
+    std::vector<std::int64_t> order(values.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, [&](std::int64_t a, std::int64_t b) {
+      const Op beats = op == Op::Min ? Op::Less : Op::Greater;
+      return std::isnan(values[a].as_real())
+                 ? !std::isnan(values[b].as_real())
+                 : !apply(beats, DType::Bool, std::array{values[a], values[b]})
+                        .value_or(false)
+                        .is_zero();
+    });
+    return order;
+  }
+
+  void tabulate_selection(const Node& node) {
+    const int along = ranked_index(node);
+    const Selection selection = selection_of(node);
+    const std::vector<int> own =
+        selection == Selection::Best ? std::vector<int>() : std::vector{node.operands[1]->id};
+    std::map<std::int64_t, Scalar>& results = scans_[&node];
+    for_each((node.free - IndexSet(own)).items(), [&] {
+      std::vector<Scalar> values;
+      for_each({&along, 1}, [&] { values.push_back(require(evaluate(*node.operands[0]))); });
+      std::vector<std::int64_t> order = rank(node.op, values);
+      if (selection == Selection::Top) {
+        for (const std::int64_t loser :
+             std::span(order).subspan(checked_.extents[node.operands[2]->id])) {
+          values[loser] = Scalar(0).cast(node.dtype);
+        }
+      }
+      for_each(own, [&] {
+        const std::int64_t at = own.empty() ? 0 : at_[own[0]];
+        results[place_in(node)] = selection == Selection::Top ? values[at] : Scalar(order[at]);
       });
     });
   }

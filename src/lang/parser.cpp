@@ -85,6 +85,9 @@ class Parser {
     count_term();  // for each side: the others are counted as operands
     count_term();
     Assignment statement{parse_primary(), {}};
+    if (peek().kind == TokenKind::Name && (peek().text == "max" || peek().text == "min")) {
+      statement.combines = tokens_[at_++].text == "max" ? Op::Max : Op::Min;
+    }
     if (!accept("=")) {
       refuse_token("'='");
     }
@@ -181,9 +184,14 @@ class Parser {
         refuse_token("',' or ')'");
       }
       Syntax argument = parse_expression(Precedence::Comparison);
-      if (argument.form == Form::Name && accept(":")) {
-        argument.form = Form::Bounded;
-        adopt(argument, parse_expression(Precedence::Comparison));
+      if (accept(":")) {
+        const bool is_name = argument.form == Form::Name;
+        Syntax bounded{Form::Bounded, is_name ? argument.name : "", argument.place};
+        adopt(bounded, parse_expression(Precedence::Comparison));
+        if (!is_name) {
+          adopt(bounded, std::move(argument));
+        }
+        argument = std::move(bounded);
       }
       adopt(call, std::move(argument));
     }

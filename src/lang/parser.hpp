@@ -21,7 +21,7 @@ struct Syntax {
     Name,      ///< `name`
     Call,      ///< `name(operands)`
     Operator,  ///< `op` of the operands
-    Bounded,   ///< `name:operand`, an index with its extent
+    Bounded,   ///< `name:extent`; with no name, the subscript is a second operand
   };
 
   Form form = Form::Number;
@@ -37,6 +37,7 @@ struct Syntax {
 struct Assignment {
   Syntax left;
   Syntax right;
+  Op combines = Op::Add;  ///< terms that meet: `max=` and `min=` name another
 };
 
 /// The statements of `text`, which they point into. There is at least one.

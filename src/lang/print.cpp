@@ -11,7 +11,7 @@ namespace {
 
 class Printer {
  public:
-  explicit Printer(const Names& names) : names_(names) {}
+  Printer(const Names& names, bool in_subscript) : names_(names), in_subscript_(in_subscript) {}
 
   std::string print(const Expr& expr) {
     switch (expr->kind) {
@@ -28,6 +28,7 @@ class Printer {
         return fmt::format("linear({}, {}", names_.index(expr->id),
                            print_list(*expr, ", ").substr(1));
       case Kind::Previous: return fmt::format("previous({})", names_.index(expr->id));
+      case Kind::Select: return print_select(*expr);
       default: return print_reduce(*expr);
     }
   }
@@ -68,6 +69,15 @@ class Printer {
                        info.spelling, print_above(node.operands[1], limit));
   }
 
+  std::string print_select(const Node& node) {
+    const Expr& count = node.operands.back();
+    const std::string between = node.operands.size() == 1    ? ""
+                                : count->kind == Kind::Index ? names_.index(count->id) + ", "
+                                                             : print(count) + ", ";
+    return fmt::format("{}({}, {}{})", selection_name(node), names_.index(ranked_index(node)),
+                       between, print(node.operands[0]));
+  }
+
   std::string print_reduce(const Node& node) {
     std::string text;
     for (const int index : node.indices) {
@@ -77,13 +87,21 @@ class Printer {
   }
 
   const Names& names_;
-  bool in_subscript_ = false;
+  bool in_subscript_;
 };
 
 }  // namespace
 
-std::string print(const Expr& expr, const Names& names) {
-  return Printer(names).print(expr);
+std::string print(const Expr& expr, const Names& names, bool is_subscript) {
+  return Printer(names, is_subscript).print(expr);
+}
+
+std::string_view selection_name(const Node& select) {
+  switch (selection_of(select)) {
+    case Selection::Best: return select.op == Op::Min ? "argmin" : "argmax";
+    case Selection::Ranked: return "argtopk";
+    default: return "topk";
+  }
 }
 
 std::string scan_name(Op op) {

@@ -21,6 +21,7 @@ struct Index {
   Expr extent;            ///< the n of `name:n`, if given
   int sized_tensor = -1;  ///< the T of `size(T, axis)`
   int sized_axis = 0;
+  Expr reach;  ///< of a scatter's axis with no stated extent: the affine subscript that gives one
 };
 
 struct Symbol {
@@ -47,10 +48,14 @@ struct Program {
 /// Parses `text` and resolves its names. Those in `operands` hide functions and literals.
 Program read_program(std::string_view text, std::span<const std::string_view> operands = {});
 
-/// Whether `name` means something unless an operand hides it.
+/// Whether `name` is that of a function, unless a tensor hides it.
+bool is_function(std::string_view name);
+
+/// Whether `name` is that of a literal, or of a function that only a given operand or a statement
+/// can hide. Other functions also give way to a name that is used with an index, as in sign(i).
 bool is_builtin(std::string_view name);
 
 /// `expr`, with the names that `program` gave.
-std::string print(const Expr& expr, const Program& program);
+std::string print(const Expr& expr, const Program& program, bool is_subscript = false);
 
 }  // namespace fibril::lang

@@ -3,12 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <limits>
 #include <map>
 #include <set>
 
+#include "lang/extents.hpp"
+#include "lang/formula.hpp"
 #include "lang/implicit_sums.hpp"
+#include "lang/names.hpp"
 #include "lang/parser.hpp"
 #include "lang/print.hpp"
 #include "lang/program.hpp"
@@ -20,45 +21,6 @@ namespace {
 using Form = Syntax::Form;
 
 constexpr std::size_t kMaxTensors = 32768;
-constexpr std::array kReductions{Op::Add, Op::Multiply, Op::Min, Op::Max, Op::Or, Op::And};
-constexpr std::array<std::string_view, 4> kSpecialForms{"index", "size", "relu", "clamp"};
-constexpr std::array kScans{Op::Add, Op::Multiply, Op::Min, Op::Max};
-
-std::optional<Op> find_reduction(std::string_view name) {
-  const auto* found = std::ranges::find(kReductions, name, reduction_name);
-  return found == kReductions.end() ? std::nullopt : std::optional(*found);
-}
-
-std::optional<Op> find_scan(std::string_view name) {
-  const auto* found = std::ranges::find(kScans, name, scan_name);
-  return found == kScans.end() ? std::nullopt : std::optional(*found);
-}
-
-std::optional<Op> find_function(std::string_view name) {
-  const auto found = std::ranges::find(all_ops(), name, &OpInfo::spelling);
-  return found == all_ops().end() ? std::nullopt : std::optional(found->op);
-}
-
-std::optional<DType> find_cast(std::string_view name) {
-  const auto* found = std::ranges::find(kDTypes, name, &DTypeInfo::name);
-  return found == kDTypes.end() ? std::nullopt : std::optional(found->dtype);
-}
-
-std::optional<Scalar> find_literal(std::string_view name) {
-  if (name == "inf" || name == "nan") {
-    using Limits = std::numeric_limits<double>;
-    return name == "inf" ? Limits::infinity() : Limits::quiet_NaN();
-  }
-  if (name == "true" || name == "false") {
-    return name == "true";
-  }
-  return std::nullopt;
-}
-
-bool is_function(std::string_view name) {
-  return find_reduction(name) || find_scan(name) || find_function(name) || find_cast(name) ||
-         std::ranges::count(kSpecialForms, name) > 0;
-}
 
 Expr weak_literal(const Scalar& value, Place place) {
   return make({.dtype = value.dtype(), .weak = true, .value = value, .place = place});
@@ -79,8 +41,17 @@ class Resolver {
   }
 
  private:
+  using Numbers = std::map<std::string_view, int>;
+
   /// Where an expression stands. In a subscript a bare name is an index.
   enum class Context : std::uint8_t { Value, Subscript };
+
+  /// The left side of a statement.
+  struct Target {
+    std::vector<int> indices;  ///< by mode
+    Expr condition;            ///< of a scatter: whether a term lands on the entry
+    std::vector<int> others;   ///< the indices that only a scatter's subscripts have
+  };
 
   template <class... Arguments>
   [[noreturn]] void refuse(const Syntax& at, fmt::format_string<Arguments...> format,
@@ -93,6 +64,7 @@ class Resolver {
     named_.clear();
     bound_.clear();
     defining_ = &left;
+    right_ = &assignment.right;
     recurring_ = -1;
     first_index_ = program_.indices.size();
     if (const int known = find_tensor(left.name); known >= 0) {
@@ -100,16 +72,32 @@ class Resolver {
                 fmt::format("{} is already {}; give this result a new name", left.name,
                             program_.tensors[known].statement < 0 ? "an input" : "defined"));
     }
-    Statement statement;
-    for (const Syntax& index : left.operands) {
-      statement.indices.push_back(bind_index(index));
-    }
+    const Target target = resolve_target(left);
+    const IndexSet kept = IndexSet(target.indices) | IndexSet(target.others);
     const Expr body = resolve(assignment.right, Context::Value);
-    refuse_scalars_as_indices(body->free - IndexSet(statement.indices));
-    if (statement.indices.empty()) {
+    refuse_scalars_as_indices(body->free - IndexSet(target.indices));
+    if (target.indices.empty()) {
       scalars_.insert(left.name);
     }
-    statement.body = place_implicit_sums(body, IndexSet(statement.indices), program_);
+    if (assignment.combines != Op::Add && !body->free.is_subset_of(kept)) {
+      const Index& index = program_.indices[(body->free - kept).items()[0]];
+      refuse_at(program_.text, {index.place},
+                fmt::format("{0} is not on the left, and {1}= sums nothing; write {1}({0}, ...) or "
+                            "sum({0}, ...) on the right",
+                            index.name, reduction_name(assignment.combines)));
+    }
+    Statement statement{.indices = target.indices,
+                        .body = place_implicit_sums(body, kept, program_)};
+    if (target.condition) {
+      if (recurring_ >= 0) {
+        refuse_self_reference(left);
+      }
+      statement.body = make({.kind = Kind::Reduce,
+                             .op = assignment.combines,
+                             .operands = {statement.body, target.condition},
+                             .indices = target.others,
+                             .place = left.place});
+    }
     if (recurring_ >= 0) {
       if (const Expr nonlinear = find_nonlinear(statement.body)) {
         refuse_at(
@@ -125,6 +113,54 @@ class Resolver {
     }
     statement.tensor = add_tensor(left, static_cast<int>(program_.statements.size()));
     program_.statements.push_back(std::move(statement));
+  }
+
+  /// The first use of a bare index is an index of the result. Any other subscript scatters.
+  Target resolve_target(const Syntax& left) {
+    Target target;
+    for (const Syntax& subscript : left.operands) {
+      const bool is_plain = is_index(subscript) && !bound_.contains(subscript.name);
+      target.indices.push_back(is_plain ? bind_index(subscript) : -1);
+    }
+    for (std::size_t mode = 0; mode < left.operands.size(); ++mode) {
+      if (target.indices[mode] < 0) {
+        const Expr lands = resolve_scattered(left.operands[mode], mode, target.indices[mode]);
+        target.condition =
+            target.condition ? formula::call(Op::And, target.condition, lands) : lands;
+      }
+    }
+    if (target.condition) {
+      target.others = (target.condition->free - IndexSet(target.indices)).items();
+      refuse_scalars_as_indices(IndexSet(target.others));
+    }
+    for (const int index : target.others) {
+      bound_[std::ranges::find(named_, index, &Numbers::value_type::second)->first] = index;
+    }
+    return target;
+  }
+
+  /// Whether `syntax` lands on the coordinate `index`, which is made for it.
+  Expr resolve_scattered(const Syntax& syntax, std::size_t mode, int& index) {
+    const bool is_bounded = syntax.form == Form::Bounded;
+    const Expr subscript =
+        is_index(syntax) ? resolve_name(syntax, Context::Subscript)
+                         : resolve(is_bounded ? syntax.operands[1] : syntax, Context::Subscript);
+    if (!is_bounded && !is_affine(subscript)) {
+      refuse(syntax,
+             "a subscript that is computed from values needs the extent of its axis; write {}:n, "
+             "where n is a number, a size such as size(X,0), or a scalar operand",
+             print(subscript, program_, true));
+    }
+    index = add_index(syntax, {.name = fmt::format("at{}", mode),
+                               .extent = is_bounded ? resolve_extent(syntax.operands[0]) : nullptr,
+                               .reach = is_bounded ? nullptr : subscript});
+    const Expr inside =
+        make_call(Op::Inside, DType::Int64, {subscript, make_extent(index)}, syntax.place);
+    return make_call(Op::Equal, DType::Int64, {inside, make_index(index)}, syntax.place);
+  }
+
+  static bool is_index(const Syntax& syntax) {
+    return (syntax.form == Form::Name || syntax.form == Form::Bounded) && !syntax.name.empty();
   }
 
   /// Whoever writes x(i+n) beside a scalar n does not mean a sum over n.
@@ -220,7 +256,7 @@ class Resolver {
   }
 
   int bind_index(const Syntax& syntax) {
-    if (syntax.form != Form::Name && syntax.form != Form::Bounded) {
+    if (!is_index(syntax)) {
       refuse(syntax, "expected an index, such as i or i:10");
     }
     if (bound_.contains(syntax.name)) {
@@ -229,22 +265,51 @@ class Resolver {
     const int index = syntax.form == Form::Name
                           ? use_index(syntax)
                           : add_index(syntax, {.name = std::string(syntax.name),
-                                               .extent = resolve_extent(syntax)});
+                                               .extent = resolve_extent(syntax.operands[0])});
     return bound_[syntax.name] = index;
   }
 
-  Expr resolve_extent(const Syntax& bounded) {
-    Expr extent = resolve(bounded.operands[0], Context::Subscript);
+  Expr resolve_extent(const Syntax& syntax) {
+    const auto refuse_extent = [&] {
+      refuse(syntax, "an extent is made of integers, size(T, axis) and scalar operands");
+    };
+    if (has_bare_index(syntax)) {
+      refuse_extent();
+    }
+    Expr extent = resolve(syntax, Context::Value);
     visit(extent, [&](const Expr& node) {
-      const bool is_cast = is_call(node, Op::Cast);
-      if (node->kind == Kind::Access || node->kind == Kind::Index || node->kind == Kind::Previous ||
-          node->scans || is_cast) {
-        refuse(bounded.operands[0],
-               "an extent is made of integers and size(T, axis); for one "
-               "that varies, use the extents option");
+      const bool is_scalar_input = node->kind == Kind::Access && node->operands.empty() &&
+                                   program_.tensors[node->id].statement < 0;
+      if (!is_scalar_input && node->kind != Kind::Literal && node->kind != Kind::Extent &&
+          (node->kind != Kind::Call || node->op == Op::Cast)) {
+        refuse_extent();
       }
     });
     return extent;
+  }
+
+  /// Whether `syntax` names an index outside any call.
+  [[nodiscard]] bool has_bare_index(const Syntax& syntax) const {
+    if (syntax.form == Form::Name) {
+      return !is_tensor(syntax.name) &&
+             (bound_.contains(syntax.name) || named_.contains(syntax.name) ||
+              subscripts_with(*right_, syntax.name, false));
+    }
+    return syntax.form == Form::Operator &&
+           std::ranges::any_of(syntax.operands,
+                               [&](const Syntax& operand) { return has_bare_index(operand); });
+  }
+
+  [[nodiscard]] bool calls_function(const Syntax& call, Context context) const {
+    if (!is_function(call.name) || is_tensor(call.name)) {
+      return false;
+    }
+    // In a subscript, sign(i) would be a function of an index, which nobody writes.
+    const bool looks_like_read =
+        call.operands.empty() || has_bare_index(call.operands.back()) ||
+        (context == Context::Subscript && call.operands.back().form == Form::Name) ||
+        (call.operands.size() > 1 && find_function(call.name) && has_bare_index(call.operands[0]));
+    return is_builtin(call.name) || !looks_like_read;
   }
 
   std::vector<Expr> resolve_operands(const Syntax& syntax, Context context) {
@@ -263,9 +328,8 @@ class Resolver {
       case Form::Operator:
         return make_call(syntax.op, DType::Int64, resolve_operands(syntax, context), syntax.place);
       case Form::Call:
-        return is_function(syntax.name) && !is_tensor(syntax.name)
-                   ? resolve_function(syntax, context)
-                   : resolve_access(syntax);
+        return calls_function(syntax, context) ? resolve_function(syntax, context)
+                                               : resolve_access(syntax);
       default: refuse(syntax, "an extent goes on the left, or on the index of a reduction");
     }
   }
@@ -306,9 +370,11 @@ class Resolver {
     }
   }
 
-  static bool subscripts_with(const Syntax& syntax, std::string_view name, bool in_subscript) {
+  [[nodiscard]] bool subscripts_with(const Syntax& syntax, std::string_view name,
+                                     bool in_subscript) const {
     const bool opens =
-        syntax.form == Form::Call && (!is_function(syntax.name) || syntax.name == "index");
+        syntax.form == Form::Call &&
+        (!is_function(syntax.name) || is_tensor(syntax.name) || syntax.name == "index");
     return (in_subscript && syntax.form == Form::Name && syntax.name == name) ||
            std::ranges::any_of(syntax.operands, [&](const Syntax& operand) {
              return subscripts_with(operand, name, in_subscript || opens);
@@ -344,14 +410,14 @@ class Resolver {
       require_arguments(call, 1);
       return make_call(Op::Cast, *dtype, resolve_operands(call, context), call.place);
     }
-    return resolve_special_form(call, context);
+    return is_selection(call.name) ? resolve_selection(call) : resolve_special_form(call, context);
   }
 
   Expr resolve_reduction(const Syntax& call, Op op) {
     if (call.operands.size() < 2) {
       refuse(call, "{0} takes an index and a body, as in {0}(j, A(i,j))", call.name);
     }
-    const std::map<std::string_view, int> outer = bound_;
+    const Numbers outer = bound_;
     Node node{.kind = Kind::Reduce, .op = op, .place = call.place};
     for (const Syntax& index : std::span(call.operands).first(call.operands.size() - 1)) {
       node.indices.push_back(bind_index(index));
@@ -361,17 +427,67 @@ class Resolver {
     return make(std::move(node));
   }
 
+  /// An index for each value of which `call` has a value.
+  [[nodiscard]] int outer_index(const Syntax& call, const Syntax& name) const {
+    const auto index = bound_.find(name.name);
+    if (index == bound_.end()) {
+      refuse(name,
+             "{} has a value for each {}, so that index must be on the left or in a reduction",
+             call.name, name.name);
+    }
+    return index->second;
+  }
+
+  Expr resolve_mean(const Syntax& call) {
+    const Expr sum = resolve_reduction(call, Op::Add);
+    Expr count = make_extent(sum->indices[0]);
+    for (const int index : std::span(sum->indices).subspan(1)) {  // in floats, which do not wrap
+      count = make_call(Op::Multiply, DType::Int64, {count, weak_literal(1.0, call.place)});
+      count = make_call(Op::Multiply, DType::Int64, {count, make_extent(index)});
+    }
+    return make_call(Op::Divide, DType::Int64, {sum, count}, call.place);
+  }
+
+  Expr resolve_selection(const Syntax& call) {
+    const bool is_top = call.name == "topk";
+    const bool is_ranked = call.name == "argtopk";
+    const std::vector<Syntax>& arguments = call.operands;
+    if (arguments.size() != (is_top || is_ranked ? 3 : 2) ||
+        (is_top && arguments[0].form != Form::Name) ||
+        (is_ranked && arguments[1].form != Form::Name)) {
+      refuse(call, "{} takes {}", call.name,
+             is_top      ? "an index, a count and a body, as in T(i,j) = topk(j, 10, A(i,j))"
+             : is_ranked ? "two indices and a body, as in N(i,r:10) = argtopk(j, r, A(i,j))"
+                         : fmt::format("one index and a body, as in {}(j, A(i,j))", call.name));
+    }
+    Node node{.kind = Kind::Select,
+              .op = call.name == "argmin" ? Op::Min : Op::Max,
+              .operands = {nullptr},
+              .place = call.place};
+    const Numbers outer = bound_;
+    if (is_top || is_ranked) {
+      node.operands.push_back(make_index(outer_index(call, arguments[is_top ? 0 : 1])));
+    }
+    if (is_top) {
+      node.operands.push_back(make_extent(
+          add_index(arguments[1], {.name = "rank", .extent = resolve_extent(arguments[1])})));
+    } else {
+      node.indices = {bind_index(arguments[0])};
+    }
+    node.operands[0] = resolve(arguments.back(), Context::Value);
+    bound_ = outer;
+    if (is_ranked && node.operands[0]->free.contains(node.operands[1]->id)) {
+      refuse(arguments[1], "{} counts the ranks, so what is ranked cannot depend on it",
+             arguments[1].name);
+    }
+    return make(std::move(node));
+  }
+
   Expr resolve_scan(const Syntax& call, Op op) {
     if (call.operands.size() != 2 || call.operands[0].form != Form::Name) {
       refuse(call, "{0} takes an index and a body, as in {0}(t, x(t))", call.name);
     }
-    const auto index = bound_.find(call.operands[0].name);
-    if (index == bound_.end()) {
-      refuse(call.operands[0],
-             "{} has a value for each {}, so that index must be on the left or in a reduction",
-             call.name, call.operands[0].name);
-    }
-    const int along = index->second;
+    const int along = outer_index(call, call.operands[0]);
     return make({.kind = Kind::Scan,
                  .op = op,
                  .id = along,
@@ -386,6 +502,9 @@ class Resolver {
 
     if (call.name == "size") {
       return resolve_size(call);
+    }
+    if (call.name == "mean") {
+      return resolve_mean(call);
     }
     if (call.name == "clamp") {
       require_arguments(call, 3);
@@ -417,14 +536,15 @@ class Resolver {
   }
 
   std::set<std::string_view> operands_;
-  std::map<std::string_view, int> tensors_;
+  Numbers tensors_;
   std::size_t first_index_ = 0;  // of the statement
   Program program_;
   const Syntax* defining_ = nullptr;
+  const Syntax* right_ = nullptr;
   int recurring_ = -1;  // the index along which the statement reads itself
   std::set<std::string_view> scalars_;
-  std::map<std::string_view, int> named_;  // this statement's indices
-  std::map<std::string_view, int> bound_;  // those of the left side and the enclosing reductions
+  Numbers named_;  // this statement's indices
+  Numbers bound_;  // those of the left side and the enclosing reductions
 };
 
 }  // namespace
@@ -433,14 +553,14 @@ Program read_program(std::string_view text, std::span<const std::string_view> op
   return Resolver(text, operands).run();
 }
 
-bool is_builtin(std::string_view name) {
-  return is_function(name) || find_literal(name);
-}
-
-std::string print(const Expr& expr, const Program& program) {
+std::string print(const Expr& expr, const Program& program, bool is_subscript) {
   const auto tensor = [&](int id) { return program.tensors[id].name; };
   const auto index = [&](int id) { return program.indices[id].name; };
-  return print(expr, Names{tensor, index, index});
+  const auto extent = [&](int id) {
+    const Index& own = program.indices[id];
+    return own.extent ? print(own.extent, program) : own.name;
+  };
+  return print(expr, Names{tensor, index, extent}, is_subscript);
 }
 
 }  // namespace fibril::lang

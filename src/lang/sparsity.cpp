@@ -147,7 +147,37 @@ void SparsityAnalysis::want_scalars(const Node& call) {
   }
 }
 
+/// A support outside which `condition` does not have `value`.
+Support SparsityAnalysis::where_it_is(const Expr& condition, bool value) {
+  if (condition->kind == Kind::Call && condition->dtype == DType::Bool) {
+    const Op op = condition->op;
+    if (const Test test{condition.get(), value};
+        is_comparison(op) && solvable_index(test, extents_) >= 0) {
+      return {.form = Support::Form::Passes, .test = test};
+    }
+    if (op == Op::Invert) {
+      return where_it_is(condition->operands[0], !value);
+    }
+    if (op == Op::And || op == Op::Or) {
+      const Support a = where_it_is(condition->operands[0], value);
+      const Support b = where_it_is(condition->operands[1], value);
+      return join_supports((op == Op::And) == value ? Support::Form::All : Support::Form::Any,
+                           {&a, &b});
+    }
+  }
+  return {};
+}
+
 Sparsity SparsityAnalysis::derive_call(const Expr& call) {
+  if (call->op == Op::Stored) {
+    return {of(call->operands[0]).support, false};
+  }
+  if (uses_tests_ && is_comparison(call->op)) {
+    const bool fill = call->op == Op::NotEqual;
+    if (Support support = where_it_is(call, !fill); support.is_sparse()) {
+      return {std::move(support), fill};
+    }
+  }
   Sparsity result;
   std::vector<const Support*> supports;
   for (int operand = 0; operand < std::ssize(call->operands); ++operand) {
@@ -179,12 +209,22 @@ Sparsity SparsityAnalysis::derive_call(const Expr& call) {
 }
 
 Sparsity SparsityAnalysis::derive_where(const Node& node) {
-  // A branch that may fail counts as dense: its failure must wait until it is chosen.
+  // A branch that may fail counts as dense: its failure must wait until it is chosen. That of a
+  // `where` in it waits already.
   const Sparsity dense;
   const auto branch = [&](int operand) -> const Sparsity& {
-    return node.operands[operand]->can_fail ? dense : of(node.operands[operand]);
+    const Expr& own = node.operands[operand];
+    const bool waits = is_call(own, Op::Where) && !own->operands[0]->can_fail;
+    return own->can_fail && !waits ? dense : of(own);
   };
-  const Sparsity& condition = of(node.operands[0]);
+  Sparsity condition = of(node.operands[0]);
+  if (uses_tests_ && branch(1).support.is_dense() != branch(2).support.is_dense()) {
+    // A condition on indices may be read either way round.
+    const bool opens = branch(1).support.is_dense();
+    if (condition.support.is_dense() || condition.fill.is_zero() != opens) {
+      condition = {where_it_is(node.operands[0], opens), !opens};
+    }
+  }
   const Sparsity& usual = branch(condition.fill.is_zero() ? 2 : 1);
   const Sparsity& other = branch(condition.fill.is_zero() ? 1 : 2);
   const bool same_fill = !other.support.is_dense() && other.fill.same_value(usual.fill);

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <set>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "lang/check.hpp"
+#include "lang/limits.hpp"
 
 namespace fibril::lang {
 
@@ -18,11 +20,13 @@ struct Support {
     All,         ///< every part holds: an intersection
     Any,         ///< some part holds: a union
     Reduced,     ///< the one part holds for some value of the indices of the reduction `node`
+    Passes,      ///< `test` passes
   };
 
   Form form = Form::Everywhere;
   const Node* node = nullptr;
   std::vector<Support> parts;
+  Test test;
 
   [[nodiscard]] bool is_dense() const { return form == Form::Everywhere; }
   [[nodiscard]] bool is_constant() const { return form == Form::Nowhere; }
@@ -50,6 +54,15 @@ class SparsityAnalysis {
   /// Frees what `of` has returned, and the expressions that only it kept.
   void forget() { known_ = decltype(known_)(); }
 
+  /// Whether a condition on indices counts as structure, as if it were a sparse tensor. By default
+  /// it is dense. A change forgets what is known.
+  void use_tests(bool uses) {
+    if (std::exchange(uses_tests_, uses) != uses) {
+      forget();
+    }
+  }
+  [[nodiscard]] bool uses_tests() const { return uses_tests_; }
+
   /// Whether the entries of a reduction's body that are not stored can be passed over.
   bool skips_fill(const Node& reduce);
 
@@ -63,6 +76,7 @@ class SparsityAnalysis {
   Sparsity derive_call(const Expr& call);
   Sparsity derive_where(const Node& node);
   Sparsity derive_reduce(const Node& node);
+  Support where_it_is(const Expr& condition, bool value);
   std::optional<Scalar> decided_value(const Node& call, int operand);
   bool is_free_of(const Expr& expr, Specials specials);
   void want_scalars(const Node& call);
@@ -70,6 +84,7 @@ class SparsityAnalysis {
   const std::vector<TensorType>& tensors_;
   const std::vector<std::int64_t>& extents_;
   bool exact_;
+  bool uses_tests_ = false;
   std::unordered_map<Expr, Sparsity> known_;
   std::set<int> wanted_values_;
   std::set<int> wanted_specials_;

@@ -92,7 +92,7 @@ Specials specials_of(const Expr& expr, const std::vector<TensorType>& tensors) {
   if (expr->kind == Kind::Access) {
     return tensors[expr->id].specials;
   }
-  if (is_scan(*expr)) {
+  if (is_scan(*expr) || expr->kind == Kind::Select) {
     return {};
   }
   const bool is_unary = expr->operands.size() == 1;
@@ -108,11 +108,14 @@ Specials specials_of(const Expr& expr, const std::vector<TensorType>& tensors) {
     case Op::Pin:
     case Op::Floor:
     case Op::Ceil:
+    case Op::Round:
     case Op::Where: return either(a, b);
     case Op::Abs: return {a.nan, a.plus_infinity || a.minus_infinity, false, false};
     case Op::Exp: return {a.nan, true, false, false};
     case Op::Sqrt: return {a.nan || a.negative, a.plus_infinity, false, false};
     case Op::Log: return {a.nan || a.negative, a.plus_infinity, true, true};
+    case Op::Sign:
+    case Op::Atan:
     case Op::Tanh:
     case Op::Sigmoid:
     case Op::Erf: return {a.nan, false, false, a.negative};

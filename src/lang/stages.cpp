@@ -122,7 +122,8 @@ class StageSplitter {
     const auto is_cut = [&](int index) { return cuts.contains(index) && !outer.contains(index); };
     const auto descend = [&](const auto& self, const Expr& expr, bool is_guarded) -> Expr {
       const bool must_leave =
-          expr->kind == Kind::Recurrence || (expr->kind == Kind::Scan && cuts.contains(expr->id)) ||
+          expr->kind == Kind::Recurrence || expr->kind == Kind::Select ||
+          (expr->kind == Kind::Scan && cuts.contains(expr->id)) ||
           (std::ranges::any_of(expr->indices, is_cut) && !(is_guarded && needs_its_guard(expr)));
       if (must_leave && expr != equation.body) {
         return store(equation, expr);
@@ -140,6 +141,9 @@ class StageSplitter {
     IndexSet outer;
     collect_outer(body, op, outer);
     Cuts cuts = cuts_of(equation);
+    if (body->kind == Kind::Select) {  // which needs all of a row
+      cuts.erase(ranked_index(*body));
+    }
     equation.body = hoist(equation, cuts, outer);
     if (equation.body != body) {
       return add(equation);
@@ -178,7 +182,7 @@ class StageSplitter {
   /// windows. The reads are added to `seen` as they were, and to `reads` as they become.
   Expr number_reads(const Expr& expr, std::vector<Expr>& seen, std::vector<Expr>& reads) const {
     if (expr->kind == Kind::Extent) {
-      return make_literal(glossary_.extents[expr->id]);
+      return make_literal(expr->id < 0 ? expr->value : Scalar(glossary_.extents[expr->id]));
     }
     const auto is_same = [&](const Expr& read) { return same_expr(read, expr); };
     if (const auto found = std::ranges::find_if(seen, is_same); found != seen.end()) {

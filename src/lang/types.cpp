@@ -8,6 +8,7 @@
 #include "base/half.hpp"
 #include "lang/extents.hpp"
 #include "lang/integer_sums.hpp"
+#include "lang/print.hpp"
 #include "lang/recurrence.hpp"
 
 namespace fibril::lang {
@@ -61,9 +62,12 @@ class TypeChecker {
   Expr check(const Expr& expr) {
     switch (expr->kind) {
       case Kind::Access: return check_access(*expr);
-      case Kind::Call: return fold(check_call(*expr));
+      case Kind::Call:
+        return expr->op == Op::Inside ? check_inside(*expr) : fold(check_call(*expr));
       case Kind::Scan:
-      case Kind::Reduce: return check_reduce(*expr);
+      case Kind::Reduce:
+        return expr->operands.size() == 2 ? check_scatter(*expr) : check_reduce(*expr);
+      case Kind::Select: return check_select(*expr);
       case Kind::Recurrence: return check_recurrence(*expr);
       case Kind::Previous:
         return make({.kind = Kind::Previous,
@@ -124,23 +128,91 @@ class TypeChecker {
     return make_cast(expr, dtype);
   }
 
-  Expr check_access(Node node) {
+  Expr check_subscript(const Expr& written) {
     const std::optional<DType> dtype = std::exchange(dtype_, std::nullopt);  // not in subscripts
     const bool outer = std::exchange(in_subscript_, true);
+    const Expr subscript = check(written);
+    dtype_ = dtype;
+    in_subscript_ = outer;
+    if (is_inexact(subscript->dtype)) {
+      refuse(subscript->place,
+             fmt::format("a subscript must be an integer, and this one is {}; use // or a cast "
+                         "such as int64(...)",
+                         name_of(subscript->dtype)));
+    }
+    return make_cast(subscript, DType::Int64);
+  }
+
+  Expr check_inside(Node node) {
+    const Expr subscript = node.operands[0];
+    const Expr extent = node.operands[1];
+    if (extent->kind == Kind::Extent &&
+        fit_of(subscript, checked_.extents[extent->id], checked_.extents) <= Fit::Inside) {
+      node.fits = {Fit::Inside};
+    }
+    node.operands = {check_subscript(subscript), check_subscript(node.operands[1])};
+    if (extent->kind != Kind::Extent) {  // as a derived program writes it
+      node.operands[1] =
+          fold(make_call(Op::Max, DType::Int64, {node.operands[1], make_literal(std::int64_t{0})}));
+    }
+    return make(std::move(node));
+  }
+
+  /// The terms have the types that they would have in a plain reduction.
+  Expr check_scatter(Node node) {
+    const Expr condition = check(node.operands[1]);
+    node.operands.pop_back();
+    const bool has_terms =
+        std::ranges::none_of(node.indices, [&](int index) { return checked_.extents[index] == 0; });
+    visit(condition, [&](const Expr& part) {  // with no entries to visit, no run would notice
+      if (has_terms && is_call(part, Op::Inside) && part->operands[1]->kind == Kind::Extent &&
+          checked_.extents[part->operands[1]->id] == 0 &&
+          !(part->free & IndexSet(node.indices)).empty()) {
+        throw describe_failure(program_, *part);
+      }
+    });
+    const Expr typed = check_reduce(std::move(node));
+    const Expr& reduce = is_call(typed, Op::Narrow) ? typed->operands[0] : typed;
+    const Expr term = make_call(
+        Op::Where, reduce->dtype,
+        {condition, reduce->operands[0], make_literal(identity_of(reduce->op, reduce->dtype))},
+        reduce->place);
+    return replace(typed, reduce, make_reduce(reduce->op, reduce->indices, term));
+  }
+
+  Expr check_select(Node node) {
+    const Expr body = node.operands[0] = with_weakness(check(node.operands[0]), false);
+    const std::string_view name = selection_name(node);
+    if (is_complex(body->dtype)) {
+      refuse(node.place, fmt::format("complex numbers have no order, which {} needs; rank abs(...) "
+                                     "or real(...)",
+                                     name));
+    }
+    const int index = ranked_index(node);
+    const std::int64_t extent = checked_.extents[index];
+    const bool is_best = selection_of(node) == Selection::Best;
+    const std::int64_t count = is_best ? 1 : checked_.extents[node.operands.back()->id];
+    if (count > extent) {
+      const std::string& along = program_.indices[index].name;
+      refuse_at(
+          program_.text, {node.place},
+          is_best ? fmt::format("{0} of nothing: the extent of {1} is 0. Where that may be, "
+                                "write {0}({1}:max(size(A,0), 1), ...) with the size that {1} has",
+                                name, along)
+                  : fmt::format("{0} cannot take {1} of the {2} values of {3}; ask for at most "
+                                "{2}, as with min({1}, size(A,1))",
+                                name, count, extent, along));
+    }
+    node.dtype = selection_of(node) == Selection::Top ? body->dtype : DType::Int64;
+    return make(std::move(node));
+  }
+
+  Expr check_access(Node node) {
     for (std::size_t axis = 0; axis < node.operands.size(); ++axis) {
       Expr& subscript = node.operands[axis];
       node.fits.push_back(fit_of(subscript, checked_.shapes[node.id][axis], checked_.extents));
-      subscript = check(subscript);
-      if (is_inexact(subscript->dtype)) {
-        refuse(subscript->place,
-               fmt::format("a subscript must be an integer, and this one is {}; use // or a cast "
-                           "such as int64(...)",
-                           name_of(subscript->dtype)));
-      }
-      subscript = make_cast(subscript, DType::Int64);
+      subscript = check_subscript(subscript);
     }
-    dtype_ = dtype;
-    in_subscript_ = outer;
     node.dtype = checked_.tensors[node.id].dtype;
     node.weak = checked_.tensors[node.id].weak;
     const Expr access = make(std::move(node));
@@ -204,9 +276,9 @@ class TypeChecker {
     const bool takes_part = node.op == Op::Abs || node.op == Op::Real || node.op == Op::Imag;
     type.dtype = takes_part ? real_part_of(working) : working;
     const Op op = working == DType::Bool ? logical_form(node.op) : node.op;
-    return with_weakness(make_call(op, is_comparison(op) ? DType::Bool : type.dtype,
-                                   std::move(operands), node.place),
-                         type.weak && !is_comparison(op));
+    return with_weakness(
+        make_call(op, gives_bool(op) ? DType::Bool : type.dtype, std::move(operands), node.place),
+        type.weak && !gives_bool(op));
   }
 
   /// Integers compare by value, even where no type holds both.

@@ -166,15 +166,18 @@ bool is_masked(const Expr& expr) {
 
 class SplitFinder {
  public:
-  explicit SplitFinder(Expr top) : top_(std::move(top)) { search(top_, top_->free); }
+  SplitFinder(Draft& draft, Expr top) : draft_(draft), top_(std::move(top)) {
+    search(top_, top_->free, true);
+  }
 
   std::vector<Split> take() { return std::move(splits_); }
 
  private:
-  void search(const Expr& expr, const IndexSet& around) {
+  void search(const Expr& expr, const IndexSet& around, bool is_needed) {
     const bool is_repeated = expr->kind == Kind::Call && expr->op != Op::Cast &&
                              !expr->free.empty() && expr->free != around;
-    if (expr != top_ && !expr->can_fail && (expr->kind == Kind::Reduce || is_repeated)) {
+    if (expr != top_ && (is_needed || !expr->can_fail) &&
+        (expr->kind == Kind::Reduce || is_repeated)) {
       splits_.push_back(
           {expr, [top = top_, expr](const Expr& stored) { return replace(top, expr, stored); }});
     }
@@ -189,7 +192,8 @@ class SplitFinder {
       add_eliminations(expr, *times, below);
     }
     for (const Expr& operand : std::span(below).subspan(is_masked(expr) ? 1 : 0)) {
-      search(operand, expr->free | IndexSet(expr->indices));
+      search(operand, expr->free | IndexSet(expr->indices),
+             is_needed && operand->can_fail && needs_all_of(draft_, expr, operand));
     }
   }
 
@@ -233,6 +237,7 @@ class SplitFinder {
     }
   }
 
+  Draft& draft_;
   Expr top_;
   std::vector<Split> splits_;
 };
@@ -285,8 +290,30 @@ Expr arrange(Draft& draft, const Expr& expr, const std::map<int, int>& rank, boo
   return Arranger(draft, rank).arrange(expr, true, is_reduced);
 }
 
-std::vector<Split> find_splits(const Expr& expr) {
-  return SplitFinder(expr).take();
+std::vector<Split> find_splits(Draft& draft, const Expr& expr) {
+  return SplitFinder(draft, expr).take();
+}
+
+bool needs_all_of(Draft& draft, const Expr& parent, const Expr& operand) {
+  if (draft.volume((parent->free | IndexSet(parent->indices)).items()) == 0) {
+    return false;
+  }
+  if (is_call(parent, Op::Where)) {  // every term of a scatter lands somewhere
+    const auto lands = [](const Expr& test) {
+      return is_call(test, Op::Equal) && is_call(test->operands[0], Op::Inside);
+    };
+    return operand == parent->operands[0] ||
+           std::ranges::all_of(flatten(parent->operands[0], Op::And), lands);
+  }
+  const Expr& product = parent->kind == Kind::Reduce ? parent->operands[0] : parent;
+  const bool cancels =
+      is_call(product, Op::Multiply) || (product->kind == Kind::Call && is_division(product->op));
+  return !cancels ||
+         std::ranges::none_of(
+             is_division(product->op) ? product->operands : flatten(product, Op::Multiply),
+             [&](const Expr& factor) {
+               return factor != operand && draft.sparsity.of(factor).support.is_sparse();
+             });
 }
 
 }  // namespace fibril::plan

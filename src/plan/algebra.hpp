@@ -33,6 +33,10 @@ struct Split {
 
 /// The pieces worth trying: inner reductions, the factors that share one reduced index, and
 /// calls that would be computed again and again.
-std::vector<Split> find_splits(const Expr& expr);
+std::vector<Split> find_splits(Draft& draft, const Expr& expr);
+
+/// Whether each value of an operand of `parent` is needed, so that computing it first brings no
+/// failure that `parent` would have passed over.
+bool needs_all_of(Draft& draft, const Expr& parent, const Expr& operand);
 
 }  // namespace fibril::plan

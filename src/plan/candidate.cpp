@@ -38,7 +38,7 @@ Nest shape_nest(Draft& draft, const Goal& goal, const std::vector<int>& order) {
       scattered.insert(index);
     }
   }
-  Nest nest{.indices = goal.indices};
+  Nest nest{.indices = goal.indices, .uses_tests = draft.sparsity.uses_tests()};
   if (!scattered.empty()) {
     const Expr inner =
         make_reduce(top->op, (IndexSet(top->indices) - scattered).items(), top->operands[0]);

@@ -16,7 +16,7 @@ double chance(const Condition& condition, const std::vector<CursorEstimate>& cur
   if (condition.form == Form::Present) {
     return cursors[condition.cursor].present;
   }
-  double joined = condition.form == Form::All ? 1 : 0;
+  double joined = condition.form == Form::Any ? 0 : 1;  // a test narrows its loop instead
   for (const Condition& part : condition.parts) {
     const double own = chance(part, cursors);
     joined = condition.form == Form::All ? joined * own : joined + own - joined * own;
@@ -24,11 +24,12 @@ double chance(const Condition& condition, const std::vector<CursorEstimate>& cur
   return joined;
 }
 
-/// Something that proposes coordinates: a cursor's fiber, or every coordinate.
+/// Something that proposes coordinates: a cursor's fiber, or every coordinate within some limits.
 struct Source {
   int cursor;  // -1 for every coordinate
   Condition gate;
   double share;  // of the extent
+  std::vector<lang::Limits> limits;
 };
 
 using Cover = std::vector<Source>;
@@ -61,14 +62,17 @@ class Chooser {
   [[nodiscard]] std::vector<Cover> covers_of(const Condition& condition) const {
     std::vector<Cover> covers =
         condition.form == Form::All ? covers_by_part(condition) : std::vector<Cover>();
+    if (!limits_in(condition).empty()) {
+      covers.push_back({{-1, {}, 1}});  // the loop's own limits may be narrower than any fiber
+    }
     return covers.empty() ? std::vector<Cover>(1, cover_of(condition)) : covers;
   }
 
   Coiteration run(const Condition& condition, const Cover& cover) {
-    const double extent = draft_.extent(index_);
     Loop& loop = result_.loop;
+    loop.limits = limits_in(condition);
     loop.runs = outside_.count;
-    loop.iterations = loop.runs * extent * std::min(1.0, total_share(cover));
+    loop.iterations = loop.runs * draft_.extent(index_) * draft_.share_within(loop.limits, index_);
     add_drivers(cover);
     descend();
     apply_guard(condition);
@@ -118,9 +122,30 @@ class Chooser {
            std::max(1.0, storage.sizes[storage.format.levels[at.depth].mode]);
   }
 
+  /// Of the tests that `condition` needs, those that are known but for this index, solved for it.
+  [[nodiscard]] std::vector<lang::Limits> limits_in(const Condition& condition) const {
+    std::vector<lang::Limits> all;
+    for (const Condition& part :
+         condition.form == Form::All ? std::span(condition.parts) : std::span(&condition, 1)) {
+      if (part.form == Form::Passes &&
+          part.test.comparison->free.is_subset_of(result_.inside.bound) &&
+          !part.test.comparison->free.contains(outside_.vector_index)) {
+        if (std::optional<lang::Limits> limits = solve_for(part.test, index_, plan_.extents)) {
+          all.push_back(std::move(*limits));
+        }
+      }
+    }
+    return all;
+  }
+
   /// The cheapest sources whose coordinates include all at which `condition` can hold.
   [[nodiscard]] Cover cover_of(const Condition& condition) const {
-    const Cover everything{{-1, condition, chance(condition, outside_.cursors)}};
+    const std::vector<lang::Limits> limits = limits_in(condition);
+    const double share = chance(condition, outside_.cursors) * draft_.share_within(limits, index_);
+    Cover everything{{-1, condition, share, limits}};
+    if (condition.form == Form::Passes) {
+      return everything;
+    }
     if (condition.form == Form::Present) {
       const CursorEstimate& at = outside_.cursors[condition.cursor];
       return can_iterate(condition.cursor)
@@ -128,8 +153,11 @@ class Chooser {
                  : everything;
     }
     if (condition.form == Form::All) {
-      const std::vector<Cover> covers = covers_by_part(condition);
-      return covers.empty() ? everything : *std::ranges::min_element(covers, {}, total_share);
+      std::vector<Cover> covers = covers_by_part(condition);
+      if (covers.empty() || !limits.empty()) {
+        covers.push_back(everything);
+      }
+      return *std::ranges::min_element(covers, {}, total_share);
     }
     Cover united;
     for (const Condition& part : condition.parts) {
@@ -143,7 +171,10 @@ class Chooser {
     std::vector<Cover> covers;
     for (const Condition& part : all.parts) {
       Cover cover = cover_of(part);
-      if (std::ranges::any_of(cover, [](const Source& source) { return source.cursor >= 0; })) {
+      const auto is_narrow = [](const Source& source) {
+        return source.cursor >= 0 || !source.limits.empty();
+      };
+      if (part.form != Form::Passes && std::ranges::any_of(cover, is_narrow)) {
         gate_by_siblings(cover, all, part);
         covers.push_back(std::move(cover));
       }
@@ -173,28 +204,37 @@ class Chooser {
 
   void add_drivers(const Cover& cover) {
     Loop& loop = result_.loop;
-    Condition dense{Form::Any};
     for (const Source& source : cover) {
-      if (source.cursor < 0) {
-        dense.parts.push_back(source.gate);
-      } else if (!has_move(source.cursor)) {
+      if (source.cursor >= 0 && !has_move(source.cursor)) {
         loop.moves.push_back({source.cursor, outside_.cursors[source.cursor].depth, Seek::Drive,
                               source.gate, -1, slope(source.cursor)});
       }
     }
-    if (loop.moves.empty()) {
-      loop.dense_gate = Condition{};  // the guard outside has checked all that a gate could
-      loop.iterations = loop.runs * draft_.extent(index_);
-    } else if (!dense.parts.empty()) {
-      loop.dense_gate = std::move(dense);
+    Condition dense{Form::Any};
+    for (const Source& source : cover) {
+      if (!source.limits.empty() && loop.has_unit_slopes()) {
+        loop.spans.push_back({source.gate, source.limits});
+      } else if (source.cursor < 0) {
+        dense.parts.push_back(source.gate);
+      }
     }
-    double drivers = 0;  // weighted by what their entries cost
+    if (loop.moves.empty() && loop.spans.empty()) {
+      loop.dense_gate = Condition{};  // the guard outside has checked all that a gate could
+    } else {
+      loop.iterations *= std::min(1.0, total_share(cover));
+      if (!dense.parts.empty() || !loop.spans.empty()) {
+        loop.dense_gate = std::move(dense);
+      }
+    }
+    result_.cycles +=
+        loop.limits.empty() ? 0 : loop.runs * costs_.search_start * std::ssize(loop.moves);
+    auto drivers = static_cast<double>(loop.spans.size());  // weighted by what their entries cost
     for (const Move& move : loop.moves) {
       drivers += type_at(storage_of(move.cursor), move.level).entry_cost;
     }
-    const bool merges =
-        loop.moves.size() + (loop.dense_gate ? 1 : 0) > 1 || !loop.has_unit_slopes();
-    result_.inside.is_sparse = !loop.dense_gate;
+    const bool merges = loop.moves.size() + loop.spans.size() + (loop.dense_gate ? 1 : 0) > 1 ||
+                        !loop.has_unit_slopes();
+    result_.inside.is_sparse = !loop.dense_gate || loop.point() != nullptr;
     result_.cycles +=
         loop.runs * (drivers > 0 ? costs_.sparse_loop_start : costs_.dense_loop_start) +
         loop.iterations *

@@ -25,6 +25,27 @@ constexpr int kEffortForExhaustive = 800;
 /// A nest with more loops than this is costed only when nothing has been split from it yet.
 constexpr std::size_t kLoopsWorthCosting = 7;
 
+/// A stored piece's modes, in the order in which it mentions them. An index that only dense
+/// operands have, and along which they run, goes last.
+std::vector<int> modes_of(const Plan& plan, const Expr& piece) {
+  std::vector<int> modes;
+  IndexSet rows;
+  IndexSet others;
+  visit(piece, [&](const Expr& node) {
+    if (node->kind == lang::Kind::Index && piece->free.contains(node->id) &&
+        std::ranges::count(modes, node->id) == 0) {
+      modes.push_back(node->id);
+    }
+    for (int mode = 0; node->kind == lang::Kind::Access && mode < std::ssize(node->operands);
+         ++mode) {
+      (mode == plan.tensors[node->id].unit_mode ? rows : others) |= node->operands[mode]->free;
+    }
+  });
+  std::ranges::stable_sort(modes, {},
+                           [last = rows - others](int index) { return last.contains(index); });
+  return modes;
+}
+
 class RouteSearch {
  public:
   explicit RouteSearch(Draft& draft) : draft_(draft) {}
@@ -49,7 +70,8 @@ class RouteSearch {
 
   Route search(const Goal& goal, bool is_whole) {
     check_interrupt();
-    std::vector<Split> splits = draft_.request.fuse ? std::vector<Split>() : find_splits(goal.expr);
+    std::vector<Split> splits =
+        draft_.request.fuse ? std::vector<Split>() : find_splits(draft_, goal.expr);
     if (!draft_.request.fuse && draft_.request.order.empty()) {
       std::ranges::move(find_operand_splits(draft_.plan, goal.expr), std::back_inserter(splits));
     }
@@ -68,13 +90,13 @@ class RouteSearch {
           splits, {}, [&](const Split& split) { return size_of(split.piece); })};
     }
     for (const Split& split : splits) {
-      Route route = best({split.piece, modes_of(split.piece)}, false);
+      Route route = best({split.piece, modes_of(draft_.plan, split.piece)}, false);
       if (route.cycles + draft_.plan.target.step_cycles >= least.cycles) {
         continue;
       }
       Goal remainder = goal;
-      remainder.expr =
-          split.rest(lang::make_access(route.tensor, split.piece->dtype, modes_of(split.piece)));
+      remainder.expr = split.rest(
+          lang::make_access(route.tensor, split.piece->dtype, modes_of(draft_.plan, split.piece)));
       const Route& rest = best(remainder, false);
       if (route.cycles + rest.cycles < least.cycles) {
         route.steps.insert(route.steps.end(), rest.steps.begin(), rest.steps.end());
@@ -98,28 +120,6 @@ class RouteSearch {
            kEntryWeight * draft_.density(piece) * draft_.volume(piece->free.items());
   }
 
-  /// A stored piece's modes, in the order in which it mentions them. An index that only dense
-  /// operands have, and along which they run, goes last.
-  [[nodiscard]] std::vector<int> modes_of(const Expr& piece) const {
-    std::vector<int> modes;
-    IndexSet rows;
-    IndexSet others;
-    visit(piece, [&](const Expr& node) {
-      if (node->kind == lang::Kind::Index && piece->free.contains(node->id) &&
-          std::ranges::count(modes, node->id) == 0) {
-        modes.push_back(node->id);
-      }
-      for (int mode = 0; node->kind == lang::Kind::Access && mode < std::ssize(node->operands);
-           ++mode) {
-        (mode == draft_.plan.tensors[node->id].unit_mode ? rows : others) |=
-            node->operands[mode]->free;
-      }
-    });
-    std::ranges::stable_sort(modes, {},
-                             [last = rows - others](int index) { return last.contains(index); });
-    return modes;
-  }
-
   Route single_nest(const Goal& goal) {
     Candidate candidate = best_nest(draft_, goal);
     if (std::optional<Candidate> product = as_product(draft_, goal);
@@ -139,6 +139,7 @@ class RouteSearch {
     lang::TensorType type{.dtype = nest.body->dtype, .fill = sparsity.fill};
     type.specials = specials_of(goal.expr, draft_.plan.types);
     candidate.result.name.clear();
+    candidate.result.indices = nest.indices;
     Route route{{candidate.copies.begin(), candidate.copies.end()},
                 draft_.add_tensor(std::move(candidate.result), type),
                 candidate.cycles};
@@ -151,17 +152,93 @@ class RouteSearch {
   std::map<std::string, Route> known_;
 };
 
+/// Bounded loops must be this many times cheaper, since they cannot join a region.
+constexpr double kGainToBoundOutput = 1.5;
+constexpr double kGainToBound = 3;
+/// A region skips the closed tiles of a product under a band this wide, which is faster.
+constexpr double kWideBand = 32;
+
+Route search_route(Draft& draft, const Goal& goal) {
+  draft.start_search();
+  return RouteSearch(draft).best(goal, true);
+}
+
+/// The cheapest of `goal` as it is written and as each rewrite has it.
+Route route_with_rewrites(Draft& draft, const Goal& goal) {
+  Route least = search_route(draft, goal);
+  if (draft.request.fuse || !draft.request.order.empty()) {
+    return least;
+  }
+  double limit = least.cycles;
+  for (const Rewrite& rewrite : kRewrites) {
+    Route route;
+    const auto store = [&](const Expr& piece) {
+      const std::vector<int> modes = modes_of(draft.plan, piece);
+      Route own = best_route(draft, {.expr = merge_reductions(piece), .indices = modes});
+      std::ranges::move(own.steps, std::back_inserter(route.steps));
+      route.cycles += own.cycles;
+      return lang::make_access(own.tensor, piece->dtype, modes);
+    };
+    Goal rewritten = goal;
+    rewritten.expr = rewrite.apply(draft, goal.expr, store);
+    if (rewritten.expr == goal.expr) {
+      continue;
+    }
+    Route rest = search_route(draft, rewritten);
+    const double gain = rewrite.may_cancel ? draft.plan.target.gain_to_rewrite
+                                           : std::sqrt(draft.plan.target.gain_to_rewrite);
+    if ((route.cycles + rest.cycles) * gain < limit) {
+      std::ranges::move(rest.steps, std::back_inserter(route.steps));
+      least = {std::move(route.steps), rest.tensor, route.cycles + rest.cycles};
+      limit = least.cycles * gain;
+    }
+  }
+  return least;
+}
+
+bool suits_a_region(const Route& plain, const Route& bounded, const Goal& goal) {
+  const auto any_nest = [](const Route& route, FunctionRef<bool(const Nest&)> test) {
+    return std::ranges::any_of(route.steps, [&](const Step& step) {
+      return std::holds_alternative<Nest>(step) && test(std::get<Nest>(step));
+    });
+  };
+  const auto is_wide = [](const auto& entry) {
+    const Loop& loop = entry.second;
+    return loop.is_limited() && loop.iterations >= kWideBand * loop.runs;
+  };
+  return (!goal.is_output || plain.steps.size() > 1) &&
+         any_nest(plain, [](const Nest& nest) { return nest.product.has_value(); }) &&
+         any_nest(bounded,
+                  [&](const Nest& nest) { return std::ranges::any_of(nest.loops, is_wide); });
+}
+
 }  // namespace
 
 Route best_route(Draft& draft, const Goal& goal) {
-  RouteSearch search(draft);
-  const Route& as_written = search.best(goal, true);
-  const bool is_free = !draft.request.fuse && draft.request.order.empty();
-  Goal rewritten = goal;
-  rewritten.expr = is_free ? expose_sparsity(draft, goal.expr) : goal.expr;
-  draft.start_search();
-  const Route& other = search.best(rewritten, true);
-  return other.cycles * draft.plan.target.gain_to_rewrite < as_written.cycles ? other : as_written;
+  const auto route_using = [&](bool tests) {
+    const bool before = draft.sparsity.uses_tests();
+    draft.sparsity.use_tests(tests);
+    Route route = route_with_rewrites(draft, goal);
+    draft.sparsity.use_tests(before);
+    return route;
+  };
+  if (holds_scatter(goal.expr)) {
+    return route_using(true);
+  }
+  Route plain = route_using(false);
+  const auto is_test = [&](const Expr& node) {
+    return node->kind == lang::Kind::Call && is_comparison(node->op) &&
+           lang::solvable_index({node.get(), node->op != Op::NotEqual}, draft.plan.extents) >= 0;
+  };
+  if (!goal.may_use_tests || !has_node(goal.expr, is_test)) {
+    return plain;
+  }
+  Route bounded = route_using(true);
+  const double gain = std::min(goal.is_output ? kGainToBoundOutput : kGainToBound,
+                               draft.plan.target.gain_to_rewrite);
+  const bool is_better =
+      bounded.cycles * gain < plain.cycles && !suits_a_region(plain, bounded, goal);
+  return std::move(is_better ? bounded : plain);
 }
 
 }  // namespace fibril::plan

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "plan/coiteration.hpp"
 #include "plan/one_value.hpp"
@@ -21,6 +22,8 @@ constexpr double kLongSerialPenalty = 2.2;
 constexpr double kTasks = 8;
 /// Counting a sparse result's entries repeats this share of the work.
 constexpr double kCountingShare = 0.4;
+/// How often the other branch of a `where` that nearly always holds is taken.
+constexpr double kRareShare = 1e-6;
 
 class Coster {
  public:
@@ -53,7 +56,8 @@ class Coster {
     for (const int index : indices) {
       Coiteration chosen =
           choose_coiteration(draft_, nest_.cursors, condition, index, *path.back());
-      if (can_vectorize(index, body, chosen.inside)) {
+      if (chosen.loop.point() == nullptr && chosen.loop.spans.empty() &&
+          can_vectorize(index, body, chosen.inside)) {
         vectorize(chosen, body);
       }
       cycles_ += chosen.cycles;
@@ -61,6 +65,27 @@ class Coster {
       path.push_back(&frames.emplace_back(std::move(chosen.inside)));
     }
     inside(path);
+  }
+
+  /// Whether `node` would fail, branch or limit an inner loop differently from lane to lane.
+  [[nodiscard]] bool steers(const lang::Node& node, int index, const Frame& inside) const {
+    if (!node.free.contains(index)) {
+      return false;
+    }
+    if (node.kind == Kind::Access) {
+      const auto looks_up = [&](const Expr& subscript, lang::Fit fit) {
+        return fit == lang::Fit::Lookup && subscript->free.contains(index);
+      };
+      return !std::ranges::equal(node.operands, node.fits, std::not_fn(looks_up)) ||
+             (node.can_fail && !reads_neighbours(plan_, node, index));
+    }
+    if (is_comparison(node.op) && nest_.uses_tests && !node.can_fail) {
+      return std::ranges::any_of((node.free - inside.bound).items(), [&](int inner) {
+        return lang::solve_for({&node, node.op != Op::NotEqual}, inner, plan_.extents).has_value();
+      });
+    }
+    return fails_itself(node) || (node.op == Op::Where && node.operands[0]->free.contains(index) &&
+                                  (node.can_fail || node.id == lang::kNearlyAlways));
   }
 
   /// Control flow inside the loop must not depend on the index, and its reads should be vectors.
@@ -73,8 +98,9 @@ class Coster {
     }
     const bool is_outer = std::ranges::count(nest_.outer, index) > 0;
     const bool stores_vectors = result_.unit_mode >= 0 && nest_.indices[result_.unit_mode] == index;
-    if (inside.vector_index >= 0 || body->can_fail || draft_.extent(index) < 2 ||
-        (is_outer ? !stores_vectors : counted_.contains(index))) {
+    if (inside.vector_index >= 0 || draft_.extent(index) < 2 ||
+        (is_outer ? !stores_vectors : counted_.contains(index)) ||
+        has_node(body, [&](const Expr& node) { return steers(*node, index, inside); })) {
       return false;
     }
     for (const Cursor& cursor : nest_.cursors) {
@@ -99,7 +125,8 @@ class Coster {
 
   void vectorize(Coiteration& chosen, const Expr& body) const {
     Frame& inside = chosen.inside;
-    const double extent = draft_.extent(inside.index);
+    const double extent =
+        draft_.extent(inside.index) * draft_.share_within(chosen.loop.limits, inside.index);
     const double vectors = std::ceil(extent / vector_lanes(plan_.target, body, inside.index));
     const double tiles = std::ceil(vectors / costs_.tile_vectors);
     chosen.loop.vectorized = true;
@@ -144,10 +171,15 @@ class Coster {
           times(expr->free, frame) *
           (read_cycles(*expr, frame) + (sweeps_again(*expr, path) ? costs_.distant_value : 0));
     } else if (expr->kind == Kind::Call) {
-      cycles_ += times(expr->free, frame) * call_cycles(*expr, frame);
+      cycles_ += times(expr->free, frame) *
+                 costs_.call(work_of(*expr), expr->operands[0]->dtype, lanes_of(expr->free, frame));
     }
     for (const Expr& operand : expr->operands) {
+      const double before = std::exchange(cycles_, 0);
       add_expression(operand, path);
+      const bool is_rare = is_call(expr, Op::Where) && expr->id == lang::kNearlyAlways &&
+                           operand == expr->operands[2];
+      cycles_ = before + cycles_ * (is_rare ? kRareShare : 1);
     }
   }
 
@@ -164,13 +196,6 @@ class Coster {
       sweeps |= depth_at(level) > 0 && depth_at(level) < depth_at(0);
     }
     return sweeps;
-  }
-
-  [[nodiscard]] double call_cycles(const lang::Node& call, const Frame& frame) const {
-    const lang::Node& last = *call.operands.back();
-    const bool squares = call.op == Op::Power && last.kind == Kind::Literal &&
-                         last.value.same_value(Scalar(2).cast(last.dtype));
-    return costs_.call(squares ? Op::Multiply : call.op, call.dtype, lanes_of(call.free, frame));
   }
 
   void add_reduce(const lang::Node& reduce, const Path& path) {
@@ -222,7 +247,9 @@ class Coster {
     const Frame& frame = *path.back();
     const double stores = times(IndexSet(nest_.indices), frame);
     const double entries = result_.entries();
-    if (nest_.workspace != Workspace::None) {
+    if (nest_.assembly == Assembly::List) {
+      cycles_ = cycles_ * (1 + kCountingShare) + stores * costs_.list + result_.levels[0].fanout;
+    } else if (nest_.workspace != Workspace::None) {
       const bool is_dense = nest_.workspace == Workspace::Dense;
       const double slots = is_dense ? result_.sizes[result_.format.levels.back().mode] : 0;
       cycles_ += stores * (is_dense ? costs_.dense_scatter : costs_.hash_scatter) +
@@ -250,8 +277,23 @@ class Coster {
     }
   }
 
+  /// A scatter of long rows is shared out by its destinations. Each task then looks at every
+  /// subscript, which costs less than a result of its own would.
+  [[nodiscard]] bool splits_destinations() const {
+    if (nest_.assembly != Assembly::Dense || !nest_.scatter || nest_.indices.size() < 2) {
+      return false;
+    }
+    const int first = nest_.indices[result_.format.levels[0].mode];
+    return nest_.loops.at(first).point() != nullptr &&
+           nest_.loops.at(nest_.outer.back()).vectorized &&
+           result_.entries() * static_cast<double>(size_of(nest_.stored_type())) >
+               static_cast<double>(plan_.target.tile_bytes);
+  }
+
   void choose_split() {
-    if (!nest_.outer.empty()) {
+    if (splits_destinations()) {
+      nest_.split_index = nest_.indices[result_.format.levels[0].mode];
+    } else if (!nest_.outer.empty()) {
       const bool is_shared = nest_.assembly != Assembly::Append || nest_.direct_levels > 0;
       nest_.split_index = is_shared ? nest_.outer[0] : -1;
     } else if (nest_.body->kind == Kind::Reduce && draft_.sparsity.skips_fill(*nest_.body)) {

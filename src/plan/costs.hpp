@@ -36,6 +36,7 @@ struct Costs {
 
   // Sparse results.
   double append;
+  double list;  ///< to list a term, and to sort it in
   double dense_scatter;
   double dense_drain;
   double hash_scatter;

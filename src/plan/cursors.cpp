@@ -77,6 +77,9 @@ Condition condition_of(const Plan& plan, const std::vector<Cursor>& cursors,
   if (support.form == Source::Stored) {
     return {Form::Present, cursor_of(plan, cursors, *support.node)};
   }
+  if (support.form == Source::Passes) {
+    return {.form = Form::Passes, .test = support.test};
+  }
   Condition joined{support.form == Source::Any ? Form::Any : Form::All};
   for (const lang::Support& source : support.parts) {
     Condition part = condition_of(plan, cursors, source);
@@ -93,10 +96,19 @@ Condition condition_of(const Plan& plan, const std::vector<Cursor>& cursors,
 bool requires_cursor(const Condition& condition, int cursor) {
   const auto in_part = [&](const Condition& part) { return requires_cursor(part, cursor); };
   switch (condition.form) {
+    case Form::Passes:
     case Form::Present: return condition.cursor == cursor;
     case Form::All: return std::ranges::any_of(condition.parts, in_part);
     default: return std::ranges::all_of(condition.parts, in_part);
   }
+}
+
+std::vector<lang::Test> tests_in(const Condition& condition) {
+  std::vector<lang::Test> tests(condition.form == Form::Passes ? 1 : 0, condition.test);
+  for (const Condition& part : condition.parts) {
+    std::ranges::copy(tests_in(part), std::back_inserter(tests));
+  }
+  return tests;
 }
 
 bool mentions(const Condition& condition, int cursor) {

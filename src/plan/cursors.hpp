@@ -39,6 +39,8 @@ Condition condition_of(const Plan& plan, const std::vector<Cursor>& cursors,
 /// Whether `condition` cannot hold without `cursor`.
 bool requires_cursor(const Condition& condition, int cursor);
 
+std::vector<lang::Test> tests_in(const Condition& condition);
+
 bool mentions(const Condition& condition, int cursor);
 
 }  // namespace fibril::plan

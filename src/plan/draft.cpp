@@ -39,6 +39,18 @@ int Draft::copy_index(int index) {
   return static_cast<int>(plan.indices.size()) - 1;
 }
 
+int Draft::index_along(int tensor, int mode) {
+  const Storage& storage = plan.tensors[tensor];
+  if (!storage.indices.empty()) {
+    return copy_index(storage.indices[mode]);
+  }
+  const int index = copy_index(0);
+  plan.indices[index] = {"row", index};
+  plan.extents[index] = static_cast<std::int64_t>(storage.sizes[mode]);
+  plan.axes.push_back({index, tensor, mode});
+  return index;
+}
+
 void Draft::start_search() {
   constexpr std::int64_t kEffortPerProgram = 10'000;
   constexpr int kSpent = 1 << 20;
@@ -105,15 +117,84 @@ double Draft::volume(const std::vector<int>& indices) const {
   return count;
 }
 
+/// The value of `expr` where each index is at `place` of its extent, and all data are 0.
+std::int64_t Draft::guess(const Expr& expr, double place) const {
+  if (expr->kind == lang::Kind::Index || expr->kind == lang::Kind::Extent) {
+    return Scalar(extent(expr->id) * (expr->kind == lang::Kind::Index ? place : 1))
+        .cast(DType::Int64)
+        .as_integer();
+  }
+  if (expr->kind != lang::Kind::Call || expr->dtype != DType::Int64) {
+    return expr->kind == lang::Kind::Literal ? expr->value.cast(DType::Int64).as_integer() : 0;
+  }
+  std::vector<Scalar> values;
+  values.reserve(expr->operands.size());
+  for (const Expr& operand : expr->operands) {
+    values.emplace_back(guess(operand, place));
+  }
+  return apply(expr->op, DType::Int64, values).value_or(0).as_integer();
+}
+
+double Draft::share_within(std::span<const lang::Limits> limits, int index) const {
+  constexpr std::array kPlaces{0.125, 0.375, 0.625, 0.875};
+  constexpr double kUnknownWidth = 32;  // between two ends that data give
+  const double size = std::max(extent(index), 1.0);
+  if (limits.empty() || std::ranges::any_of(limits, &lang::Limits::is_point)) {
+    return limits.empty() ? 1 : 1 / size;
+  }
+  std::array<int, 2> ends{};
+  bool reads_data = false;
+  double width = 0;
+  for (const double place : kPlaces) {
+    double low = 0;
+    double high = size - 1;
+    for (const lang::Limits& own : limits) {
+      low = own.low ? std::max(low, static_cast<double>(guess(own.low, place))) : low;
+      high = own.high ? std::min(high, static_cast<double>(guess(own.high, place))) : high;
+      ends = {ends[0] + (own.low ? 1 : 0), ends[1] + (own.high ? 1 : 0)};
+      reads_data |= has_node(own.low ? own.low : own.high,
+                             [](const Expr& node) { return node->kind == lang::Kind::Access; });
+    }
+    width += std::max(high - low + 1, 1.0) / kPlaces.size();
+  }
+  if (reads_data) {
+    width =
+        std::max(width, ends[0] > 0 && ends[1] > 0 ? std::min(kUnknownWidth, size / 2) : size / 2);
+  }
+  return std::min(width / size, 1.0);
+}
+
+/// Of the tests among `parts`, together. Those that limit one index, as a band's two do, are not
+/// independent.
+double Draft::share_passing(std::span<const lang::Support> parts) const {
+  std::map<int, std::vector<lang::Limits>> by_index;
+  for (const lang::Support& part : parts) {
+    if (part.form == lang::Support::Form::Passes) {
+      const int index = solvable_index(part.test, plan.extents);
+      if (const std::optional<lang::Limits> limits = solve_for(part.test, index, plan.extents)) {
+        by_index[index].push_back(*limits);
+      }
+    }
+  }
+  double share = 1;
+  for (const auto& [index, limits] : by_index) {
+    share *= share_within(limits, index);
+  }
+  return share;
+}
+
 double Draft::density(const Expr& expr) {
   return density(sparsity.of(expr).support);
 }
 
 double Draft::density(const lang::Support& support) const {
   using Form = lang::Support::Form;
-  double joined = support.form == Form::Any ? 0 : 1;
+  if (support.form == Form::Passes) {
+    return share_passing({&support, 1});
+  }
+  double joined = support.form == Form::Any ? 0 : share_passing(support.parts);
   for (const lang::Support& part : support.parts) {
-    const double own = density(part);
+    const double own = part.form == Form::Passes && support.form != Form::Any ? 1 : density(part);
     joined = support.form == Form::Any ? joined + own - joined * own : joined * own;
   }
   if (support.form == Form::Stored) {

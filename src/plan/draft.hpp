@@ -16,6 +16,9 @@ class Draft {
   /// Another index with the same name and extent.
   int copy_index(int index);
 
+  /// A new index that runs along one mode of a tensor.
+  int index_along(int tensor, int mode);
+
   /// A tensor that the plan makes, with its own pattern unless `storage` names one.
   int add_tensor(Storage storage, lang::TensorType type);
 
@@ -32,6 +35,9 @@ class Draft {
   /// The estimated share of the entries of `expr` that differ from its fill.
   double density(const Expr& expr);
 
+  /// The estimated share of the values of `index` that lie within all of `limits`.
+  [[nodiscard]] double share_within(std::span<const lang::Limits> limits, int index) const;
+
   /// Resets `effort`, to more than 0 once a long program has had its share.
   void start_search();
 
@@ -43,6 +49,8 @@ class Draft {
 
  private:
   [[nodiscard]] double density(const lang::Support& support) const;
+  [[nodiscard]] double share_passing(std::span<const lang::Support> parts) const;
+  [[nodiscard]] std::int64_t guess(const Expr& expr, double place) const;
 
   std::int64_t total_effort_ = 0;
   int first_effort_ = 0;  // of this search

@@ -44,8 +44,10 @@ class Explainer {
       text_ = fmt::format("step {}: ", number);
       std::visit([&](const auto& known) { explain(known); }, step);
       texts_[&step] = text_;
-      if (const auto* region = std::get_if<Region>(&step)) {
-        int inner = 0;
+      int inner = 0;
+      if (const auto* selection = std::get_if<Selection>(&step)) {
+        add(selection->steps, number + ".", inner);
+      } else if (const auto* region = std::get_if<Region>(&step)) {
         for (const std::vector<Step>* phase : {&region->first, &region->steps, &region->last}) {
           add(*phase, number + ".", inner);
         }
@@ -118,6 +120,29 @@ class Explainer {
 
   void explain(const Stencil& stencil) {
     text_ += fmt::format("a pipeline that fuses {}\n", tensor_names(stencil.stages));
+  }
+
+  void explain(const Selection& selection) {
+    constexpr std::array kKept{"the coordinate of the {} entry",
+                               "the coordinates of the {} entries", "the {} entries",
+                               "the entries that are not the fill"};
+    const std::string result = tensor_name(selection.tensor);
+    text_ += fmt::format("{} = {} in each row of {}\n", result,
+                         fmt::format(fmt::runtime(kKept[static_cast<std::size_t>(selection.kind)]),
+                                     selection.op == Op::Min ? "least" : "greatest"),
+                         tensor_name(selection.source));
+    for (const Region::Part& part : selection.operands) {
+      wholes_[part.tile] = part.whole;
+    }
+    if (selection.batches) {
+      text_ += fmt::format(
+          "  {} is never stored whole: it is made for {} values of {} at a time, split over "
+          "threads\n",
+          tensor_name(selection.source), selection.batches->length,
+          index_name(selection.batches->index));
+    }
+    text_ += fmt::format("  result: {}\n  estimate: {} cycles\n", describe_tensor(selection.tensor),
+                         roughly(selection.cycles));
   }
 
   void explain(const Region& region) {
@@ -238,6 +263,9 @@ class Explainer {
              tensor_name(nest.product ? nest.product->mask->id
                                       : nest.cursors[nest.shared_cursor].access->id);
     }
+    if (nest.assembly == Assembly::List) {
+      return "; its terms are listed and sorted";
+    }
     switch (nest.workspace) {
       case Workspace::Dense: return "; gathered in a dense workspace";
       case Workspace::Hash: return "; gathered in a hash workspace";
@@ -266,9 +294,19 @@ class Explainer {
     const Loop& loop = nest.loops.at(index);
     std::vector<std::string> drivers;
     std::string rest;
-    if (loop.dense_gate) {
-      drivers.emplace_back("every coordinate");
+    const auto where = [&](const std::vector<lang::Limits>& limits) {
+      return "where " + join(limits, " and ", [&](const lang::Limits& own) {
+               return formula(std::make_shared<lang::Node>(*own.test.comparison)) +
+                      (own.test.holds ? "" : " fails");
+             });
+    };
+    if (loop.dense_gate && (loop.spans.empty() || !loop.dense_gate->parts.empty())) {
+      drivers.emplace_back(loop.point() != nullptr ? "the coordinate" : "every coordinate");
     }
+    for (const Span& span : loop.spans) {
+      drivers.push_back("the coordinates " + where(span.limits));
+    }
+    rest = loop.limits.empty() ? "" : " " + where(loop.limits);
     for (const Move& move : loop.moves) {
       const std::string access = formula(nest.cursors[move.cursor].access);
       if (move.seek == Seek::Drive) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lang/padding.hpp"
+#include "plan/algebra.hpp"
 #include "plan/one_value.hpp"
 
 namespace fibril::plan {
@@ -31,6 +32,7 @@ struct Readers {
   bool all_exact = true;
   bool any_lookup = false;
   bool any_diagonal = false;
+  bool needs_all = false;  ///< whether one of them would meet any failure in it
 };
 
 class Fuser {
@@ -44,9 +46,14 @@ class Fuser {
     for (const Storage& storage : draft_.plan.tensors) {
       input_entries_ += storage.name.empty() ? 0 : storage.entries();
     }
+    const bool may_fail =
+        std::ranges::any_of(statements, [](const Statement& own) { return own.body->can_fail; });
     for (const Statement& statement : std::views::reverse(statements)) {
       if (readers_.contains(statement.tensor) || statement.body->can_fail) {
         needed_.push_back(&statement);
+        if (may_fail) {
+          note_needed(statement.body);
+        }
         visit_reads(statement.body,
                     [&](const lang::Node& node, bool feeds_sum) { note_read(node, feeds_sum); });
       }
@@ -68,7 +75,7 @@ class Fuser {
       }
       fusion.recomputes |= recomputes;
       if (may_differ || (is_shared && is_inexact(body->dtype) && sharing_ != Sharing::Plain)) {
-        statement.body = lang::make_call(Op::Pin, body->dtype, {body}, body->place);
+        statement.body = pinned(body);
       }
       inlined_.emplace(statement.tensor, std::move(statement));
     }
@@ -82,6 +89,32 @@ class Fuser {
     bool is_exact = true;
   };
   using Replacements = std::map<int, Replacement>;
+
+  /// Limits would give the copies of a loop different vectors.
+  static Expr pinned(const Expr& body) {
+    const auto opaque = [&](const Expr& node) {
+      if (!body->reduces || node->kind != Kind::Call || !is_comparison(node->op)) {
+        return node;
+      }
+      lang::Node test = *node;
+      test.id = lang::kOpaque;
+      return make(std::move(test));
+    };
+    return lang::make_call(Op::Pin, body->dtype, {transform(body, opaque)}, body->place);
+  }
+
+  /// Notes the statements of which `expr` needs every entry.
+  void note_needed(const Expr& expr) {
+    if (expr->kind == Kind::Access && expr->free.items().size() == expr->operands.size() &&
+        std::ranges::count(expr->fits, Fit::Exact) == std::ssize(expr->fits)) {
+      readers_[expr->id].needs_all = true;
+    }
+    for (const Expr& operand : expr->kind == Kind::Access ? std::vector<Expr>() : expr->operands) {
+      if (needs_all_of(draft_, expr, operand)) {
+        note_needed(operand);
+      }
+    }
+  }
 
   void note_read(const lang::Node& node, bool feeds_sum) {
     Readers& readers = readers_[node.id];
@@ -104,8 +137,10 @@ class Fuser {
     const Readers readers = readers_[statement.tensor];
     const Expr& body = statement.body;
     // A statement's errors are reported whether or not its readers would meet them.
-    if (request.fuse == false || kept_.contains(statement.tensor) || body->can_fail ||
-        readers.any_lookup || statement.indices.empty() ||
+    if (request.fuse == false || kept_.contains(statement.tensor) ||
+        (body->can_fail &&
+         !(readers.needs_all && readers.count == 1 && sharing_ != Sharing::Plain)) ||
+        (body->reduces && holds_scatter(body)) || readers.any_lookup || statement.indices.empty() ||
         count_nodes(body) * readers.count > kMostNodes || body->height > kMostHeight) {
       return false;
     }

@@ -24,6 +24,7 @@ class OrderSearch {
   Candidate run() {
     for (const Order& seed : seeds()) {
       consider(seed);
+      consider(with_points_early(seed));
     }
     if (loops_.size() <=
         (draft_.effort < kEffortForImproving ? kExhaustiveLoops : kExhaustiveLoops - 1)) {
@@ -103,6 +104,24 @@ class OrderSearch {
       accesses.erase(next);
     }
     std::ranges::for_each(loops_, append);
+    return order;
+  }
+
+  /// `order`, with each index that a condition makes a function of others right after those.
+  [[nodiscard]] Order with_points_early(Order order) const {
+    IndexSet moved;
+    visit(goal_.expr, [&](const Expr& node) {
+      const int index = draft_.sparsity.uses_tests() && is_call(node, Op::Equal)
+                            ? lang::solvable_index({node.get()}, draft_.plan.extents)
+                            : -1;
+      if (index >= 0 && !moved.contains(index)) {
+        moved.insert(index);
+        std::erase(order, index);
+        const auto last = std::find_if(order.rbegin(), order.rend(),
+                                       [&](int other) { return node->free.contains(other); });
+        order.insert(last.base(), index);
+      }
+    });
     return order;
   }
 

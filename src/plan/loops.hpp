@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "lang/expr.hpp"
+#include "lang/limits.hpp"
 
 namespace fibril::plan {
 
@@ -23,13 +23,14 @@ struct Cursor {
   bool is_plain_factor = true;
 };
 
-/// A monotone formula over which cursors are at a stored entry.
+/// A monotone formula over which cursors are at a stored entry, and which tests of indices pass.
 struct Condition {
-  enum class Form : std::uint8_t { All, Any, Present };
+  enum class Form : std::uint8_t { All, Any, Present, Passes };
 
   Form form = Form::All;  ///< `All` of nothing always holds
   int cursor = -1;
   std::vector<Condition> parts;
+  lang::Test test;
 
   bool operator==(const Condition&) const = default;
 };
@@ -60,8 +61,16 @@ struct Move {
   Slope slope;          ///< of a driver
 };
 
+/// A stretch of coordinates that a loop merges with its fibers.
+struct Span {
+  Condition gate;
+  std::vector<lang::Limits> limits;
+};
+
 struct Loop {
   std::vector<Move> moves;
+  std::vector<lang::Limits> limits;  ///< it visits nothing outside any of them
+  std::vector<Span> spans;           ///< if there are any, it has a `dense_gate`
   /// If the loop may have to visit every coordinate: when it does.
   std::optional<Condition> dense_gate;
   bool vectorized = false;
@@ -70,6 +79,9 @@ struct Loop {
 
   /// Whether each entry of each driver is one value of the index.
   [[nodiscard]] bool has_unit_slopes() const;
+  [[nodiscard]] bool is_limited() const { return !limits.empty() || !spans.empty(); }
+  /// The limit that leaves one coordinate at most, or null.
+  [[nodiscard]] const lang::Limits* point() const;
 };
 
 }  // namespace fibril::plan

@@ -19,7 +19,7 @@ bool is_exact(const lang::Node& access) {
 /// Whether the nest stores every entry of a dense result, once.
 bool visits_all(const Nest& nest) {
   return nest.assembly == Assembly::Dense && !nest.product && !nest.scan && !nest.state &&
-         !nest.scatter && !nest.indices.empty() && !nest.body->can_fail &&
+         !nest.scatter && !nest.uses_tests && !nest.indices.empty() && !nest.body->can_fail &&
          std::ranges::all_of(nest.outer,
                              [&](int index) { return nest.loops.at(index).moves.empty(); }) &&
          std::ranges::all_of(nest.cursors,

@@ -20,7 +20,15 @@ bool Loop::has_unit_slopes() const {
   return std::ranges::all_of(moves, [](const Move& move) { return move.slope.is_unit(); });
 }
 
+const lang::Limits* Loop::point() const {
+  const auto found = std::ranges::find_if(limits, &lang::Limits::is_point);
+  return found == limits.end() ? nullptr : &*found;
+}
+
 std::int64_t Nest::most_narrow_terms() const {
+  if (uses_tests && is_call(body, Op::Where)) {  // a scatter
+    return kTermsPerProduct;                     // they have the same bound
+  }
   const IndexSet scattered = IndexSet(outer) - IndexSet(indices);
   std::vector<Expr> factors = flatten(body, Op::Multiply);
   std::erase_if(factors, [&](const Expr& factor) { return (factor->free & scattered).empty(); });
@@ -37,9 +45,21 @@ DType Nest::stored_type() const {
   return workspace == Workspace::None ? total_type() : body->dtype;
 }
 
-std::vector<std::int64_t> with_split_extents(const Plan& plan, std::vector<std::int64_t> extents) {
+std::array<const std::vector<Step>*, 4> Region::phases() const {
+  return {&first, &steps, &open_steps, &last};
+}
+
+std::vector<std::int64_t> all_extents(const Plan& plan, const lang::Checked& checked) {
+  std::vector<std::int64_t> extents = checked.extents;
+  const auto reach = [&](int index) {
+    extents.resize(std::max<std::size_t>(extents.size(), index + 1));
+  };
+  for (const InputAxis& axis : plan.axes) {
+    reach(axis.index);
+    extents[axis.index] = checked.shapes[axis.tensor][axis.mode];
+  }
   for (const IndexSplit& split : plan.splits) {
-    extents.resize(split.inner + 1);
+    reach(split.inner);
     extents[split.outer] = extents[split.whole] / split.side;
     extents[split.inner] = split.side;
   }
@@ -78,6 +98,9 @@ std::vector<int> results_of(const Nest& nest) {
 std::vector<int> results_of(const Step& step) {
   if (const auto* conversion = std::get_if<Conversion>(&step)) {
     return {conversion->tensor};
+  }
+  if (const auto* selection = std::get_if<Selection>(&step)) {
+    return {selection->tensor};
   }
   if (const auto* stencil = std::get_if<Stencil>(&step)) {
     return stencil->results;
@@ -119,6 +142,14 @@ std::vector<int> operands_of(const Step& step) {
     std::ranges::copy(std::views::values(stencil->operands), std::back_inserter(operands));
     return operands;
   }
+  if (const auto* selection = std::get_if<Selection>(&step)) {
+    operands = {selection->source};
+    std::ranges::transform(selection->operands, std::back_inserter(operands), &Region::Part::whole);
+    for (const Step& member : selection->steps) {
+      std::ranges::copy(operands_of(member), std::back_inserter(operands));
+    }
+    return operands;
+  }
   const auto& region = std::get<Region>(step);
   std::ranges::transform(region.operands, std::back_inserter(operands), &Region::Part::whole);
   for (const std::vector<Step>* phase : region.phases()) {
@@ -139,6 +170,9 @@ Expr formula_of(const Nest& nest) {
 bool can_fail(const Step& step) {
   if (const auto* region = std::get_if<Region>(&step)) {
     return std::ranges::any_of(region->steps, can_fail);
+  }
+  if (const auto* selection = std::get_if<Selection>(&step)) {
+    return std::ranges::any_of(selection->steps, can_fail);
   }
   const auto* nest = std::get_if<Nest>(&step);
   return nest != nullptr && nest->body->can_fail;

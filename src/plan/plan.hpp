@@ -28,6 +28,7 @@ enum class Assembly : std::uint8_t {
   Dense,
   SharedPattern,  ///< the compressed levels are an operand's first ones, so only values are written
   Append,
+  List,  ///< the terms are listed with their coordinates, and then sorted
 };
 
 enum class Workspace : std::uint8_t { None, Dense, Hash };
@@ -85,6 +86,7 @@ struct Nest {
   Workspace workspace = Workspace::None;
   int direct_levels = 0;    ///< when appending: the levels above the workspace, one per outer loop
   int split_index = -1;     ///< the loop that threads share, if any
+  bool uses_tests = false;  ///< whether conditions on indices count as structure in it
   bool is_in_tile = false;  ///< whether it is a step of a region
   double cycles = 0;
   double useful_entries = 0;  ///< the estimated entries of the result that are not its fill
@@ -108,8 +110,9 @@ struct Stencil {
 };
 
 struct Region;
+struct Selection;
 
-using Step = std::variant<Nest, Conversion, Stencil, Region>;
+using Step = std::variant<Nest, Conversion, Stencil, Region, Selection>;
 
 /// Steps that run together on one tile of their shared indices after another, so that what they
 /// hand each other stays in the cache and is never stored whole.
@@ -164,9 +167,31 @@ struct Region {
   std::vector<State> states;
   std::optional<Mask> mask;
 
-  [[nodiscard]] std::array<const std::vector<Step>*, 4> phases() const {
-    return {&first, &steps, &open_steps, &last};
-  }
+  [[nodiscard]] std::array<const std::vector<Step>*, 4> phases() const;
+};
+
+/// Keeps some entries of each row of a source. Its own steps make that source a batch of rows at a
+/// time, so that it is never stored whole.
+struct Selection {
+  enum class Kind : std::uint8_t {
+    Best,    ///< the coordinate of the best entry
+    Ranked,  ///< those of the best ones, in order
+    Top,     ///< the best ones themselves, where they are
+    Pruned,  ///< those that are not the fill
+  };
+
+  Kind kind = Kind::Best;
+  Op op = Op::Max;
+  int count = -1;  ///< an index whose extent is how many are kept
+  int source = 0;
+  /// The source's modes in the order of the result's, and last the one that is ranked. Unless it is
+  /// pruned, a sparse source has dense levels in that order, and then a compressed one.
+  std::vector<int> modes;
+  int tensor = 0;
+  std::vector<Step> steps;
+  std::optional<Region::Axis> batches;  ///< along the first of `modes`
+  std::vector<Region::Part> operands;
+  double cycles = 0;
 };
 
 /// Tensors and indices keep the program's numbers, and the planner's own follow them.
@@ -178,12 +203,13 @@ struct Plan {
   std::vector<std::int64_t> extents;  ///< bucketed, unless the index is exact
   bool exact_extents = false;         ///< whether all are exact
   std::vector<IndexSplit> splits;
+  std::vector<InputAxis> axes;
   std::vector<Step> steps;
   std::vector<int> outputs;
 };
 
-/// A call's extents by the program's index, and then those of the indices that `plan` splits off.
-std::vector<std::int64_t> with_split_extents(const Plan& plan, std::vector<std::int64_t> extents);
+/// A call's extents by the program's index, and then those of the planner's own indices.
+std::vector<std::int64_t> all_extents(const Plan& plan, const lang::Checked& checked);
 
 /// An estimate of the bytes of a tensor's values.
 double bytes_of(const Plan& plan, int tensor);
@@ -209,7 +235,7 @@ Expr formula_of(const Nest& nest);
 /// Whether some entry may have no value, which ends the run.
 bool can_fail(const Step& step);
 
-/// Each step in words, with its estimates. Those within regions are among them.
+/// Each step in words, with its estimates. Those within other steps are among them.
 std::map<const Step*, std::string> explain(const Plan& plan);
 
 }  // namespace fibril::plan

@@ -7,10 +7,12 @@
 
 #include "plan/block_splits.hpp"
 #include "plan/common.hpp"
+#include "plan/cursors.hpp"
 #include "plan/fusion.hpp"
 #include "plan/passes.hpp"
 #include "plan/recurrences.hpp"
 #include "plan/regions.hpp"
+#include "plan/selections.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -72,6 +74,7 @@ class Planner {
       places[statement.tensor] = place = is_named(statement.tensor) ? statement.tensor : place;
     }
     const Fusion fusion = fuse_statements(draft_, statements, kept_, sharing);
+    survey_reads();
     const double room = plan_.target.memory_bytes;
     // A region may yet hold in tiles what has no room whole.
     plan_.target.memory_bytes = sharing == Sharing::Store ? HUGE_VAL : room;
@@ -87,6 +90,25 @@ class Planner {
   }
 
  private:
+  void survey_reads() {
+    for (const int input : program_.inputs) {
+      const Storage& storage = plan_.tensors[input];
+      if (storage.format.depth() > 0 && is_compressed(storage, 0)) {
+        sparse_on_top_.insert(input);
+      }
+    }
+    for (const lang::Statement& statement : checked_.statements) {
+      visit(statement.body, [&](const Expr& node) {
+        if (is_padded(node)) {
+          padded_.insert(node->id);
+        }
+        if (node->kind == lang::Kind::Access && sparse_on_top_.contains(node->id)) {
+          sparse_on_top_.insert(statement.tensor);
+        }
+      });
+    }
+  }
+
   std::vector<lang::Statement> outside_stencils() {
     std::set<int> members;
     for (const Stencil& stencil : stencils_) {
@@ -122,6 +144,7 @@ class Planner {
     }
     Conversion conversion = draft_.conversion(tensor, format);
     conversion.kind = kind;
+    plan_.tensors[conversion.tensor].indices = plan_.tensors[tensor].indices;
     plan_.steps.emplace_back(conversion);
     return conversion.tensor;
   }
@@ -145,21 +168,41 @@ class Planner {
   void add_statement(const lang::Statement& statement) {
     draft_.sparsity.forget();
     const bool is_last = statement.tensor == std::ranges::max(request_.outputs);
-    const Goal goal{redirect(statement.body, stored_in_), statement.indices,
-                    is_last ? request_.format : std::nullopt, kept_.contains(statement.tensor)};
-    const Route route = route_with_blocks(draft_, goal);
-    plan_.steps.insert(plan_.steps.end(), route.steps.begin(), route.steps.end());
-    plan_.tensors[route.tensor].name =
-        is_named(statement.tensor) ? program_.tensors[statement.tensor].name : "";
+    const lang::TensorType declared = plan_.types[statement.tensor];
     // The language fixes what a read outside the result gives, however it is stored.
-    const lang::TensorType& declared = plan_.types[statement.tensor];
+    const bool is_scatter = holds_scatter(statement.body);
+    const bool keeps_fill = !is_scatter || padded_.contains(statement.tensor);
+    Goal goal{redirect(statement.body, stored_in_),
+              statement.indices,
+              is_last ? request_.format : std::nullopt,
+              kept_.contains(statement.tensor),
+              true,
+              keeps_fill ? std::optional(declared.fill) : std::nullopt};
+    const bool prunes = is_last && request_.prunes && !goal.indices.empty() &&
+                        !(goal.format && goal.format->is_dense());
+    if (goal.is_output && goal.indices.size() == 1 && !goal.format && !prunes &&
+        !sparse_on_top_.contains(statement.tensor) && fits_dense(draft_, goal)) {
+      goal.format = Format::row_major(1);
+    }
+    const Route route =
+        prunes ? pruned_route(draft_, goal, declared.fill) : route_with_blocks(draft_, goal);
+    plan_.steps.insert(plan_.steps.end(), route.steps.begin(), route.steps.end());
+    Storage& storage = plan_.tensors[route.tensor];
+    storage.name = is_named(statement.tensor) ? program_.tensors[statement.tensor].name : "";
+    storage.indices = statement.indices;
     lang::TensorType& type = plan_.types[route.tensor];
-    type.fill = type.sparse ? type.fill : declared.fill;
+    type.fill = type.sparse || !keeps_fill ? type.fill : declared.fill;
     type.value = declared.value;
     cycles_ += route.cycles;
+    std::optional<Format> format = goal.format;
+    // A scatter of sparse terms is sparse, even if they are gathered in an array.
+    if (!format && is_scatter && goal.is_output && declared.sparse && !type.sparse &&
+        goal.indices.size() > 1) {
+      format = Format::row_major(static_cast<int>(goal.indices.size()));
+      format->levels.back().kind = LevelKind::Compressed;
+    }
     stored_in_[statement.tensor] =
-        goal.format ? add_conversion(route.tensor, *goal.format, Conversion::Kind::Result)
-                    : route.tensor;
+        format ? add_conversion(route.tensor, *format, Conversion::Kind::Result) : route.tensor;
   }
 
   void finish() {
@@ -205,7 +248,9 @@ class Planner {
   std::span<const Stencil> stencils_;  // those not yet added
   Draft draft_;
   Plan& plan_;
-  std::set<int> kept_;  // the statements that something outside the nests reads
+  std::set<int> kept_;           // the statements that something outside the nests reads
+  std::set<int> padded_;         // those that are read outside their bounds
+  std::set<int> sparse_on_top_;  // inputs with a compressed first level, and what is made of them
   std::map<int, int> stored_in_;
   double cycles_ = 0;
 };

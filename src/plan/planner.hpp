@@ -15,6 +15,7 @@ struct Request {
   std::map<std::string, std::int64_t, std::less<>> nominal_extents;
   /// Whether what a mask closes may be skipped even if it holds an infinity or a NaN.
   bool trusts_masks = false;
+  bool prunes = false;  ///< the output that is defined last
 };
 
 /// Completes `start`, which has a target, the inputs' storage and the program's extents.

@@ -78,7 +78,7 @@ class RecurrenceFuser {
 
   static bool is_plain(const Nest* nest) {
     return nest != nullptr && nest->assembly == Assembly::Dense && nest->cursors.empty() &&
-           !nest->body->scans && !nest->body->can_fail;
+           !nest->body->scans && !nest->body->can_fail && !nest->uses_tests;
   }
 
   [[nodiscard]] bool reduces_it(const Nest* nest) const {

@@ -36,7 +36,7 @@ constexpr double kStridedWeight = 4;
 bool may_be_tiled(const Plan& plan, const Step& step) {
   const Nest* nest = std::get_if<Nest>(&step);
   return nest != nullptr && nest->assembly == Assembly::Dense && nest->cursors.empty() &&
-         nest->companions.empty() && !nest->state && !nest->indices.empty() &&
+         nest->companions.empty() && !nest->state && !nest->uses_tests && !nest->indices.empty() &&
          plan.tensors[nest->tensor].entries() > 0;
 }
 

@@ -1,6 +1,7 @@
 #include "plan/result.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "plan/cursors.hpp"
 #include "tensor/entries.hpp"
@@ -32,6 +33,10 @@ class ResultChooser {
         sparse_ |= subscript_at(plan_, *nest.cursors[cursor].access, level)->free;
       }
     }
+    has_entries_ = !sparse_.empty();
+    for (const lang::Test& test : tests_in(condition_)) {
+      sparse_ |= test.comparison->free;
+    }
     sparse_ = sparse_ & IndexSet(goal.indices);
   }
 
@@ -40,6 +45,18 @@ class ResultChooser {
     const std::optional<Format>& wanted = goal_.format;
     if (sparse_.empty() || cells_ == 0 || (wanted && wanted->is_dense())) {
       return dense_result();
+    }
+    const bool has_tests = !tests_in(condition_).empty();
+    const bool has_other_fill =
+        has_tests && goal_.fill && !goal_.fill->same_value(draft_.sparsity.of(goal_.expr).fill);
+    if (has_other_fill || (!wanted && goal_.is_output && is_dense_by_rule()) ||
+        (has_tests && is_filled_by_terms())) {
+      return dense_result();
+    }
+    if (const std::optional<Format> listed = has_tests ? format_to_list() : std::nullopt) {
+      nest_.assembly = Assembly::List;
+      nest_.scatters_wide = false;
+      return estimate_storage(*listed, sizes_, entries_);
     }
     const std::optional<Storage> shared = shared_pattern();
     if (wanted && (!shared || shared->format != *wanted) && try_append(*wanted)) {
@@ -55,6 +72,35 @@ class ResultChooser {
   }
 
  private:
+  /// The language's rule: the result of dense operands is dense if it fits, unless it is a scatter.
+  [[nodiscard]] bool is_dense_by_rule() const {
+    return !has_entries_ && !holds_scatter(nest_.body) && fits_dense(draft_, goal_);
+  }
+
+  /// Whether conditions leave so many entries, or scatter so many terms, that an array is better.
+  [[nodiscard]] bool is_filled_by_terms() const {
+    const double terms = draft_.volume(nest_.outer) * draft_.density(nest_.body);
+    if (nest_.scatter && cells_ <= kCellsPerOperandEntry * terms) {
+      return true;
+    }
+    return !goal_.format && !has_entries_ && entries_ >= kDenseRows * cells_;
+  }
+
+  /// A scatter that no outer loop sorts is listed. A workspace suits a vector, or one fiber.
+  [[nodiscard]] std::optional<Format> format_to_list() const {
+    if (!nest_.scatter || nest_.scatter == Op::Multiply || sizes_.size() < 2 ||
+        mode_of(nest_.outer[0]) >= 0) {
+      return std::nullopt;
+    }
+    const std::optional<Format>& wanted = goal_.format;
+    if (wanted && is_plain(*wanted) && !wanted->is_blocked()) {
+      return wanted;
+    }
+    std::vector<int> modes(sizes_.size());
+    std::iota(modes.begin(), modes.end(), 0);
+    return sparse_format(modes, sizes_, entries_);
+  }
+
   [[nodiscard]] Storage dense_result() const {
     const bool is_wanted = goal_.format && goal_.format->is_dense();
     return estimate_storage(is_wanted ? *goal_.format : Format::row_major(sizes_.size()), sizes_,
@@ -210,10 +256,16 @@ class ResultChooser {
   double cells_;
   double entries_;
   std::vector<double> sizes_;
-  IndexSet sparse_;  // the result's indices along which some operand is sparse
+  IndexSet sparse_;  // the result's indices along which some operand or condition is sparse
+  bool has_entries_ = false;  // whether an operand is
 };
 
 }  // namespace
+
+bool fits_dense(const Draft& draft, const Goal& goal) {
+  const double bytes = draft.volume(goal.indices) * static_cast<double>(size_of(goal.expr->dtype));
+  return 2 * bytes <= draft.plan.target.memory_bytes;
+}
 
 Storage choose_result(Draft& draft, const Goal& goal, Nest& nest) {
   return ResultChooser(draft, goal, nest).run();

@@ -5,6 +5,7 @@
 #include "plan/algebra.hpp"
 #include "plan/members.hpp"
 #include "plan/one_value.hpp"
+#include "plan/selections.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -18,8 +19,16 @@ class ScanPlanner {
  public:
   explicit ScanPlanner(Draft& draft) : draft_(draft) {}
 
-  Route run(const Goal& goal) {
-    route_.tensor = store(goal);
+  Route run(Goal goal) {
+    goal.expr = !goal.expr->scans ? goal.expr : transform(goal.expr, [&](const Expr& node) {
+      return node->kind == Kind::Select ? store_selection(draft_, node, goal.indices, route_)
+                                        : node;
+    });
+    const bool is_made =
+        !route_.steps.empty() && goal.expr->kind == Kind::Access &&
+        goal.expr->id == route_.tensor &&
+        same_expr(goal.expr, lang::make_access(route_.tensor, goal.expr->dtype, goal.indices));
+    route_.tensor = is_made ? route_.tensor : store(goal);
     return std::move(route_);
   }
 
@@ -31,7 +40,6 @@ class ScanPlanner {
       return add_scan(goal, scan);
     }
     goal.expr = merge_reductions(store_scans(goal.expr, goal.indices));
-    draft_.start_search();
     const Route rest = best_route(draft_, goal);
     route_.steps.insert(route_.steps.end(), rest.steps.begin(), rest.steps.end());
     route_.cycles += rest.cycles;

@@ -59,6 +59,13 @@ struct Conversion {
   double cycles = 0;
 };
 
+/// An index of the planner's that runs along one mode of an input.
+struct InputAxis {
+  int index = 0;
+  int tensor = 0;
+  int mode = 0;
+};
+
 /// whole = side * outer + inner
 struct IndexSplit {
   int whole = 0;  ///< an index of the program

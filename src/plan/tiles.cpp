@@ -142,7 +142,6 @@ class Tiler {
     if (std::optional<Nest> product = as_product_in_place(draft_, goal)) {
       return {std::move(*product)};
     }
-    draft_.start_search();
     std::vector<Step> steps = route_with_scans(draft_, goal).steps;
     Nest& nest = std::get<Nest>(steps.back());
     const Goal own{formula_of(nest), goal.indices, goal.format};

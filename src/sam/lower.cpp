@@ -20,6 +20,7 @@ const char* obstacle_in(const lang::Node& node, const plan::Plan& plan, bool is_
     return "a token cannot hold a complex128; use complex64";
   }
   switch (node.kind) {
+    case lang::Kind::Select: return "no primitive ranks values";
     case lang::Kind::Index:
     case lang::Kind::Extent: return "an index or a size is not a stream of values";
     case lang::Kind::Reduce: return node.op == Op::Add ? nullptr : "reducers only add";

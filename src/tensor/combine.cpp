@@ -24,6 +24,7 @@ struct Listed {
   const std::byte* first;
   std::int64_t count;
   FunctionRef<Shape()> coordinates;
+  bool overflows;
 
   Scalar operator[](std::int64_t at) const {
     return Scalar::load(dtype, first + at * size_of(dtype));
@@ -52,7 +53,7 @@ Scalar sum_integers(const Listed& values) {
     total += widened(values[at]);
   }
   const Scalar sum = Scalar(static_cast<std::int64_t>(total)).cast(values.dtype);
-  if (values.dtype != DType::Bool && widened(sum) != total) {
+  if (!values.overflows && values.dtype != DType::Bool && widened(sum) != total) {
     values.refuse_sum(fmt::format("{}", total));
   }
   return sum;
@@ -68,7 +69,7 @@ Scalar sum_floats(const Listed& values) {
     total += values[at].as_complex();
   }
   const Scalar sum = is_complex(values.dtype) ? Scalar(total) : Scalar(total.real());
-  if (!sum.fits(values.dtype)) {
+  if (!values.overflows && !sum.fits(values.dtype)) {
     values.refuse_sum(sum.to_string());
   }
   return sum.cast(values.dtype);
@@ -105,13 +106,14 @@ Duplicates parse_duplicates(std::string_view name) {
   return static_cast<Duplicates>(found - kRuleNames.begin());
 }
 
-Scalar combine_values(Duplicates rule, DType dtype, const void* first, std::int64_t count,
+Scalar combine_values(Merge merge, DType dtype, const void* first, std::int64_t count,
                       FunctionRef<Shape()> coordinates) {
-  const Listed values{dtype, static_cast<const std::byte*>(first), count, coordinates};
-  switch (rule) {
+  const Listed values{dtype, static_cast<const std::byte*>(first), count, coordinates,
+                      merge.overflows};
+  switch (merge.rule) {
     case Duplicates::Sum: return is_inexact(dtype) ? sum_floats(values) : sum_integers(values);
     case Duplicates::Min:
-    case Duplicates::Max: return extreme_of(values, rule == Duplicates::Min);
+    case Duplicates::Max: return extreme_of(values, merge.rule == Duplicates::Min);
     case Duplicates::First: return values[0];
     case Duplicates::Last: return values[count - 1];
     default:

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "fibril/duplicates.hpp"
+#include "fibril/selection.hpp"
+#include "tensor/combine.hpp"
 
 namespace fibril {
 
@@ -21,14 +22,17 @@ void check_entries(const Entries& entries);
 
 /// Builds a fibertree from checked entries. Duplicates are combined in the order given. The
 /// tensor shares no array with `entries`.
-Tensor pack(const Entries& entries, const Format& format, const Scalar& fill,
-            Duplicates rule = Duplicates::Sum);
+Tensor pack(const Entries& entries, const Format& format, const Scalar& fill, Merge merge = {});
 
 /// The stored entries of `tensor` in the order of its levels. They may share its arrays.
 Entries unpack(const Tensor& tensor);
 
 /// The entries at the positions `selection`.
 Entries select_entries(const Entries& entries, std::span<const std::int64_t> selection);
+
+/// The entries that `select` keeps.
+Entries select_entries(const Tensor& sparse, std::span<const ModeRange> ranges,
+                       std::span<const int> modes, std::int64_t limit);
 
 /// The entries whose values are not `fill`.
 Entries drop_fill(const Entries& entries, const Scalar& fill);

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "base/cpu.hpp"
 #include "levels/level.hpp"
 #include "tensor/arrays.hpp"
 #include "tensor/combine.hpp"
 #include "tensor/dense.hpp"
 #include "tensor/entries.hpp"
+#include "tensor/rows.hpp"
 #include "tensor/sort.hpp"
 
 namespace fibril {
@@ -16,6 +18,18 @@ namespace {
 constexpr std::int64_t kFibersPerEntry = 16;
 /// A dense first level of this many fibers is cheap, however empty.
 constexpr std::int64_t kCheapFibers = 1 << 16;
+
+template <class Index>
+FIBRIL_MULTIVERSION bool lie_below(const Index* coordinates, std::int64_t count,
+                                   std::int64_t extent) {
+  Index least = 0;
+  Index largest = -1;
+  for (std::int64_t at = 0; at < count; ++at) {
+    least = std::min(least, coordinates[at]);
+    largest = std::max(largest, coordinates[at]);
+  }
+  return least == 0 && largest < extent;
+}
 
 /// The coordinates of the entries at one level of `format`.
 IndexArray level_keys(const Entries& entries, const Format& format, int level) {
@@ -34,7 +48,7 @@ IndexArray level_keys(const Entries& entries, const Format& format, int level) {
 /// Puts each entry's value at its position. Those that share one are duplicates, and follow each
 /// other.
 void place_values(const Buffer& source, std::span<const std::int64_t> positions,
-                  const Buffer& target, DType dtype, Duplicates rule,
+                  const Buffer& target, DType dtype, Merge merge,
                   FunctionRef<Shape(std::int64_t)> coordinates_of) {
   visit_item(size_of(dtype), [&]<class Item>(Item) {
     const Item* from = source.as<Item>().data();
@@ -48,7 +62,7 @@ void place_values(const Buffer& source, std::span<const std::int64_t> positions,
         *to = from[at];
       } else {
         const auto coordinates = [&coordinates_of, at] { return coordinates_of(at); };
-        combine_values(rule, dtype, from + at, end - at, coordinates).store(to);
+        combine_values(merge, dtype, from + at, end - at, coordinates).store(to);
       }
     }
   });
@@ -64,8 +78,7 @@ Shape sorted_coordinates(const Entries& entries, const Buffer& order, std::int64
   return coordinates;
 }
 
-Tensor pack_levels(const Entries& entries, const Format& format, const Scalar& fill,
-                   Duplicates rule) {
+Tensor pack_levels(const Entries& entries, const Format& format, const Scalar& fill, Merge merge) {
   std::vector<IndexArray> keys;
   Shape extents;
   for (int level = 0; level < format.depth(); ++level) {
@@ -92,19 +105,19 @@ Tensor pack_levels(const Entries& entries, const Format& format, const Scalar& f
         pattern->levels.emplace_back(type.pack(positions, count, key, extents[level])).positions;
   }
   const Buffer placed = filled_buffer(count, fill);
-  place_values(values, positions, placed, fill.dtype(), rule,
+  place_values(values, positions, placed, fill.dtype(), merge,
                [&](std::int64_t place) { return sorted_coordinates(entries, order, place); });
   return {format.is_dense() ? dense_pattern(entries.shape, format) : pattern, placed, fill};
 }
 
 /// COO is CSF with every level's coordinates repeated down to the entries.
 Tensor pack_coordinates(const Entries& entries, const Format& format, const Scalar& fill,
-                        Duplicates rule) {
+                        Merge merge) {
   Format compressed = format;
   for (LevelFormat& level : compressed.levels) {
     level.kind = LevelKind::Compressed;
   }
-  const Tensor tree = pack_levels(entries, compressed, fill, rule);
+  const Tensor tree = pack_levels(entries, compressed, fill, merge);
   const Entries sorted = unpack(tree);
   auto pattern = std::make_shared<Pattern>(Pattern{entries.shape, format, {}, {}});
   pattern->compressed = tree.pattern();
@@ -152,7 +165,10 @@ void check_entries(const Entries& entries) {
       fail(ErrorKind::Value, "mode {} has {} coordinates for {} entries", mode, coordinates.size(),
            entries.count);
     }
-    for (std::int64_t at = 0; at < entries.count; ++at) {
+    const bool are_inside = visit_indices(coordinates, [&](auto list) {
+      return lie_below(list.data(), entries.count, entries.shape[mode]);
+    });
+    for (std::int64_t at = 0; !are_inside && at < entries.count; ++at) {
       if (coordinates[at] < 0 || coordinates[at] >= entries.shape[mode]) {
         fail(ErrorKind::Value, "entry {}: coordinate {} of mode {} is outside the shape {}", at,
              coordinates[at], mode, describe_shape(entries.shape));
@@ -161,9 +177,13 @@ void check_entries(const Entries& entries) {
   }
 }
 
-Tensor pack(const Entries& entries, const Format& format, const Scalar& fill, Duplicates rule) {
-  return format.has(LevelKind::Coordinate) ? pack_coordinates(entries, format, fill, rule)
-                                           : pack_levels(entries, format, fill, rule);
+Tensor pack(const Entries& entries, const Format& format, const Scalar& fill, Merge merge) {
+  if (is_dense_over_compressed(format) &&
+      std::max(entries.count, std::ranges::max(entries.shape)) < kMaxInt32) {
+    return pack_matrix(entries, format, fill, merge);
+  }
+  return format.has(LevelKind::Coordinate) ? pack_coordinates(entries, format, fill, merge)
+                                           : pack_levels(entries, format, fill, merge);
 }
 
 }  // namespace fibril

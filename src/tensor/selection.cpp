@@ -8,6 +8,8 @@
 #include "base/pages.hpp"
 #include "levels/level.hpp"
 #include "tensor/arrays.hpp"
+#include "tensor/entries.hpp"
+#include "tensor/rows.hpp"
 
 namespace fibril {
 namespace {
@@ -109,6 +111,11 @@ class Selector {
 
 Entries select_entries(const Tensor& sparse, std::span<const ModeRange> ranges,
                        std::span<const int> modes, std::int64_t limit) {
+  return Selector(sparse, ranges, modes, limit).run();
+}
+
+Tensor select(const Tensor& sparse, std::span<const ModeRange> ranges, std::span<const int> modes,
+              const Format& format, std::int64_t limit) {
   const auto is_inside = [](const ModeRange& range, std::int64_t extent) {
     const __int128 last = range.start + static_cast<__int128>(range.count - 1) * range.step;
     return range.count == 0 || (range.count > 0 && range.step != 0 && range.start >= 0 &&
@@ -120,7 +127,11 @@ Entries select_entries(const Tensor& sparse, std::span<const ModeRange> ranges,
     fail(ErrorKind::Value, "a selection needs a sparse tensor, and a range inside each mode of {}",
          describe_shape(sparse.shape()));
   }
-  return Selector(sparse, ranges, modes, limit).run();
+  if (format == sparse.format() && is_dense_over_compressed(format) && limit >= sparse.nnz() &&
+      std::ranges::equal(modes, std::array{0, 1})) {
+    return slice_matrix(sparse, ranges[format.levels[0].mode], ranges[format.levels[1].mode]);
+  }
+  return Tensor::from_entries(select_entries(sparse, ranges, modes, limit), format, sparse.fill());
 }
 
 Tensor rename_modes(const Tensor& sparse, std::span<const int> modes) {

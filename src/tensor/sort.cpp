@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "base/cpu.hpp"
 #include "tensor/arrays.hpp"
 
 namespace fibril {
@@ -55,7 +56,56 @@ int bits_for(std::int64_t count) {
   return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count)));
 }
 
+/// Up to this many keys are placed by counting those before each, which mispredicts no branch.
+constexpr std::int64_t kMostCounted = 192;
+
+template <class Key>
+FIBRIL_MULTIVERSION void order_by_counting(const Key* keys, std::int64_t count,
+                                           std::int64_t* order) {
+  constexpr int kLanes = 64 / sizeof(Key);
+  for (std::int64_t first = 0; first < count; first += kLanes) {
+    const std::int64_t end = std::min(first + kLanes, count);
+    std::array<Key, kLanes> own{};
+    std::array<Key, kLanes> ranks{};
+    std::copy(keys + first, keys + end, own.begin());
+    for (std::int64_t other = 0; other < count; ++other) {
+      const Key key = keys[other];
+      const auto place = static_cast<Key>(other - first);
+#pragma GCC unroll 1
+      for (Key lane = 0; lane < kLanes; ++lane) {
+        ranks[lane] += static_cast<Key>(key < own[lane]) |
+                       (static_cast<Key>(key == own[lane]) & static_cast<Key>(place < lane));
+      }
+    }
+    for (std::int64_t at = first; at < end; ++at) {
+      order[ranks[at - first]] = at;
+    }
+  }
+}
+
 }  // namespace
+
+template <class Key>
+std::span<const std::int64_t> KeySorter<Key>::least(std::span<const Key> keys,
+                                                    std::int64_t wanted) {
+  order_.resize(std::max(order_.size(), keys.size()));
+  if (std::ssize(keys) <= kMostCounted) {
+    order_by_counting(keys.data(), std::ssize(keys), order_.data());
+  } else {
+    pairs_.clear();
+    for (const Key key : keys) {
+      pairs_.emplace_back(key, pairs_.size());
+    }
+    std::nth_element(pairs_.begin(), pairs_.begin() + wanted, pairs_.end());
+    std::sort(pairs_.begin(), pairs_.begin() + wanted);
+    std::transform(pairs_.begin(), pairs_.begin() + wanted, order_.begin(),
+                   [](const auto& pair) { return pair.second; });
+  }
+  return std::span(order_).first(wanted);
+}
+
+template class KeySorter<std::int32_t>;
+template class KeySorter<std::int64_t>;
 
 Buffer sorting_order(std::span<const IndexArray> keys, std::span<const std::int64_t> extents,
                      std::int64_t count) {

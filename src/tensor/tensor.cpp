@@ -10,6 +10,7 @@
 #include "tensor/convert.hpp"
 #include "tensor/dense.hpp"
 #include "tensor/entries.hpp"
+#include "tensor/rows.hpp"
 
 namespace fibril {
 namespace {
@@ -135,7 +136,7 @@ Tensor combine_entries(const Entries& entries, Duplicates rule, const std::optio
     check_format(*format, static_cast<int>(entries.shape.size()));
   }
   return pack(entries, format ? *format : default_sparse_format(entries.shape, entries.count),
-              checked_fill(fill, entries.dtype), rule);
+              checked_fill(fill, entries.dtype), {rule});
 }
 
 std::int64_t Tensor::nnz() const {
@@ -172,6 +173,9 @@ Scalar Tensor::item() const {
 Tensor Tensor::as_format(const Format& target) const {
   check_format(target, rank());
   const bool stores_fill = rank() > 0 && levels::type_of(format().levels.back().kind).pads;
+  if (is_dense() && !target.is_dense() && rank() > 0) {
+    return convert(compress(*this), target);
+  }
   if (stores_fill && !target.is_dense() && target != format()) {
     return pack(drop_fill(unpack(*this), fill_), target, fill_);
   }
@@ -203,7 +207,8 @@ Entries Tensor::to_entries() const {
 }
 
 Tensor Tensor::prune() const {
-  return is_dense() ? *this : pack(drop_fill(unpack(*this), fill_), format(), fill_);
+  const Tensor pruned = without_fill(*this);
+  return !is_dense() && pruned.pattern_ == pattern_ ? clone() : pruned;
 }
 
 Tensor Tensor::with_own_pattern() const {

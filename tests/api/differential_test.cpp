@@ -108,6 +108,11 @@ void check_results(const RandomCase& source, const Instance& instance,
     outcome.fault = compare(results[at], expected[at]);
   }
   const std::optional<std::string>& format = instance.options.format;
+  if (const Tensor& last = results.back();
+      instance.options.prune && !format && last.rank() > 0 &&
+      drop_fill(last.to_entries(), last.fill()).count < last.nnz()) {
+    outcome.fault = "the result stores its fill";
+  }
   if (format && results.back().format() != Format::parse(*format, results.back().rank())) {
     outcome.fault = "the result is not in the format that was asked for";
   }
@@ -253,6 +258,8 @@ Outcome check(const RandomCase& source) {
       const Tensor& last = expected.back();
       outcome.is_mostly_zero = 2 * drop_fill(last.to_entries(), last.fill()).count <= last.nnz();
       check_results(source, instance, expected, outcome);
+    }
+    if (outcome.is_valid && !instance.options.prune) {
       check_simulation(source, instance, expected, outcome);
     }
     if (outcome.was_simulated && outcome.fault.empty()) {

@@ -62,6 +62,12 @@ class Bounder {
       const auto extent = static_cast<double>(checked_.extents[index]);
       size = multiplies ? std::pow(size, extent) : size * (node.op == Op::Add ? extent : 1);
     }
+    if (node.kind == lang::Kind::Select) {
+      return size + static_cast<double>(checked_.extents[ranked_index(node)]);
+    }
+    if (node.op == Op::Power) {
+      return std::pow(bound(node.operands[0]), bound(node.operands[1]));
+    }
     if (is_comparison(node.op) || node.op == Op::Exp) {
       return 3;  // the random programs take exp of at most 1
     }

@@ -138,7 +138,7 @@ std::vector<Formula> simpler_formulas(const Formula& formula) {
 
 Instance instantiate(const RandomCase& source) {
   const std::string text = join(source.statements, "; ", [&](const RandomStatement& statement) {
-    return statement.left + " = " + text_of(statement.right, source);
+    return statement.left + "= " + text_of(statement.right, source);
   });
   const lang::Program program = lang::read_program(text);
   Instance instance{text, {}, source.options};
@@ -149,7 +149,9 @@ Instance instantiate(const RandomCase& source) {
   }
   Options& options = instance.options;
   for (const lang::Index& index : program.indices) {
-    options.extents[index.name] = extent_of(source, index.name[0]);
+    if (index.name.size() == 1) {
+      options.extents[index.name] = extent_of(source, index.name[0]);
+    }
   }
   std::erase_if(options.order,
                 [&](const std::string& name) { return !options.extents.contains(name); });
@@ -167,6 +169,7 @@ std::string describe(const RandomCase& source) {
   }
   text += options.format ? fmt::format("  format='{}',\n", *options.format) : "";
   text += options.fuse ? fmt::format("  fuse={},\n", *options.fuse ? "True" : "False") : "";
+  text += options.prune ? "  prune=True,\n" : "";
   const std::string extents = join(options.extents, ", ", [](const auto& extent) {
     return fmt::format("{}={}", extent.first, extent.second);
   });
@@ -197,6 +200,7 @@ std::vector<RandomCase> simplifications(const RandomCase& source) {
   add_if(!source.options.order.empty(), [](RandomCase& copy) { copy.options.order.clear(); });
   add_if(!source.options.constant.empty(), [](RandomCase& copy) { copy.options.constant.clear(); });
   add_if(source.options.fuse.has_value(), [](RandomCase& copy) { copy.options.fuse.reset(); });
+  add_if(source.options.prune, [](RandomCase& copy) { copy.options.prune = false; });
   add_if(source.threads > 1, [](RandomCase& copy) { copy.threads = 1; });
   add_if(source.acts_large, [](RandomCase& copy) { copy.acts_large = false; });
   add_if(source.avoids_arrays, [](RandomCase& copy) { copy.avoids_arrays = false; });

@@ -30,7 +30,7 @@ Indices first_numbers(std::size_t count) {
 
 class ProgramMaker {
  public:
-  explicit ProgramMaker(std::uint64_t seed) : dice_(seed) {}
+  explicit ProgramMaker(std::uint64_t seed) : dice_(seed), is_everyday_(seed % 3 == 2) {}
 
   RandomCase run() {
     flavour_ =
@@ -119,16 +119,20 @@ class ProgramMaker {
     return Formula{fmt::format("{}({})", name, join(subscripts, ","))};
   }
 
+  /// A vector of subscripts for `axis`, and as long.
+  std::string add_table(const Axis& axis) {
+    RandomOperand& table = add_operand({axis});
+    table = {table.name, table.axes, DType::Int32, table.format, 0, Layout::Plain, axis.size_class};
+    return table.name;
+  }
+
   std::string subscript(int index, const Indices& scope, Axis& axis) {
     std::string name = index_name(index);
-    if (dice_.percent(flavour_ == Flavour::Products ? 97 : 88)) {
+    if (dice_.percent(flavour_ == Flavour::Products && !is_everyday_ ? 97 : 88)) {
       return name;
     }
-    if (dice_.percent(20)) {
-      RandomOperand& table = add_operand({axis});
-      table = {table.name, table.axes,    DType::Int32,   table.format,
-               0,          Layout::Plain, axis.size_class};
-      return fmt::format("{}({})", table.name, name);
+    if (dice_.percent(is_everyday_ ? 70 : 20)) {
+      return fmt::format("{}({})", add_table(axis), name);
     }
     axis.extra = 1 + dice_.below(2);
     const std::string other = index_name(dice_.pick(scope));
@@ -231,7 +235,74 @@ class ProgramMaker {
     return {"(" + text + ")", {expression(inner, depth - 1, inner.back())}};
   }
 
+  /// A condition on indices, and perhaps on labels.
+  std::string test_of(const Indices& scope) {
+    const int row = dice_.pick(scope);
+    const std::string a = fmt::format("index({})", index_name(row));
+    const std::string b = fmt::format("index({})", index_name(dice_.pick(scope)));
+    if (dice_.percent(25)) {
+      return fmt::format("({}({}) {} {})", add_table({case_.index_classes[row]}), index_name(row),
+                         dice_.pick<std::string>({"==", "==", "==", "<", "!="}), b);
+    }
+    if (dice_.percent(20)) {
+      const std::string first = test_of(scope);
+      return fmt::format("({} {} {})", first, dice_.pick<std::string>({"&", "|"}), test_of(scope));
+    }
+    return fmt::format(fmt::runtime(dice_.pick<std::string>(
+                           {"({0} == {1})", "({0} == {1})", "({0} != {1})", "({0} <= {1})",
+                            "({0} > {1} + 1)", "({0} - 1 == {1})", "(abs({0} - {1}) < 2)",
+                            "(abs({0} - {1}) == 1)", "({0} // 2 == {1} // 2)", "(2 * {0} == {1})",
+                            "(3 - {0} >= {1})", "(~({0} < {1}))", "(-{0} * 2 < 1 - {1})"})),
+                       a, b);
+  }
+
+  /// Conditions, selections, and reductions over entries that are not stored.
+  Formula everyday_form(const Indices& scope, int depth, int needed) {
+    const Indices inner = with_fresh_index(scope);
+    const std::string fresh = index_name(inner.back()) + ":?";
+    const auto within = [&] { return expression(inner, depth - 1, inner.back()); };
+    const auto beside = [&] { return expression(scope, depth - 1, needed); };
+    const bool is_tropical = flavour_ == Flavour::Tropical;
+    const int form = dice_.below(flavour_ == Flavour::Complex ? 3 : scope.size() < 4 ? 9 : 4);
+    switch (form) {
+      case 0:
+        return {fmt::format("where({}, $, {})", test_of(scope), is_tropical ? "inf" : "0"),
+                {beside()}};
+      case 1: return {fmt::format("where({}, {}, $)", test_of(scope), dice_.below(2)), {beside()}};
+      case 2:
+        return is_tropical ? beside()
+                           : Formula{fmt::format("(int8({}) * $ + $)", test_of(scope)),
+                                     {beside(), beside()}};
+      case 3: {
+        const int along = dice_.pick(scope);
+        return {fmt::format("topk({}, {}, $)", index_name(along), dice_.below(3)),
+                {expression(scope, depth - 1, along)}};
+      }
+      case 4:
+        return {
+            fmt::format("int32({}({}, $))", dice_.pick<std::string>({"argmin", "argmax"}), fresh),
+            {within()}};
+      case 5: {
+        const Indices rest(inner.begin() + 1, inner.end());
+        return {fmt::format("int32(argtopk({}, {}, $))", fresh, index_name(scope[0])),
+                {expression(rest, depth - 1, inner.back())}};
+      }
+      default: break;
+    }
+    const auto body = dice_.pick<std::string>(
+        {"($ - $) ** 2", "($ + $) ** 2", "abs($ - $)", "(($ + 1) * $)", "max($, $)"});
+    const auto reduction = dice_.pick<std::string>(
+        {"sum({}, {})", "sum({}, {})", "max(max({}, {}), 0)", "floor(sum({}, {}) / 2)"});
+    return is_tropical
+               ? beside()
+               : Formula{fmt::format(fmt::runtime(reduction), fresh, body),
+                         {access(inner, inner.back()), access(dice_.percent(40) ? scope : inner)}};
+  }
+
   Formula expression(const Indices& scope, int depth, int needed = -1) {
+    if (is_everyday_ && depth > 0 && !scope.empty() && dice_.percent(40)) {
+      return everyday_form(scope, depth, needed);
+    }
     if (depth == 0 || dice_.percent(10)) {
       const bool counts = !scope.empty() && dice_.percent(4);
       return counts ? Formula{fmt::format("int32(index({}) % 3)", index_name(dice_.pick(scope)))}
@@ -241,6 +312,10 @@ class ProgramMaker {
       return reduction(scope, depth);
     }
     Formula call{dice_.pick(operations())};
+    if (is_everyday_ && flavour_ == Flavour::Reals && dice_.percent(20)) {
+      call.text = dice_.pick<std::string>(
+          {"sign($)", "round($ / 2)", "($ ** 3)", "int8(isnan($))", "($ % 2)"});
+    }
     for (auto count = std::ranges::count(call.text, '$'); count > 0; --count) {
       call.operands.push_back(expression(scope, depth - 1, needed));
     }
@@ -268,6 +343,9 @@ class ProgramMaker {
     Indices left = dice_.shuffled(first_numbers(kIndices));
     left.resize(dice_.pick<int>({0, 1, 1, 2, 2, 2, 2, 3}));
     const std::string name = fmt::format("R{}", results_.size());
+    if (is_everyday_ && !left.empty() && dice_.percent(35)) {
+      return add_scatter(name, left);
+    }
     const Formula right = flavour_ == Flavour::Products
                               ? sum_of_products(left, dice_.pick<int>({1, 1, 1, 2, 2, 3}))
                               : expression(left, 1 + dice_.below(results_.empty() ? 3 : 2));
@@ -279,9 +357,36 @@ class ProgramMaker {
     results_.emplace_back(name, axes);
   }
 
+  /// Each subscript is an index, a table of it, or affine. The last kind has extents of its own, so
+  /// no later statement reads the result.
+  void add_scatter(const std::string& name, const Indices& left) {
+    std::vector<Axis> axes;
+    Indices scope;
+    const std::string subscripts = join(left, ",", [&](int index) {
+      const int own = scope.empty() || dice_.percent(80) ? scope.emplace_back(index) : scope[0];
+      Axis& axis = axes.emplace_back(case_.index_classes[own]);
+      const int form = dice_.below(10);
+      if (form < 5) {
+        return fmt::format("{0}({1}):size({0},0)", add_table(axis), index_name(own));
+      }
+      axis.extra = form < 7 ? 1 : 0;
+      return index_name(own) + (form == 5 ? "+" + index_name(scope[0]) : form == 6 ? "*2+1" : "");
+    });
+    const bool sums =
+        flavour_ != Flavour::Tropical && (flavour_ != Flavour::Integers || dice_.percent(50));
+    const char* combine = sums                                                 ? ""
+                          : flavour_ == Flavour::Tropical || dice_.percent(50) ? " min"
+                                                                               : " max";
+    case_.statements.push_back({fmt::format("{}({}){}", name, subscripts, combine),
+                                flavour_ == Flavour::Products ? sum_of_products(scope, 1)
+                                                              : expression(scope, dice_.below(3))});
+    results_.emplace_back(name, axes);
+  }
+
   /// Dense statements that hand each other rows, as those of a region do.
   RandomCase work_on_rows() {
     is_all_dense_ = true;
+    is_everyday_ = false;
     const auto operand = [&](int row, int column) {
       const std::string name =
           add_operand({{case_.index_classes[row]}, {case_.index_classes[column]}}).name;
@@ -337,9 +442,11 @@ class ProgramMaker {
     case_.vector_unit = dice_.below(4);
     case_.acts_large = dice_.percent(60);
     case_.avoids_arrays = dice_.percent(20);
+    options.prune = is_everyday_ && dice_.percent(20);
   }
 
   Dice dice_;
+  bool is_everyday_;  // whether it may scatter, rank, prune and test indices
   Flavour flavour_ = Flavour::Products;
   DType main_dtype_ = DType::Float64;
   bool is_all_dense_ = false;

@@ -133,6 +133,9 @@ def compute(program: str, /, **keywords: object) -> torch.Tensor:
         operands[name] = snapshot(operands[name])
     kinds = tuple((name, _kind_of(given[name], tensor)) for name, tensor in operands.items())
     derived = _derive(_Request(program, wrt, (kinds, repr(options)), options, dict(operands)))
+    if (sizes := {name: int(operands[name]) for name in derived._sizes}) != derived._sizes:
+        signature = (kinds, repr(options), *sizes.values())
+        derived = _derive(_Request(program, wrt, signature, options, dict(operands)))
     result: torch.Tensor = _Program.apply(_Call(derived, operands, tuple(inputs)), *inputs.values())
     return result
 

@@ -107,7 +107,7 @@ Number load(Emitter& emitter, const lang::Node& access, const Value& position, i
 Term read_neighbours(Emitter& emitter, const Expr& access, const Scope& scope, const Lanes& lanes) {
   const int mode = emitter.plan.tensors[access->id].unit_mode;
   const Address address = address_of(emitter, access, scope, mode);
-  Term term;
+  Term term{{}, address.fault};
   for (int vector = 0; vector < lanes.vectors; ++vector) {
     const int first = vector * lanes.width;
     Value exists = address.exists;
@@ -183,14 +183,20 @@ void descend(Emitter& emitter, Scope& scope) {
   }
 }
 
-Value holds(const plan::Condition& condition, const std::vector<CursorState>& cursors) {
+Value holds(const plan::Condition& condition, const Scope& scope) {
   if (condition.form == plan::Condition::Form::Present) {
-    return cursors[condition.cursor].present;
+    return scope.cursors[condition.cursor].present;
+  }
+  if (condition.form == plan::Condition::Form::Passes) {
+    const auto known = scope.known.find(condition.test.comparison);
+    return known == scope.known.end() || known->second.parts[0].lanes() > 1
+               ? true
+               : known->second.parts[0].real ^ !condition.test.holds;
   }
   const bool needs_all = condition.form == plan::Condition::Form::All;
   Value joined = needs_all;
   for (const plan::Condition& part : condition.parts) {
-    joined = needs_all ? joined & holds(part, cursors) : joined | holds(part, cursors);
+    joined = needs_all ? joined & holds(part, scope) : joined | holds(part, scope);
   }
   return joined;
 }
@@ -237,7 +243,8 @@ Term read(Emitter& emitter, const Expr& access, const Scope& scope) {
   }
   const Lanes& lanes = *scope.lanes;
   if (lanes.run >= 0 && emitter.plan.types[access->id].sparse) {
-    return {{load(emitter, *access, scope.cursors[lanes.run].position, lanes.width, true)}};
+    return {
+        {load(emitter, *access, scope.cursors[lanes.run].position, lanes.width, true, lanes.tail)}};
   }
   const auto is_in_step = [&](const auto& listed) {
     return listed.first == lanes.ramp || !access->free.contains(listed.first);

@@ -8,8 +8,8 @@ namespace fibril::cpu {
 /// table or a search. The loop has already moved those that it iterates.
 void descend(Emitter& emitter, Scope& scope);
 
-/// Whether `condition` holds for the cursors as they stand.
-Value holds(const plan::Condition& condition, const std::vector<CursorState>& cursors);
+/// Whether `condition` holds for the cursors as they stand. A test that is not known may pass.
+Value holds(const plan::Condition& condition, const Scope& scope);
 
 /// One level of the tensor of `access`, which the kernel is given as `storage` describes it.
 levels::Reader reader_of(Emitter& emitter, const lang::Node& access, const plan::Storage& storage,

@@ -111,7 +111,12 @@ class AppendEmitter {
   bool keeps_all(int level, const Scope& scope) {
     const plan::Loop& loop = nest_.loops.at(index_at(level));
     const plan::Condition condition = emitter_.condition_of(nest_.body);
+    const auto is_met = [&](const lang::Test& test) {
+      return std::ranges::any_of(
+          loop.limits, [&](const lang::Limits& own) { return own.test == test && own.is_exact; });
+    };
     bool keeps = !nest_.body->reduces && loop.has_unit_slopes() &&
+                 std::ranges::all_of(tests_in(condition), is_met) &&
                  loop.moves.size() == (loop.dense_gate ? 0 : 1);
     for (int cursor = 0; keeps && cursor < std::ssize(scope.cursors); ++cursor) {
       const int steps = !loop.moves.empty() && loop.moves[0].cursor == cursor ? 1 : 0;
@@ -122,18 +127,10 @@ class AppendEmitter {
     return keeps;
   }
 
-  /// Whether the reductions in the body, if there are any, met an entry.
-  Value has_entry(Scope& scope) {
-    if (!nest_.body->reduces) {
-      return true;
-    }
-    evaluate(emitter_, nest_.body, scope);
-    return presence(emitter_, nest_.body, scope);
-  }
-
   /// Whether the condition can hold anywhere below, looking one level past dense ones.
   Value has_block(const Scope& scope) {
-    std::vector<CursorState> cursors = scope.cursors;
+    Scope below = scope;
+    std::vector<CursorState>& cursors = below.cursors;
     for (int cursor = 0; cursor < std::ssize(cursors); ++cursor) {
       const plan::Cursor& own = nest_.cursors[cursor];
       const plan::Storage& storage = emitter_.plan.tensors[own.access->id];
@@ -145,7 +142,7 @@ class AppendEmitter {
         cursors[cursor].present = fiber.begin < fiber.end;
       }
     }
-    return holds(emitter_.condition_of(nest_.body), cursors);
+    return holds(emitter_.condition_of(nest_.body), below);
   }
 
   void emit_entry(int level, Scope& scope) {
@@ -157,7 +154,7 @@ class AppendEmitter {
       return;
     }
     const bool has_blocks = depth_ < storage_.format.depth();
-    builder_.when(has_blocks ? has_block(scope) : has_entry(scope), [&] {
+    builder_.when(has_blocks ? has_block(scope) : has_entry(emitter_, scope), [&] {
       if (pass_ == Pass::Fill) {
         emit_loops(
             emitter_, std::span(nest_.outer).subspan(depth_), nest_.body, scope, [&](Scope& inner) {
@@ -183,8 +180,9 @@ class AppendEmitter {
     if (const auto* stamps = std::get_if<StampWorkspace>(&workspace_)) {
       stamps->start_fiber();
     }
-    emit_loops(emitter_, loops, nest_.body, scope,
-               [&](Scope& inner) { builder_.when(has_entry(inner), [&] { collect(inner); }); });
+    emit_loops(emitter_, loops, nest_.body, scope, [&](Scope& inner) {
+      builder_.when(has_entry(emitter_, inner), [&] { collect(inner); });
+    });
     const auto take = [&](const Drained& entry) { append_drained(entry); };
     if (const auto* dense = std::get_if<DenseWorkspace>(&workspace_)) {
       dense->drain(take);

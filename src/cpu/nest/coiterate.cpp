@@ -7,6 +7,7 @@
 #include "cpu/nest/access.hpp"
 #include "cpu/nest/expression.hpp"
 #include "cpu/nest/guard.hpp"
+#include "cpu/nest/ranges.hpp"
 #include "cpu/nest/vector_loop.hpp"
 
 namespace fibril::cpu {
@@ -39,33 +40,33 @@ struct Walker {
   }
 };
 
-/// The coordinates of `index` that this task covers.
-levels::Fiber range_of(Emitter& emitter, int index) {
-  if (index == emitter.nest.split_index) {
-    return {emitter.integer({Argument::Kind::Begin}), emitter.integer({Argument::Kind::End})};
-  }
-  return {0, emitter.extent(index)};
-}
-
 /// Starts on the part of a fiber that lies in the index's range.
-Walker open_walker(Emitter& emitter, const plan::Move& move, int index, const Scope& outside) {
+Walker open_walker(Emitter& emitter, const plan::Move& move, int index, const levels::Fiber& range,
+                   const Scope& outside) {
   const lang::Node& access = *emitter.nest.cursors[move.cursor].access;
   const int mode = emitter.plan.tensors[access.id].format.levels[move.level].mode;
   const CursorState& parent = outside.cursors[move.cursor];
   const levels::Reader level = next_level(emitter, outside, move.cursor);
-  levels::Fiber fiber = level.fiber(parent.present & holds(move.gate, outside.cursors));
+  levels::Fiber fiber = level.fiber(parent.present & holds(move.gate, outside));
   if (parent.end) {
     fiber.end = level.bounds[*parent.end];
   }
   Walker walker{&move, level, 0};
-  if (access.fits[mode] != lang::Fit::Exact || index == emitter.nest.split_index) {
+  const bool is_cut = access.fits[mode] != lang::Fit::Exact || index == emitter.nest.split_index;
+  const std::vector<lang::Limits>& limits = emitter.nest.loops.at(index).limits;
+  if (is_cut || !limits.empty()) {
     Scope origin{outside.bound, outside.at, outside.cursors};
     origin.bind(index, 0);
     walker.shift =
         evaluate_scalar(emitter, plan::numerator_of(access.operands[mode]), origin).parts[0].real;
-    const levels::Fiber range = range_of(emitter, index);
-    fiber.begin = search(level, fiber, walker.coordinate_at(range.begin));
-    fiber.end = search(level, fiber, walker.coordinate_at(range.end - 1) + 1);
+    if (is_cut ||
+        std::ranges::any_of(limits, [](const lang::Limits& own) { return own.low != nullptr; })) {
+      fiber.begin = search(level, fiber, walker.coordinate_at(range.begin));
+    }
+    if (is_cut ||
+        std::ranges::any_of(limits, [](const lang::Limits& own) { return own.high != nullptr; })) {
+      fiber.end = search(level, fiber, walker.coordinate_at(range.end - 1) + 1);
+    }
   }
   walker.end = fiber.end;
   walker.slot = emitter.builder.variable(fiber.begin, "position");
@@ -86,26 +87,47 @@ class LoopEmitter {
 
   void run() {
     const plan::Loop& loop = emitter_.nest.loops.at(index_);
+    const levels::Fiber whole = range_of(emitter_, index_);
+    const levels::Fiber range = limited(whole, loop.limits);
+    for (const lang::Limits& limits : loop.limits) {
+      if (limits.is_exact) {
+        outside_.known[limits.test.comparison] = {{{DType::Bool, limits.test.holds}}};
+      }
+    }
     for (const plan::Move& move : loop.moves) {
       if (move.seek <= Seek::Gallop) {
         (move.seek == Seek::Drive ? drivers_ : followers_)
-            .push_back(open_walker(emitter_, move, index_, outside_));
+            .push_back(open_walker(emitter_, move, index_, range, outside_));
       }
     }
-    const levels::Fiber range = range_of(emitter_, index_);
-    const Value dense = loop.dense_gate ? holds(*loop.dense_gate, outside_.cursors) : false;
+    const Value dense = loop.dense_gate ? holds(*loop.dense_gate, outside_) : false;
+    std::vector<levels::Fiber> stretches;
+    const auto add_stretch = [&](const levels::Fiber& own, const Value& gate) {
+      if (!gate.is_false()) {
+        stretches.push_back({own.begin, select(gate, own.end, own.begin)});
+      }
+    };
+    add_stretch(range, dense);
+    for (const plan::Span& span : loop.spans) {
+      add_stretch(limited(range, span.limits), holds(span.gate, outside_));
+    }
     if (emitter_.schedule.collapsed.contains(index_)) {
       emit_collapsed(drivers_.empty() ? range : drivers_[0].rest());
     } else if (loop.vectorized) {
       emit_vector_loop(emitter_, index_, range, outside_, [&](Scope& scope) { enter(scope); });
     } else if (!loop.has_unit_slopes()) {
       emit_leaps(range, dense);
+    } else if (dense.is_true() && loop.limits.size() == 1 && loop.point() != nullptr) {
+      const Value at = evaluate(emitter_, loop.point()->low, outside_).parts[0].real;
+      builder_.when(convert(at - whole.begin, DType::UInt64) <
+                        convert(whole.end - whole.begin, DType::UInt64),
+                    [&] { visit_merged(at, peek_all(0), false); });
     } else if (dense.is_true()) {
       builder_.for_range(
           range.begin, range.end, 1, [&](const Value& at) { visit_merged(at, peek_all(0), false); },
           name_);
-    } else if (!dense.is_false() || drivers_.size() > 1) {
-      emit_union({range.begin, select(dense, range.end, range.begin)}, !dense.is_false());
+    } else if (!stretches.empty() || drivers_.size() != 1) {
+      emit_union(stretches);
     } else if (followers_.size() == 1 && is_required(followers_[0]) &&
                followers_[0].move->seek == Seek::Step) {
       const auto is_plain = [](const Walker& walker) {
@@ -127,6 +149,12 @@ class LoopEmitter {
   }
 
  private:
+  levels::Fiber limited(const levels::Fiber& range, std::span<const lang::Limits> limits) {
+    const auto [narrowed, fault] = narrow(emitter_, range, limits, outside_);
+    report_fault(emitter_, outside_, fault);
+    return narrowed;
+  }
+
   [[nodiscard]] bool is_required(const Walker& walker) const {
     return requires_cursor(condition_, walker.move->cursor);
   }
@@ -183,13 +211,21 @@ class LoopEmitter {
     enter(scope);
   }
 
-  /// Neighbouring entries of the fiber, one per lane.
-  void visit_run(const Value& first, int width) {
+  /// `count` neighbouring entries of the fiber, one per lane. Spare lanes repeat the last.
+  void visit_run(const Value& first, int width, const Value& count) {
     const Walker& driver = drivers_[0];
     Lanes lanes{.width = width, .run = driver.move->cursor};
     lanes.varying.insert(index_);
-    for (const Value& coordinate : driver.level.coordinates.read_each(first, width)) {
+    std::vector<Value> coordinates =
+        count.is(width) ? driver.level.coordinates.read_each(first, width) : std::vector<Value>();
+    for (int lane = 0; lane < width && !count.is(width); ++lane) {
+      coordinates.push_back(driver.level.coordinate(first + min(count - 1, lane)));
+    }
+    for (const Value& coordinate : coordinates) {
       lanes.listed[index_].push_back(coordinate - driver.shift);
+    }
+    if (!count.is(width)) {
+      lanes.tail = builder_.ramp({DType::Int32, width}) < convert(count, DType::Int32);
     }
     Scope scope = outside_;
     scope.bind(index_, lanes.listed[index_][0]);
@@ -205,8 +241,13 @@ class LoopEmitter {
       const int width = found->second;
       const Value whole_end = fiber.end - ((fiber.end - fiber.begin) & (width - 1));
       builder_.for_range(
-          fiber.begin, whole_end, width, [&](const Value& first) { visit_run(first, width); },
-          name_ + ", in runs");
+          fiber.begin, whole_end, width,
+          [&](const Value& first) { visit_run(first, width, width); }, name_ + ", in runs");
+      if (std::ranges::count(emitter_.nest.outer, index_) > 0) {
+        builder_.when(whole_end < fiber.end,
+                      [&] { visit_run(whole_end, width, fiber.end - whole_end); });
+        return;
+      }
       fiber.begin = whole_end;
     }
     builder_.for_range(
@@ -353,8 +394,12 @@ class LoopEmitter {
   }
 
   /// Each fiber is read one entry ahead, which takes its loads out of the chain from step to step.
-  void emit_union(const levels::Fiber& range, bool has_range) {
-    const ir::Variable next = builder_.variable(range.begin);
+  void emit_union(const std::vector<levels::Fiber>& stretches) {
+    std::vector<ir::Variable> next;
+    next.reserve(stretches.size());
+    for (const levels::Fiber& stretch : stretches) {
+      next.push_back(builder_.variable(stretch.begin));
+    }
     std::vector<ir::Variable> carried;
     for (const Value& head : peek_all(0)) {
       carried.push_back(builder_.variable(head, "head"));
@@ -363,18 +408,24 @@ class LoopEmitter {
         [&] {
           std::vector<Value> heads(carried.size());
           std::ranges::transform(carried, heads.begin(), &ir::Variable::get);
-          Value least =
-              has_range ? select(next.get() < range.end, next.get(), kMaxInt64) : heads[0];
-          for (const Value& head : std::span(heads).subspan(has_range ? 0 : 1)) {
-            least = min(least, head);
+          std::vector<Value> candidates = heads;
+          for (std::size_t at = 0; at < next.size(); ++at) {
+            candidates.push_back(
+                select(next[at].get() < stretches[at].end, next[at].get(), kMaxInt64));
+          }
+          Value least = candidates.empty() ? kMaxInt64 : candidates[0];
+          for (std::size_t at = 1; at < candidates.size(); ++at) {
+            least = min(least, candidates[at]);
           }
           builder_.break_if(equal(least, kMaxInt64));
-          next.add(1);
+          for (const ir::Variable& own : next) {
+            own.add(equal(own.get(), least));
+          }
           const std::vector<Value> following = peek_all(1);
           for (std::size_t at = 0; at < heads.size(); ++at) {
             carried[at].set(select(equal(heads[at], least), following[at], heads[at]));
           }
-          visit_merged(least, heads, !has_range && is_plain_union());
+          visit_merged(least, heads, stretches.empty() && is_plain_union());
         },
         name_ + ", a union");
   }
@@ -385,7 +436,7 @@ class LoopEmitter {
   const std::string& name_;
   const Expr& body_;
   plan::Condition condition_;
-  const Scope& outside_;
+  Scope outside_;
   Inside inside_;
   std::vector<Walker> drivers_;
   std::vector<Walker> followers_;
@@ -425,12 +476,17 @@ void emit_start(Emitter& emitter, Inside inside) {
 
 Value bound_iterations(Emitter& emitter, int index, const Scope& outside) {
   const plan::Loop& loop = emitter.nest.loops.at(index);
-  Value count = loop.dense_gate
-                    ? select(holds(*loop.dense_gate, outside.cursors), emitter.extent(index), 0)
-                    : 0;
+  Scope scope = outside;
+  const levels::Fiber range = narrow(emitter, range_of(emitter, index), loop.limits, scope).first;
+  Value count =
+      loop.dense_gate ? select(holds(*loop.dense_gate, scope), range.end - range.begin, 0) : 0;
+  for (const plan::Span& span : loop.spans) {
+    const levels::Fiber own = narrow(emitter, range, span.limits, scope).first;
+    count = count + (own.end - own.begin);
+  }
   for (const plan::Move& move : loop.moves) {
     if (move.seek == Seek::Drive) {
-      const levels::Fiber fiber = open_walker(emitter, move, index, outside).rest();
+      const levels::Fiber fiber = open_walker(emitter, move, index, range, scope).rest();
       count = count + (fiber.end - fiber.begin) * move.slope.divisor;
     }
   }

@@ -24,7 +24,9 @@ Emitter::Emitter(const plan::Plan& whole, const plan::Nest& own, const Schedule&
       nest(own),
       schedule(chosen),
       sparsity(whole.types, whole.extents, whole.exact_extents),
-      slots_(builder.parameter(0)) {}
+      slots_(builder.parameter(0)) {
+  sparsity.use_tests(own.uses_tests);
+}
 
 Kernel Emitter::finish() {
   kernel_.function = builder.finish();

@@ -20,6 +20,9 @@ Value presence_of(Emitter& emitter, const lang::Support& support, const Scope& s
   if (support.form == Form::Stored) {
     return scope.cursors[cursor_of(emitter.plan, emitter.nest.cursors, *support.node)].present;
   }
+  if (support.form == Form::Passes) {
+    return true;
+  }
   if (support.form == Form::Reduced && scope.known.contains(support.node)) {
     return scope.known.at(support.node).visited;
   }
@@ -41,6 +44,17 @@ Value survives(Emitter& emitter, const Expr& call, const Scope& scope, int excep
     }
   }
   return present;
+}
+
+/// The branch of a `where` whose condition is known while compiling, or else `expr` itself.
+const Expr& decided(const Expr& expr, const Scope& scope) {
+  const auto known =
+      is_call(expr, Op::Where) ? scope.known.find(expr->operands[0].get()) : scope.known.end();
+  if (known == scope.known.end() || !known->second.parts[0].real.is_constant() ||
+      !known->second.fault.is(0)) {
+    return expr;
+  }
+  return expr->operands[known->second.parts[0].real.is_true() ? 1 : 2];
 }
 
 Term index_value(Emitter& emitter, int index, const Scope& scope) {
@@ -99,8 +113,8 @@ Value fault_of(Emitter& emitter, const Expr& call, const std::vector<Term>& oper
         fault, select(survives(emitter, call, scope, operand), operands[operand].fault, 0));
   }
   if (fails_itself(*call)) {
-    const Value fails =
-        ir::has_no_value(call->op, operands.back().parts[0]) & survives(emitter, call, scope);
+    const Value fails = ir::has_no_value(call->op, operands[0].parts[0], operands.back().parts[0]) &
+                        survives(emitter, call, scope);
     fault = first_fault(fault, select(fails, emitter.failure(call), 0));
   }
   return fault;
@@ -129,6 +143,12 @@ std::vector<Number> apply_together(Emitter& emitter, const lang::Node& call,
 
 Term evaluate_call(Emitter& emitter, const Expr& call, Scope& scope) {
   std::vector<Term> operands{evaluate(emitter, call->operands[0], scope)};
+  if (call->op == Op::Stored) {
+    return {{{DType::Bool, presence(emitter, call->operands[0], scope)}}};
+  }
+  if (const Expr& chosen = decided(call, scope); chosen != call) {
+    return evaluate(emitter, chosen, scope);
+  }
   if (call->op == Op::Where && call->reduces && !scope.varies(call->operands[0]->free)) {
     return branch_on(emitter, call, operands[0], scope);
   }
@@ -152,7 +172,7 @@ Term evaluate_call(Emitter& emitter, const Expr& call, Scope& scope) {
   const auto is_like_first = [&](const Number& part) {
     return !part.real.is_constant() && part.lanes() == operands[0].parts[0].lanes();
   };
-  if (is_transcendental(call->op) && !ir::calls_library(call->op, call->dtype) &&
+  if (is_transcendental(call->op) && operands.size() == 1 && !is_complex(call->dtype) &&
       (vectors == 1 || operands[0].parts[0].lanes() > 1) &&
       std::ranges::all_of(operands[0].parts, is_like_first)) {
     term.parts = apply_together(emitter, *call, operands[0].parts);
@@ -255,8 +275,9 @@ Value presence(Emitter& emitter, const Expr& expr, const Scope& scope) {
   return presence_of(emitter, emitter.sparsity.of(expr).support, scope);
 }
 
-Addend::Addend(Emitter& emitter, Op op, const Expr& expr, Scope& scope)
+Addend::Addend(Emitter& emitter, Op op, const Expr& term, Scope& scope)
     : builder_(emitter.builder), op_(op) {
+  const Expr& expr = decided(term, scope);
   const bool is_stored = emitter.nest.state && emitter.nest.state->value == expr;
   if (op != Op::Add || !is_call(expr, Op::Multiply) || !is_inexact(expr->dtype) || expr->can_fail ||
       is_stored) {

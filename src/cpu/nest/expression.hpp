@@ -19,7 +19,7 @@ Value presence(Emitter& emitter, const Expr& expr, const Scope& scope);
 /// A value on its way into a running total. A product is kept as two factors, to be fused.
 class Addend {
  public:
-  Addend(Emitter& emitter, Op op, const Expr& expr, Scope& scope);
+  Addend(Emitter& emitter, Op op, const Expr& term, Scope& scope);
 
   /// `total` with one vector of this combined into it.
   [[nodiscard]] Number added_to(const Number& total, int vector) const;

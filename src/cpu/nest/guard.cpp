@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cpu/nest/access.hpp"
+#include "cpu/nest/expression.hpp"
 
 namespace fibril::cpu {
 namespace {
@@ -29,13 +30,30 @@ void emit_guard(Emitter& emitter, const plan::Condition& condition, Scope& scope
       report_fault(emitter, scope, std::exchange(scope.cursors[cursor].fault, 0));
     }
   }
-  emitter.builder.when(scope.assured == condition ? true : holds(condition, scope.cursors), [&] {
+  for (const lang::Test& test : tests_in(condition)) {
+    const lang::IndexSet& used = test.comparison->free;
+    if (used.is_subset_of(scope.bound) && !scope.varies(used)) {
+      evaluate(emitter, Expr(Expr(), test.comparison), scope);  // the nest owns the node
+      report_fault(emitter, scope, std::exchange(scope.known.at(test.comparison).fault, 0));
+    }
+  }
+  emitter.builder.when(scope.assured == condition ? true : holds(condition, scope), [&] {
+    for (const plan::Condition& part : condition.form == plan::Condition::Form::All
+                                           ? std::span(condition.parts)
+                                           : std::span(&condition, 1)) {
+      if (const auto known = scope.known.find(part.test.comparison);
+          known != scope.known.end() && known->second.parts[0].lanes() == 1) {
+        known->second = {{{DType::Bool, part.test.holds}}};
+      }
+    }
     for (int cursor = 0; cursor < std::ssize(scope.cursors); ++cursor) {
       if (requires_cursor(condition, cursor)) {
         scope.cursors[cursor].present = true;
       }
     }
-    scope.assured = condition;
+    if (tests_in(condition).empty()) {  // those of inner indices are still to come
+      scope.assured = condition;
+    }
     inside(scope);
   });
 }

@@ -2,6 +2,7 @@
 
 #include "cpu/nest/append.hpp"
 #include "cpu/nest/coiterate.hpp"
+#include "cpu/nest/list.hpp"
 #include "cpu/nest/long_nest.hpp"
 #include "cpu/nest/store.hpp"
 #include "ir/polls.hpp"
@@ -13,6 +14,8 @@ Kernel lower(const plan::Plan& plan, const plan::Nest& nest, const Schedule& sch
   emit_start(emitter, [&](Scope& start) {
     if (nest.assembly == plan::Assembly::Append) {
       emit_append(emitter, start, pass);
+    } else if (nest.assembly == plan::Assembly::List) {
+      emit_list(emitter, start, pass);
     } else {
       emit_in_place(emitter, start);
     }

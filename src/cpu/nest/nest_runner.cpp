@@ -6,6 +6,7 @@
 #include "base/interrupt.hpp"
 #include "base/thread_pool.hpp"
 #include "cpu/nest/assembly.hpp"
+#include "cpu/nest/list.hpp"
 #include "cpu/nest/partition.hpp"
 #include "cpu/runtime/memory.hpp"
 #include "cpu/runtime/partials.hpp"
@@ -52,18 +53,21 @@ void NestRunner::prefill(std::byte* values, std::int64_t count) const {
 }
 
 bool NestRunner::splits_a_reduction() const {
-  return std::ranges::count(nest.indices, nest.split_index) == 0;
+  return nest.assembly != plan::Assembly::List &&
+         std::ranges::count(nest.indices, nest.split_index) == 0;
 }
 
-/// When tasks meet in the same entries, each gets a result of its own, and so there are few. Those
-/// of a recurrence take a piece of every row, and memory streams only in long pieces.
+/// When tasks meet in the same entries, each gets a result of its own, and so there are few. So are
+/// those that each look at all of a scatter's subscripts. Those of a recurrence take a piece of
+/// every row, and memory streams only in long pieces.
 int NestRunner::count_tasks() const {
   if (nest.split_index < 0 || nest.cycles < 2 * plan.target.task_cycles) {
     return 1;
   }
   const double private_cycles =
       splits_a_reduction() ? kPrivateValueCycles * plan.tensors[nest.tensor].entries() : 0;
-  const bool are_few = nest.state || (splits_a_reduction() && !nest.indices.empty());
+  const bool are_few = nest.state || (!nest.indices.empty() &&
+                                      (splits_a_reduction() || nest.split_index != nest.outer[0]));
   return cpu::count_tasks(plan.target, nest.cycles / (1 + private_cycles / plan.target.task_cycles),
                           are_few ? 1 : kTasksPerThread);
 }
@@ -108,6 +112,10 @@ void NestRunner::run(Call& call, std::span<const Tensor* const> outs,
   Launch launch{partition(plan, nest, schedule, call, count_tasks())};
   if (nest.assembly == plan::Assembly::Append) {
     results[0] = assemble(*this, call, launch);
+    return;
+  }
+  if (nest.assembly == plan::Assembly::List) {
+    results[0] = assemble_list(*this, call, launch);
     return;
   }
   std::int64_t count = 0;

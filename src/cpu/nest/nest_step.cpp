@@ -111,7 +111,7 @@ std::string NestStep::explain(Call& /*call*/, Stage stage) const {
   const auto code_of = [&](Pass pass) {
     return explain_code(lower(plan_, runner_->nest, runner_->schedule, pass).function, stage);
   };
-  if (runner_->nest.assembly != plan::Assembly::Append) {
+  if (runner_->nest.assembly < plan::Assembly::Append) {
     return code_of(Pass::Fill);
   }
   return comment(stage, "(counting)") + code_of(Pass::Count) + comment(stage, "(filling)") +

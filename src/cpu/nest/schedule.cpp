@@ -35,7 +35,9 @@ constexpr double kPredictableFiber = 16;
 class Scheduler {
  public:
   Scheduler(const plan::Plan& plan, const plan::Nest& nest)
-      : plan_(plan), nest_(nest), sparsity_(plan.types, plan.extents, plan.exact_extents) {}
+      : plan_(plan), nest_(nest), sparsity_(plan.types, plan.extents, plan.exact_extents) {
+    sparsity_.use_tests(nest.uses_tests);
+  }
 
   Schedule run() {
     for (const int index : nest_.outer) {
@@ -58,10 +60,11 @@ class Scheduler {
         schedule_innermost(*reduce);
       }
     }
-    if (reductions.size() == 1 && pinned.empty()) {
+    if (reductions.size() == 1 && pinned.empty() && !nest_.uses_tests) {
       propose_slicing(*reductions[0]);
     }
     collapse_loops();
+    choose_stored_runs();
     choose_flag_tiers();
     choose_prefill();
     return std::move(schedule_);
@@ -83,8 +86,7 @@ class Scheduler {
     visit(body, [&](const Expr& node) {
       const bool gathers =
           node->kind == Kind::Access && !plan::reads_neighbours(plan_, *node, index);
-      const bool calls = node->kind == Kind::Call && ir::calls_library(node->op, node->dtype) &&
-                         (node->op != Op::Power || !node->operands[1]->value.same_value(2));
+      const bool calls = node->kind == Kind::Call && ir::calls_library(work_of(*node), node->dtype);
       found = found || (node->free.contains(index) && (gathers || calls));
     });
     return found;
@@ -95,7 +97,8 @@ class Scheduler {
       return;
     }
     const std::int64_t extent = plan_.extents[index];
-    const bool is_known = plan_.indices[index].exact && index != nest_.split_index;
+    const bool is_known = plan_.indices[index].exact && index != nest_.split_index &&
+                          !nest_.loops.at(index).is_limited();
     const bool has_inner_loops = body->reduces || (nest_.scatter && index != nest_.outer.back() &&
                                                    std::ranges::count(nest_.outer, index) > 0);
     Tile tile{plan::vector_lanes(plan_.target, body, index)};
@@ -106,11 +109,7 @@ class Scheduler {
     int most = plan_.target.unit.registers / 2 / parts / std::max(1, open_totals(body, index));
     most = std::min(most, has_inner_loops || is_known ? most : kInnermostVectors);
     // A function such as exp needs registers of its own, and leaves time to fetch what comes next.
-    bool is_slow = false;
-    visit(body, [&](const Expr& node) {
-      is_slow = is_slow || (node->kind == Kind::Call && is_transcendental(node->op) &&
-                            node->free.contains(index));
-    });
+    const bool is_slow = has_function(body, index);
     most = is_slow ? std::min(most, kInnermostVectors) : most;
     tile.fetches_ahead = is_slow;
     most = works_by_lane(body, index) ? 1 : std::max(most, 1);
@@ -135,21 +134,59 @@ class Scheduler {
     return loop.moves.size() == 1 && !loop.dense_gate && loop.has_unit_slopes();
   }
 
+  /// Whether `body` takes a function such as exp at each value of `index`.
+  static bool has_function(const Expr& body, int index) {
+    return has_node(body, [&](const Expr& node) {
+      return node->kind == Kind::Call && node->free.contains(index) &&
+             (is_transcendental(node->op) || work_of(*node) == Op::Power);
+    });
+  }
+
   /// Whether computing `body` is a handful of instructions.
   static bool is_cheap(const Expr& body) {
-    bool cheap = !body->reduces && !body->can_fail;
-    visit(body, [&](const Expr& node) {
-      const bool is_slow =
-          is_transcendental(node->op) || is_division(node->op) || node->op == Op::Power;
-      cheap = cheap && (node->kind != Kind::Call || !is_slow);
+    return !has_node(body, [](const Expr& node) {
+      const Op op = node->kind == Kind::Call ? work_of(*node) : Op::Add;
+      return is_transcendental(op) || is_division(op) || op == Op::Power;
     });
-    return cheap;
+  }
+
+  /// Whether the loop over `index` walks along the last level of one operand, and moves no other.
+  [[nodiscard]] bool walks_values(int index) const {
+    const plan::Loop& loop = nest_.loops.at(index);
+    if (!walks_one_fiber(loop)) {
+      return false;
+    }
+    const plan::Move& driver = loop.moves[0];
+    const plan::Storage& storage = plan_.tensors[nest_.cursors[driver.cursor].access->id];
+    const auto moves_here = [&](const plan::Cursor& cursor) {
+      return cursor.access->free.contains(index);
+    };
+    return driver.level + 1 == storage.format.depth() &&
+           plan::type_at(storage, driver.level).is_list &&
+           std::ranges::count_if(nest_.cursors, moves_here) == 1;
+  }
+
+  /// Values that share an operand's pattern are computed in vectors, unless it would take more to
+  /// gather their other operands.
+  void choose_stored_runs() {
+    const Expr& body = nest_.body;
+    if (nest_.assembly != plan::Assembly::SharedPattern || nest_.scatter || body->reduces ||
+        body->can_fail || plan_.tensors[nest_.tensor].unit_mode >= 0 ||
+        !walks_values(nest_.outer.back())) {
+      return;
+    }
+    const int index = nest_.outer.back();
+    if (!is_cheap(body) || !needs_coordinate(body, index)) {
+      schedule_.runs[index] =
+          std::min(plan::vector_lanes(plan_.target, body, index), kMostSliceLanes);
+    }
   }
 
   void schedule_innermost(const lang::Node& reduce) {
     const int index = reduce.indices.back();
     const plan::Loop& loop = nest_.loops.at(index);
-    if (!is_cheap(reduce.operands[0]) || !schedule_.tiles.empty() ||
+    const Expr& body = reduce.operands[0];
+    if (body->reduces || body->can_fail || !schedule_.tiles.empty() ||
         !sparsity_.skips_fill(reduce) || loop.dense_gate) {
       return;
     }
@@ -160,18 +197,12 @@ class Scheduler {
       return level.fanout >= length && level.skew < 2;
     };
     const plan::Seek seek = loop.moves.back().seek;
-    if (loop.moves.size() == 2 &&
+    if (loop.moves.size() == 2 && is_cheap(body) &&
         (seek == plan::Seek::Step ||
          (seek == plan::Seek::Table && !is_long_and_regular(kPredictableFiber)))) {
       schedule_.unguarded.insert(index);
     }
-    const auto moves_here = [&](const plan::Cursor& cursor) {
-      return cursor.access->free.contains(index);
-    };
-    if (walks_one_fiber(loop) && driver.level + 1 == storage.format.depth() &&
-        plan::type_at(storage, driver.level).is_list &&
-        std::ranges::count_if(nest_.cursors, moves_here) == 1 &&
-        is_long_and_regular(kFiberForRuns)) {
+    if (walks_values(index) && is_long_and_regular(kFiberForRuns)) {
       schedule_.runs[index] = kRunLanes;
     }
   }
@@ -254,6 +285,9 @@ class Scheduler {
   bool skips_entries() {
     const plan::Condition condition =
         plan::condition_of(plan_, nest_.cursors, sparsity_.of(nest_.body).support);
+    if (!tests_in(condition).empty()) {
+      return true;
+    }
     const plan::IndexSet outer(nest_.outer);
     for (int cursor = 0; cursor < std::ssize(nest_.cursors); ++cursor) {
       const lang::Node& access = *nest_.cursors[cursor].access;
@@ -276,20 +310,20 @@ class Scheduler {
   [[nodiscard]] bool blocks_have_gaps() const {
     const plan::IndexSet above{std::span(nest_.outer).first(nest_.direct_levels)};
     const plan::IndexSet below = plan::IndexSet(nest_.outer) - above;
-    return std::ranges::any_of(nest_.cursors, [&](const plan::Cursor& cursor) {
-      for (int level = 0; level < cursor.depth; ++level) {
-        if (!(plan::subscript_at(plan_, *cursor.access, level)->free & below).empty()) {
-          return true;
-        }
-      }
-      return false;
-    });
+    return nest_.uses_tests || std::ranges::any_of(nest_.cursors, [&](const plan::Cursor& cursor) {
+             for (int level = 0; level < cursor.depth; ++level) {
+               if (!(plan::subscript_at(plan_, *cursor.access, level)->free & below).empty()) {
+                 return true;
+               }
+             }
+             return false;
+           });
   }
 
   void choose_prefill() {
     const bool has_blocks = plan_.tensors[nest_.tensor].unit_mode >= 0;
     const bool appends = nest_.assembly == plan::Assembly::Append;
-    if (appends && !has_blocks) {
+    if ((appends && !has_blocks) || nest_.assembly == plan::Assembly::List) {
       return;
     }
     if (nest_.scatter) {

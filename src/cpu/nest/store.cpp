@@ -19,7 +19,7 @@ void store_value(Emitter& emitter, Scope& scope, int result, const Expr& value,
   const Term term = evaluate(emitter, value, scope);
   report_fault(emitter, scope, term.fault);
   const Lanes lanes = scope.lanes.value_or(Lanes());
-  if (lanes.listed.empty() || lanes.ramp >= 0) {
+  if (lanes.listed.empty() || lanes.ramp >= 0 || lanes.run >= 0) {
     for (int vector = 0; vector < lanes.vectors; ++vector) {
       store_number(result_address(emitter, result, value->dtype, position + vector * lanes.width),
                    broadcast(term.part(vector), lanes.width), lanes.mask(vector));
@@ -67,6 +67,14 @@ void store_results(Emitter& emitter, Scope& scope, const Value& position) {
   for (int companion = 0; companion < std::ssize(nest.companions); ++companion) {
     store_value(emitter, scope, companion + 1, nest.companions[companion].value, position);
   }
+}
+
+Value has_entry(Emitter& emitter, Scope& scope) {
+  if (!emitter.nest.body->reduces) {
+    return true;
+  }
+  report_fault(emitter, scope, evaluate(emitter, emitter.nest.body, scope).fault);
+  return presence(emitter, emitter.nest.body, scope);
 }
 
 void emit_in_place(Emitter& emitter, Scope& start) {

@@ -18,4 +18,7 @@ void accumulate_at(Emitter& emitter, Scope& scope, Op op, FunctionRef<Value()> a
 /// The loops of a nest whose result is dense or shares an operand's pattern.
 void emit_in_place(Emitter& emitter, Scope& start);
 
+/// Whether the reductions in the nest's body, if there are any, met an entry.
+Value has_entry(Emitter& emitter, Scope& scope);
+
 }  // namespace fibril::cpu

@@ -16,7 +16,7 @@ double call_cycles(Op op, DType dtype, double lanes) {
   if (is_division(op) || op == Op::Sqrt) {
     return kDivision;
   }
-  return is_transcendental(op) ? kActivation : kArithmetic;
+  return is_transcendental(op) || op == Op::Power ? kActivation : kArithmetic;
 }
 
 }  // namespace
@@ -45,6 +45,7 @@ const plan::Costs kCosts{
     .table_entry = 3,
     .table_slot = 0.2,
     .append = 3,
+    .list = 14,
     .dense_scatter = 4,
     .dense_drain = 6,
     .hash_scatter = 20,

@@ -179,7 +179,7 @@ std::shared_ptr<const Dispatcher::Binding> Dispatcher::bind(std::span<const Oper
   }
   const Stopwatch stopwatch(compile_seconds_);
   const std::shared_ptr<Binding> binding = make_binding(operands, tiled);
-  binding->extents = with_split_extents(binding->variant->plan, binding->checked.extents);
+  binding->extents = all_extents(binding->variant->plan, binding->checked);
   bindings_.put(signature.bytes(), binding);
   return binding;
 }

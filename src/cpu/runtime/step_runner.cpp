@@ -8,6 +8,7 @@
 #include "cpu/region/region_runner.hpp"
 #include "cpu/runtime/conversion_runner.hpp"
 #include "cpu/scan/scan_runner.hpp"
+#include "cpu/select/selection_runner.hpp"
 #include "cpu/stencil/pipeline_runner.hpp"
 
 namespace fibril::cpu {
@@ -22,6 +23,9 @@ std::unique_ptr<StepRunner> make_runner(const Setting& setting, const plan::Step
   }
   if (const auto* region = std::get_if<plan::Region>(&step)) {
     return std::make_unique<RegionRunner>(setting, *region, call);
+  }
+  if (const auto* selection = std::get_if<plan::Selection>(&step)) {
+    return std::make_unique<SelectionRunner>(setting, *selection, call);
   }
   const plan::Nest& nest = std::get<plan::Nest>(step);
   if (nest.scan) {

@@ -247,7 +247,7 @@ class PlaneUnroller final : lang::Unroller<Ref> {
 
   Ref call(const lang::Node& node, const std::vector<Ref>& operands) override {
     if (fails_itself(node)) {
-      require(node.op != Op::Narrow);
+      require(node.op != Op::Narrow && node.op != Op::Inside);
       const Range right = graph_[operands.back()].range;
       require(node.op == Op::Power ? right.low >= 0 : right.low > 0 || right.high < 0);
     }

@@ -201,7 +201,8 @@ void combine_duplicates(const CompressedArrays& arrays, Duplicates rule) {
         values[kept] = values[at];
       } else {
         const auto coordinates = [row, column] { return Shape{row, column}; };
-        combine_values(rule, arrays.dtype, values + at, end - at, coordinates).store(values + kept);
+        combine_values({rule}, arrays.dtype, values + at, end - at, coordinates)
+            .store(values + kept);
       }
     }
     bounds[row + 1] = kept;
