@@ -61,6 +61,7 @@ class Race:
         show_limits: bool = False,
         own: Sequence[str] = (),
         time_format: Format = as_time,
+        worst_first: bool = False,
     ) -> None:
         """`own` names the peers that are Fibril too, so that their errors fail the run."""
         self.own = own
@@ -74,7 +75,7 @@ class Race:
         columns |= {"fastest": str} if peers else {}
         columns |= {comparison.label: as_ratio for comparison in comparisons}
         columns |= {"of copy": as_percent, "of FMA": as_percent} if show_limits else {}
-        self.table = Table(run, title, columns)
+        self.table = Table(run, title, columns, comparisons[0].label if worst_first else "")
 
     def case(
         self,

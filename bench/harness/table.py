@@ -36,7 +36,11 @@ def as_percent(share: float) -> str:
 
 
 class Table:
-    def __init__(self, run: Run, title: str, columns: Mapping[str, Format]) -> None:
+    def __init__(
+        self, run: Run, title: str, columns: Mapping[str, Format], sorted_by: str = ""
+    ) -> None:
+        """With `sorted_by`, the rows are printed at the end, from the least in that column up."""
+        self.sorted_by = sorted_by
         self.title = title
         self.columns = columns
         self.rows: list[dict[str, Any]] = []
@@ -50,11 +54,16 @@ class Table:
         print(case.ljust(CASE_WIDTH), *padded, flush=True)
 
     def add(self, case: str, cells: Mapping[str, Any]) -> None:
-        if not self.rows:
+        self.rows.append({"case": case, **cells})
+        if not self.sorted_by:
+            self.print_row(self.rows[-1])
+
+    def print_row(self, row: Mapping[str, Any]) -> None:
+        if row is self.rows[0]:
             print(f"\n{self.title}")
             self.print_line("case", {name: name for name in self.columns})
-        self.rows.append({"case": case, **cells})
-        self.print_line(case, {name: self.columns[name](value) for name, value in cells.items()})
+        cells = {name: self.columns[name](own) for name, own in row.items() if name != "case"}
+        self.print_line(row["case"], cells)
 
     def note(self, case: str, text: str) -> None:
         """Adds a remark for the foot of the table, where its cases are listed together."""
@@ -66,6 +75,10 @@ class Table:
         self.summary.append({"text": text, **figures})
 
     def finish(self) -> None:
+        if self.sorted_by:
+            self.rows.sort(key=lambda row: (row["threads"], row.get(self.sorted_by, 0)))
+            for row in self.rows:
+                self.print_row(row)
         for text, cases in self.notes.items():
             print(f"  note: {text} [{', '.join(cases)}]")
         for line in self.summary:

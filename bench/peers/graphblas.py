@@ -39,8 +39,16 @@ def raw(wrapper: gb.Matrix | gb.Vector) -> ffi.CData:
     return wrapper.gb_obj[0]
 
 
-def from_scipy(matrix: sp.csr_array) -> gb.Matrix:
+def use_threads() -> None:
     gb.ss.config["nthreads"] = threads.count()
+
+
+def vector(entries: sp.coo_array) -> gb.Vector:
+    return gb.Vector.from_coo(entries.coords[0], entries.data, size=entries.shape[0])
+
+
+def from_scipy(matrix: sp.csr_array) -> gb.Matrix:
+    use_threads()
     return gb.io.from_scipy_sparse(matrix.copy()).wait()
 
 

@@ -1,0 +1,7 @@
+"""scikit-learn."""
+
+import sklearn
+
+
+def version() -> str:
+    return str(sklearn.__version__)
