@@ -29,7 +29,9 @@ def check_values(actual: np.ndarray, expected: np.ndarray, floor: float) -> None
     actual, expected = actual.reshape(-1), expected.reshape(-1)
     for start in range(0, expected.size, CHUNK):
         got, wanted = actual[start : start + CHUNK], expected[start : start + CHUNK]
-        close = np.abs(got - wanted) <= tolerance * (np.abs(wanted) + floor)
+        close = (
+            np.isclose(got, wanted, tolerance, tolerance * floor) if tolerance else got == wanted
+        )
         if not close.all():
             at = int(np.argmin(close))
             raise WrongResultError(f"value {start + at} is {got[at]}, expected {wanted[at]}")

@@ -33,6 +33,14 @@ class FIBRIL_API Buffer {
     return {reinterpret_cast<T*>(data_), bytes_ / sizeof(T)};
   }
 
+  /// Lets Fibril keep what it derives from these values, such as a repacked copy of their matrix.
+  /// Whoever then writes them, other than as a kernel's `out`, must call `drop_copies` afterwards.
+  /// These three hold for all views of one allocation, and do nothing to a caller's memory.
+  void allow_copies() const;
+  void drop_copies() const;
+  /// For values that may change unseen from now on. It cannot be undone.
+  void forbid_copies() const;
+
  private:
   std::byte* data_ = nullptr;
   std::size_t bytes_ = 0;

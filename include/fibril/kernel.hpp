@@ -36,6 +36,10 @@ struct Options {
   auto operator<=>(const Options&) const = default;
 };
 
+/// `handler` is told, before it runs, of a plan that takes far more steps than its tensors have
+/// entries. It may throw, to stop the call. By default, the notice goes to standard error.
+FIBRIL_API void set_notice_handler(void (*handler)(const std::string& notice));
+
 /// The forms in which `Kernel::explain` shows a program.
 enum class Stage : std::uint8_t { Plan, Loops, Llvm, Assembly };
 

@@ -48,6 +48,19 @@ FORMULAS: dict[np.ufunc, str] = {
     np.sin: "sin",
     np.cos: "cos",
     np.tanh: "tanh",
+    np.log1p: "log1p",
+    np.expm1: "expm1",
+    np.log2: "log2",
+    np.log10: "log10",
+    np.tan: "tan",
+    np.arcsin: "asin",
+    np.arccos: "acos",
+    np.arctan: "atan",
+    np.arctan2: "atan2",
+    np.sinh: "sinh",
+    np.cosh: "cosh",
+    np.isnan: "isnan",
+    np.isinf: "isinf",
     np.equal: "==",
     np.not_equal: "!=",
     np.less: "<",
@@ -60,6 +73,7 @@ FORMULAS: dict[np.ufunc, str] = {
     np.invert: "~",
 }
 
+_LONGEST_PRODUCT = 8
 _COMPARING = frozenset(COMPARISONS.values())
 # The language widens a sum of these, unless the `dtype` option names its type.
 _NARROW_INTEGERS = frozenset(("int8", "int16", "int32", "uint8", "uint16", "uint32"))
@@ -130,6 +144,12 @@ def _elementwise_program(operation: str, spelling: str, *shapes: Shape) -> str:
     return statement("R", left, call(spelling, *reads) if spelling else reads[0])
 
 
+@functools.lru_cache(maxsize=1024)
+def _power_program(rank: int, exponent: int) -> str:
+    left = indices(rank)
+    return statement("R", left, _A(*left) ** exponent)
+
+
 def as_held(operand: object) -> Any:
     """A tensor, or a Python number as it is."""
     return operand if _is_weak(operand) else _core.operand(operand)
@@ -163,6 +183,9 @@ def spell(ufunc: np.ufunc, held: Sequence[Any]) -> tuple[str, dict[str, object],
     if compares and "int" in working:
         keywords.pop("dtype", None)  # No type holds int64 and uint64, which compare by value.
     shapes = [own.shape for own in tensors]
+    if ufunc is np.power and type(held[1]) is int and 1 < held[1] <= _LONGEST_PRODUCT:
+        del keywords["B"]  # As a literal, the exponent makes a product.
+        return _power_program(len(shapes[0]), held[1]), keywords, result
     return _elementwise_program(ufunc.__name__, FORMULAS[ufunc], *shapes), keywords, result
 
 

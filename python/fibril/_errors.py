@@ -37,10 +37,10 @@ class InternalError(Error, RuntimeError):
 
 
 class Notice(UserWarning):
-    """What a user should know of a result: a guess about a file, or that values were rounded."""
+    """What a user should know: a guess about a file, rounded values, or a very slow formula."""
 
 
-def give_notices(notices: Iterable[str]) -> None:
-    """Warns at the line that called the caller."""
+def give_notices(notices: Iterable[str], stacklevel: int = 3) -> None:
+    """Warns, by default at the line that called the caller."""
     for notice in notices:
-        warnings.warn(notice, Notice, stacklevel=3)
+        warnings.warn(notice, Notice, stacklevel=stacklevel)

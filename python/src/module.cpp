@@ -16,6 +16,11 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
   }
 }
 
+void warn(const std::string& notice) {
+  const nb::gil_scoped_acquire gil;
+  call_python("fibril._errors", "give_notices", nb::make_tuple(from_utf8(notice, "replace")), 2);
+}
+
 void set_threads(nb::handle count) {
   set_num_threads(to_integer<int>(count, "the thread count"));
 }
@@ -28,6 +33,7 @@ NB_MODULE(_core, module) {
   // Other libraries, such as PyTorch, keep objects alive past the interpreter's end.
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(&python::translate);
+  fibril::set_notice_handler(&python::warn);
   python::bind_tensor(module);
   python::bind_dlpack(module);
   python::bind_files(module);

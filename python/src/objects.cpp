@@ -207,7 +207,11 @@ Handle to_handle(nb::handle object) {
   if (is_plain_array(object)) {
     handle = view_array(object);
   } else if (nb::isinstance<Handle>(object)) {
-    return nb::cast<const Handle&>(object);
+    const auto& held = nb::cast<const Handle&>(object);
+    if (!held.tensor.is_dense()) {  // each write is announced, and each loan of the values noted
+      held.tensor.values().allow_copies();
+    }
+    return held;
   } else if (is_python_number(object)) {
     return {Tensor::number(to_scalar(object)), false};
   } else if (const int axis = compressed_axis(object); axis >= 0) {
@@ -240,6 +244,7 @@ Buffer lent_by_torch(const Buffer& values, nb::handle tensor) {
 }
 
 void announce_write(const Tensor& tensor) {
+  tensor.values().drop_copies();
   if (const auto* lender = std::get_deleter<TorchLender>(tensor.values().owner())) {
     call_python("fibril._guards", "count_write", lender->tensor);
   }
@@ -335,6 +340,9 @@ void refuse_argument(ErrorKind kind, std::string_view what, std::string_view exp
 
 nb::object export_array(const Buffer& buffer, DType dtype, const Shape& shape, const Shape& strides,
                         bool writable) {
+  if (writable) {
+    buffer.forbid_copies();
+  }
   const nb::capsule owner(new Buffer(buffer),
                           [](void* held) noexcept { delete static_cast<Buffer*>(held); });
   const std::vector<std::size_t> sizes(shape.begin(), shape.end());

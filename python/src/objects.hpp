@@ -50,7 +50,8 @@ Tensor to_out(nb::handle object, const char* name = "out");
 /// The same bytes, marked as those of a PyTorch tensor.
 Buffer lent_by_torch(const Buffer& values, nb::handle tensor);
 
-/// If the values are PyTorch's, tells autograd that they change.
+/// Drops the tensor's repacked copies. If the values are PyTorch's, tells autograd that they
+/// change.
 void announce_write(const Tensor& tensor);
 
 /// Whether `object` is a SciPy CSR, CSC or BSR matrix, whose arrays may change between calls.

@@ -25,6 +25,9 @@ class Kernel::State {
                                          std::ranges::count(options.constant, inputs[input]) > 0);
       if (given[input] != nullptr) {
         bound.tensor = bound.is_constant ? cpu::as_operand(*given[input]).clone() : *given[input];
+        if (bound.is_constant) {
+          bound.tensor->values().allow_copies();
+        }
       }
     }
   }
@@ -70,6 +73,10 @@ class Kernel::State {
 
   std::vector<Bound> bound_;  // by input
 };
+
+void set_notice_handler(void (*handler)(const std::string& notice)) {
+  cpu::notice_handler = handler;
+}
 
 Stage parse_stage(std::string_view name) {
   constexpr std::array<std::string_view, 4> kNames{"plan", "loops", "llvm", "asm"};

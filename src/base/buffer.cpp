@@ -4,6 +4,7 @@
 #include <cstring>
 #include <new>
 
+#include "base/allocation.hpp"
 #include "base/arithmetic.hpp"
 #include "base/fail.hpp"
 #include "base/pages.hpp"
@@ -19,7 +20,8 @@ Buffer allocate_small(std::size_t bytes, bool zeroed) {
   if (start == nullptr) {
     fail(ErrorKind::Memory, "out of memory while allocating {} bytes", bytes);
   }
-  std::shared_ptr<void> owner(start, [](void* block) { ::operator delete(block); });
+  std::shared_ptr<void> owner(
+      start, Allocation([](void* block, std::size_t) { ::operator delete(block); }, room));
   std::align(Buffer::kAlignment, bytes, start, room);
   if (zeroed) {
     std::memset(start, 0, bytes);
@@ -57,6 +59,28 @@ Buffer Buffer::copy_of(const void* data, std::size_t bytes) {
   Buffer copy = allocate(static_cast<std::int64_t>(bytes), 1);
   std::copy_n(static_cast<const std::byte*>(data), bytes, copy.data());
   return copy;
+}
+
+void Buffer::allow_copies() const {
+  Allocation* allocation = Allocation::of(*this);
+  if (auto unknown = Allocation::Writes::Unknown;
+      allocation != nullptr && allocation->writes == unknown) {
+    allocation->writes.compare_exchange_strong(unknown, Allocation::Writes::Announced);
+  }
+}
+
+void Buffer::drop_copies() const {
+  const Allocation* allocation = Allocation::of(*this);
+  if (Allocation::Derived* derived = allocation != nullptr ? allocation->derived.load() : nullptr) {
+    derived->clear();
+  }
+}
+
+void Buffer::forbid_copies() const {
+  if (Allocation* allocation = Allocation::of(*this)) {
+    allocation->writes = Allocation::Writes::Unseen;
+    drop_copies();
+  }
 }
 
 }  // namespace fibril

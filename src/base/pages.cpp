@@ -8,6 +8,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "base/allocation.hpp"
 #include "base/fail.hpp"
 #include "base/system.hpp"
 
@@ -111,8 +112,10 @@ Buffer map_large_block(std::size_t bytes, bool zeroed) {
   } else if (zeroed) {
     std::memset(block.data, 0, bytes);
   }
-  const auto release = [block](const void*) { spares().give(block); };
-  return {block.data, bytes, std::shared_ptr<const void>(block.data, release)};
+  const auto release = [](void* data, std::size_t size) {
+    spares().give({static_cast<std::byte*>(data), size});
+  };
+  return {block.data, bytes, std::shared_ptr<void>(block.data, Allocation(release, block.bytes))};
 }
 
 Buffer map_guarded_block(std::size_t bytes, std::size_t alignment) {
@@ -121,9 +124,9 @@ Buffer map_guarded_block(std::size_t bytes, std::size_t alignment) {
   std::byte* start = map_pages(usable + 2 * page);
   mprotect(start, page, PROT_NONE);
   mprotect(start + page + usable, page, PROT_NONE);
-  const auto release = [start, mapped = usable + 2 * page](const void*) { munmap(start, mapped); };
+  const auto release = [](void* data, std::size_t size) { munmap(data, size); };
   return {start + page + usable - align_up(bytes, alignment), bytes,
-          std::shared_ptr<const void>(start, release)};
+          std::shared_ptr<void>(start, Allocation(release, usable + 2 * page))};
 }
 
 void use_guard_pages(bool enabled) {

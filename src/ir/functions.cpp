@@ -168,19 +168,34 @@ Value tail_factor(const Value& s) {
   return t * polynomial(t, kTail);
 }
 
-Value emit_single_erf(const Value& x) {
+/// erfc(x) exp(x^2), for a float64 from 0.75 to 6.
+Value scaled_erfc(const Value& x) {
+  // A fit on Chebyshev points, with error 3e-17.
+  constexpr std::array kFit{
+      0.25539567631050575,     -0.4271858474139578,    0.24165819424247723,
+      -0.07897858101585581,    0.00373289240321693,    0.0069974617469902,
+      -0.0008471432075872637,  -0.000981977249779317,  4.355477848530409e-05,
+      0.0001743645979814661,   2.7533899613496407e-05, -2.7610081337225537e-05,
+      -1.4014992630535587e-05, 1.544595524834303e-06,  3.9213363810924034e-06,
+      7.762503991169905e-07,   -6.739974744063357e-07};
+  return polynomial((x - 2) / (x + 2), kFit);
+}
+
+Value emit_erf(const Value& x) {
   constexpr double kSeriesEnd = 0.75;
-  constexpr int kTerms = 9;
+  constexpr double kFlat = 6;
+  const bool is_single = x.type.element == DType::Float32;
   std::vector<double> series;
   double term = 2 * std::numbers::inv_sqrtpi;
-  for (int power = 0; power < kTerms; term /= -++power) {
+  for (int power = 0; power < (is_single ? 9 : 15); term /= -++power) {
     series.push_back(term / (2 * power + 1));
   }
-  const Value size = at_most(unary(Opcode::Abs, x), kVanished / 3);
-  const Value tail = tail_factor(size * real(std::numbers::sqrt2)) *
-                     exp_of_nonpositive(unary(Opcode::Negate, size * size));
+  const Value size = at_most(unary(Opcode::Abs, x), kFlat);
+  const Value scaled =
+      is_single ? tail_factor(size * real(std::numbers::sqrt2)) * 2 : scaled_erfc(size);
+  const Value tail = scaled * exp_of_nonpositive(unary(Opcode::Negate, size * size));
   return with_sign_of(
-      select(size < real(kSeriesEnd), size * polynomial(size * size, series), 1 - tail * 2), x);
+      select(size < real(kSeriesEnd), size * polynomial(size * size, series), 1 - tail), x);
 }
 
 Value emit_single_gelu(const Value& x) {
@@ -259,7 +274,7 @@ Value emit_function(Builder& builder, Op op, const Value& x) {
     case Op::Softplus:
       return at_least(x, 0) +
              emit_log1p(builder, emit_exp(unary(Opcode::Negate, unary(Opcode::Abs, x))));
-    case Op::Erf: return is_single ? emit_single_erf(x) : call_vector(builder, "erf", {x});
+    case Op::Erf: return emit_erf(x);
     case Op::Gelu:
       return is_single ? emit_single_gelu(x)
                        : gated(x, call_vector(builder, "erfc", {x / real(-std::numbers::sqrt2)}) *

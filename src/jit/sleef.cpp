@@ -38,7 +38,6 @@ constexpr auto kSleefFunctions = std::to_array<SleefFunction>({
     {"atan2", "u35", "u35"},
     {"pow", "u10", "u10"},
     {"lgamma", "u10", "u10"},
-    {"erf", "u10", "u10"},
     {"erfc", "u15", "u15"},
     {"fmod", "", ""},
 });

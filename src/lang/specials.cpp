@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/cpu.hpp"
+#include "tensor/copies.hpp"
 
 namespace fibril::lang {
 namespace {
@@ -75,11 +76,16 @@ Specials specials_of(const Tensor& tensor) {
   if (!is_float(tensor.dtype())) {
     return of_type(tensor.dtype());
   }
-  const DType dtype = promote(tensor.dtype(), DType::Float32);
-  const Tensor packed = tensor.as_format(tensor.format()).as_type(dtype);
-  return either(specials_of(tensor.fill()),
-                dtype == DType::Float32 ? scan(packed.values().as<float>().data(), packed.nnz())
-                                        : scan(packed.values().as<double>().data(), packed.nnz()));
+  const auto look = [&] {
+    const DType dtype = promote(tensor.dtype(), DType::Float32);
+    const Tensor packed = tensor.as_format(tensor.format()).as_type(dtype);
+    return either(specials_of(tensor.fill()),
+                  dtype == DType::Float32
+                      ? scan(packed.values().as<float>().data(), packed.nnz())
+                      : scan(packed.values().as<double>().data(), packed.nnz()));
+  };
+  const std::shared_ptr<const Specials> known = kept<Specials>(tensor, "specials", 1, look);
+  return known ? *known : look();
 }
 
 Specials specials_of(const Expr& expr, const std::vector<TensorType>& tensors) {

@@ -18,6 +18,8 @@ using lang::Kind;
 constexpr double kPermutedResultPenalty = 1.1;
 /// Any slow plan beats one that would be refused for lack of memory.
 constexpr double kNoRoomPenalty = 1e4;
+/// A hash workspace holds each entry twice, with its key, in a table that is half empty.
+constexpr double kHashedEntryBytes = 200;
 
 /// Reduced indices that come before an index of the result become outer loops, which scatter.
 Nest shape_nest(Draft& draft, const Goal& goal, const std::vector<int>& order) {
@@ -187,8 +189,10 @@ Candidate complete(Draft& draft, const Goal& goal, Candidate candidate) {
   } else if (!goal.format && !std::ranges::is_sorted(format.levels, {}, &LevelFormat::mode)) {
     candidate.cycles *= kPermutedResultPenalty;
   }
+  const bool hashes_all = nest.workspace == Workspace::Hash && nest.direct_levels == 0;
   const double bytes =
-      candidate.result.entries() * static_cast<double>(size_of(nest.stored_type()));
+      candidate.result.entries() *
+      (hashes_all ? kHashedEntryBytes : static_cast<double>(size_of(nest.stored_type())));
   candidate.cycles *= bytes > draft.plan.target.memory_bytes ? kNoRoomPenalty : 1;
   return candidate;
 }

@@ -252,10 +252,10 @@ class Coster {
     } else if (nest_.workspace != Workspace::None) {
       const bool is_dense = nest_.workspace == Workspace::Dense;
       const double slots = is_dense ? result_.sizes[result_.format.levels.back().mode] : 0;
-      cycles_ += stores * (is_dense ? costs_.dense_scatter : costs_.hash_scatter) +
-                 slots * costs_.prefill +
-                 entries * (is_dense ? costs_.dense_drain : costs_.hash_drain) +
-                 path[nest_.direct_levels]->count * costs_.drain_start;
+      cycles_ +=
+          std::max(stores, entries) * (is_dense ? costs_.dense_scatter : costs_.hash_scatter) +
+          slots * costs_.prefill + entries * (is_dense ? costs_.dense_drain : costs_.hash_drain) +
+          path[nest_.direct_levels]->count * costs_.drain_start;
     } else {
       const bool along_rows =
           result_.unit_mode < 0 || nest_.indices[result_.unit_mode] == frame.index;

@@ -76,12 +76,14 @@ Conversion Draft::conversion(int source, const Format& format) {
     Storage storage = estimate_storage(format, from.sizes, from.entries(), block);
     storage.name = from.name;
     storage.constant = from.constant;
+    storage.crowding = from.crowding;
     if (std::ranges::count(from.bounds, DType::Int64) == 0 && !from.format.is_dense() &&
         from.entries() < static_cast<double>(kMaxInt32) / std::exp2(format.depth())) {
       std::ranges::fill(storage.bounds, DType::Int32);
     }
     for (LevelStatistics& level : storage.levels) {
       level.skew = from.levels.back().skew;  // a graph's degrees tend to be skewed both ways
+      level.jumps = from.levels.back().jumps;
     }
     const double cycles = from.constant ? 0 : conversion_cycles(from, format);
     conversions_[key] = {source, add_tensor(std::move(storage), plan.types[source]),
@@ -183,6 +185,16 @@ double Draft::share_passing(std::span<const lang::Support> parts) const {
   return share;
 }
 
+/// Of the tensor of `access`, in the modes whose subscripts are among `indices`.
+double Draft::crowding_along(const lang::Node& access, const IndexSet& indices) const {
+  const std::vector<double>& crowding = plan.tensors[access.id].crowding;
+  std::size_t modes = 0;
+  for (std::size_t mode = 0; !crowding.empty() && mode < access.operands.size(); ++mode) {
+    modes |= static_cast<std::size_t>(!(access.operands[mode]->free & indices).empty()) << mode;
+  }
+  return crowding.empty() ? 1 : crowding[modes];
+}
+
 double Draft::density(const Expr& expr) {
   return density(sparsity.of(expr).support);
 }
@@ -193,10 +205,29 @@ double Draft::density(const lang::Support& support) const {
     return share_passing({&support, 1});
   }
   double joined = support.form == Form::Any ? 0 : share_passing(support.parts);
+  double least = 1;
+  double crowding = 1;
+  std::vector<const lang::Node*> reads;
   for (const lang::Support& part : support.parts) {
+    if (part.form == Form::Stored) {
+      if (std::ranges::any_of(reads, [&](const lang::Node* read) {
+            return plan.tensors[read->id].pattern == plan.tensors[part.node->id].pattern &&
+                   std::ranges::equal(read->operands, part.node->operands, lang::same_expr);
+          })) {
+        continue;
+      }
+      for (const lang::Node* read : reads) {
+        crowding = std::max(crowding, std::sqrt(crowding_along(*read, part.node->free) *
+                                                crowding_along(*part.node, read->free)));
+      }
+      reads.push_back(part.node);
+    }
     const double own = part.form == Form::Passes && support.form != Form::Any ? 1 : density(part);
     joined = support.form == Form::Any ? joined + own - joined * own : joined * own;
+    least = std::min(least, own);
   }
+  // Where the entries of both crowd, they are taken to crowd at the same coordinates.
+  joined = support.form == Form::All ? std::min(joined * crowding, least) : joined;
   if (support.form == Form::Stored) {
     const Storage& storage = plan.tensors[support.node->id];
     return std::min(1.0, storage.entries() / std::max(product(storage.sizes), 1.0));

@@ -49,6 +49,7 @@ class Draft {
 
  private:
   [[nodiscard]] double density(const lang::Support& support) const;
+  [[nodiscard]] double crowding_along(const lang::Node& access, const IndexSet& indices) const;
   [[nodiscard]] double share_passing(std::span<const lang::Support> parts) const;
   [[nodiscard]] std::int64_t guess(const Expr& expr, double place) const;
 

@@ -12,21 +12,6 @@
 namespace fibril::plan {
 namespace {
 
-/// Two digits are all that the estimates have.
-std::string roughly(double count) {
-  constexpr std::array kUnits{"", " thousand", " million", " billion", " trillion"};
-  if (count >= 1e15) {
-    return fmt::format("{:.1e}", count);
-  }
-  std::size_t unit = 0;
-  for (; count >= 995 && unit + 1 < kUnits.size(); ++unit) {
-    count /= 1000;
-  }
-  const double step = count >= 100 ? 10 : 1;
-  return count >= 10 ? fmt::format("{:.0f}{}", std::round(count / step) * step, kUnits[unit])
-                     : fmt::format("{:.2g}{}", count, kUnits[unit]);
-}
-
 class Explainer {
  public:
   explicit Explainer(const Plan& plan) : plan_(plan) {}
@@ -332,6 +317,20 @@ class Explainer {
 };
 
 }  // namespace
+
+std::string roughly(double count) {
+  constexpr std::array kUnits{"", " thousand", " million", " billion", " trillion"};
+  if (count >= 1e15) {
+    return fmt::format("{:.1e}", count);
+  }
+  std::size_t unit = 0;
+  for (; count >= 995 && unit + 1 < kUnits.size(); ++unit) {
+    count /= 1000;
+  }
+  const double step = count >= 100 ? 10 : 1;
+  return count >= 10 ? fmt::format("{:.0f}{}", std::round(count / step) * step, kUnits[unit])
+                     : fmt::format("{:.2g}{}", count, kUnits[unit]);
+}
 
 std::map<const Step*, std::string> explain(const Plan& plan) {
   return Explainer(plan).run();

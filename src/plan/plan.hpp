@@ -235,6 +235,9 @@ Expr formula_of(const Nest& nest);
 /// Whether some entry may have no value, which ends the run.
 bool can_fail(const Step& step);
 
+/// An estimated count in words, with the two digits that it has.
+std::string roughly(double count);
+
 /// Each step in words, with its estimates. Those within other steps are among them.
 std::map<const Step*, std::string> explain(const Plan& plan);
 

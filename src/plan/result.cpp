@@ -1,6 +1,7 @@
 #include "plan/result.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "plan/cursors.hpp"
@@ -161,15 +162,22 @@ class ResultChooser {
     return storage;
   }
 
+  /// Those that the loops read. A sparse vector, such as a frontier, may leave most of a matrix
+  /// unread.
   [[nodiscard]] double operand_entries() const {
     double count = 0;
+    double chosen = HUGE_VAL;
     visit(nest_.body, [&](const Expr& node) {
       if (node->kind == lang::Kind::Access) {
         const Storage& storage = plan_.tensors[node->id];
         count += storage.entries() + (storage.levels.empty() ? 0 : storage.levels[0].fanout);
+        if (storage.format.depth() == 1 && is_compressed(storage, 0)) {
+          chosen = std::min(chosen, storage.entries());
+        }
       }
     });
-    return count;
+    return std::min(count,
+                    chosen + draft_.volume(nest_.body->free.items()) * draft_.density(nest_.body));
   }
 
   /// An output that is sparse in two modes stays sparse, since a banded product's density is

@@ -27,18 +27,22 @@ Expr multiply_for_lookups(Draft& draft, const Expr& expr, StorePiece store);
 /// Computes a reduction once for each row of a table, and not for each lookup of that row.
 Expr reduce_before_lookups(Draft& draft, const Expr& expr, StorePiece store);
 
+/// Turns an affine scatter of dense terms into reads at shifted subscripts.
+Expr read_through_windows(Draft& draft, const Expr& expr, StorePiece store);
+
 struct Rewrite {
   /// Returns `expr` itself if there is nothing to rewrite.
   Expr (*apply)(Draft& draft, const Expr& expr, StorePiece store);
   bool may_cancel;  ///< whether it may round worse, and so must gain more
 };
 
-inline constexpr std::array<Rewrite, 5> kRewrites{{
+inline constexpr std::array<Rewrite, 6> kRewrites{{
     {distribute_sums, true},
     {count_unstored, false},
     {correct_at_stored, false},
     {multiply_for_lookups, false},
     {reduce_before_lookups, false},
+    {read_through_windows, false},
 }};
 
 /// `expr` with `change` applied to its reductions, innermost first. Those that are pinned or may

@@ -27,9 +27,10 @@ struct Storage {
   std::vector<DType> bounds;       ///< by level: the index types that kernels read
   std::vector<DType> coordinates;  ///< by level
   std::vector<LevelStatistics> levels;
-  std::vector<double> sizes;  ///< by mode
-  int pattern = -1;           ///< tensors with one number here have the same entries
-  int unit_mode = -1;         ///< the mode along which values are neighbours, if any
+  std::vector<double> sizes;     ///< by mode
+  std::vector<double> crowding;  ///< `crowding_of` an input that is joined with another
+  int pattern = -1;              ///< tensors with one number here have the same entries
+  int unit_mode = -1;            ///< the mode along which values are neighbours, if any
   bool constant = false;
   std::optional<Blocks> blocks;
   // Of a tensor that a step computes:

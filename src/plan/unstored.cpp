@@ -33,7 +33,9 @@ class Cases {
     const lang::Support& support = draft.sparsity.of(reduce->operands[0]).support;
     if ((support.is_dense() || !draft.sparsity.skips_fill(*reduce)) &&
         draft.volume(reduce->indices) > 0) {
-      unstored = without_entries(reduce->operands[0]).value;
+      const Default whole = without_entries(reduce->operands[0]);
+      unstored = whole.value;
+      is_stored = whole.differs;
     }
   }
 
@@ -43,42 +45,46 @@ class Cases {
  private:
   struct Default {
     Expr value;
+    Expr differs;          ///< where the expression may have another value; null for nowhere
     bool cancels = false;  ///< whether it is an unstored zero
   };
 
   Default without_entries(const Expr& expr) {
     if (expr->kind == Kind::Access && draft_.plan.types[expr->id].sparse &&
         !(expr->free & reduced_).empty() && !expr->reduces) {
-      const Expr own = make_call(Op::Stored, DType::Bool, {expr});
-      is_stored = is_stored ? typed(Op::Or, is_stored, own) : own;
       const Scalar& fill = draft_.plan.types[expr->id].fill;
-      return {make_literal(fill), fill.is_zero()};
+      return {make_literal(fill), make_call(Op::Stored, DType::Bool, {expr}), fill.is_zero()};
     }
     if (expr->kind != Kind::Call || is_call(expr, Op::Pin)) {
       return {expr};
     }
     lang::Node node = *expr;
     std::vector<Scalar> values;
-    bool cancels = false;
+    std::vector<Expr> all;
+    std::vector<Expr> zeros;  // of the operands that cancel the others
     for (Expr& operand : node.operands) {
       const Default own = without_entries(operand);
       const bool is_first = &operand == node.operands.data();
-      cancels |= own.cancels && (node.op == Op::Multiply || node.op == Op::Cast ||
-                                 (is_division(node.op) && is_first));
+      const bool cancels = own.cancels && (node.op == Op::Multiply || node.op == Op::Cast ||
+                                           (is_division(node.op) && is_first));
+      if (own.differs) {
+        (cancels ? zeros : all).push_back(own.differs);
+      }
       operand = own.value;
       if (operand->kind == Kind::Literal) {
         values.push_back(operand->value);
       }
     }
-    if (cancels) {
-      return {make_literal(Scalar(0).cast(node.dtype)), true};
+    if (!zeros.empty()) {
+      return {make_literal(Scalar(0).cast(node.dtype)), make_product(Op::And, zeros), true};
     }
+    const Expr differs = all.empty() ? nullptr : make_product(Op::Or, all);
     if (node.op == Op::Where && node.operands[0]->kind == Kind::Literal) {
-      return {node.operands[node.operands[0]->value.is_zero() ? 2 : 1]};
+      return {node.operands[node.operands[0]->value.is_zero() ? 2 : 1], differs};
     }
     const std::optional<Scalar> folded =
         values.size() == node.operands.size() ? apply(node.op, node.dtype, values) : std::nullopt;
-    return {folded ? make_literal(*folded) : make(std::move(node))};
+    return {folded ? make_literal(*folded) : make(std::move(node)), differs};
   }
 
   Draft& draft_;

@@ -1,6 +1,7 @@
 #include "tensor/rows.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 #include <ranges>
 
@@ -109,16 +110,32 @@ class MatrixSlicer {
   void copy_rows(std::int64_t begin, std::int64_t end, const Index* bounds,
                  Index* __restrict columns, Item* __restrict values) const {
     const Item* source = matrix_.values().as<Item>().data();
+    constexpr std::int64_t kChunk = 24;
+    constexpr std::int64_t kRowsAhead = 12;
+    const std::int64_t entries = matrix_.nnz();
     const auto first = static_cast<Index>(inner_.start);
     const auto step = static_cast<Index>(inner_.step);
     for (std::int64_t row = begin; row < end; ++row) {
+      const std::int64_t soon = starts_.as<Index>()[std::min(row + kRowsAhead, end - 1)];
+      __builtin_prefetch(columns_ + soon);
+      __builtin_prefetch(source + soon);
+      __builtin_prefetch(source + soon + Buffer::kAlignment / sizeof(Item));
       std::int64_t from = starts_.as<Index>()[row];
       const std::int64_t stop = bounds[row + 1];
-      for (std::int64_t to = bounds[row]; step == 1 && to < stop; ++to, ++from) {
+      std::int64_t to = bounds[row];
+      // Whole chunks mispredict less. What passes the row's end, the next rows overwrite.
+      for (; step == 1 && to < stop && to + kChunk <= bounds[end] && from + kChunk <= entries;
+           to += kChunk, from += kChunk) {
+        std::array<Index, kChunk> own;
+        std::memcpy(own.data(), columns_ + from, sizeof(own));
+        std::ranges::transform(own, columns + to, [first](Index column) { return column - first; });
+        std::memcpy(values + to, source + from, kChunk * sizeof(Item));
+      }
+      for (; step == 1 && to < stop; ++to, ++from) {
         columns[to] = columns_[from] - first;
         values[to] = source[from];
       }
-      for (std::int64_t to = bounds[row]; step != 1 && to < stop; from += step > 0 ? 1 : -1) {
+      for (; step != 1 && to < stop; from += step > 0 ? 1 : -1) {
         const Index distance = columns_[from] - first;
         columns[to] = distance / step;
         values[to] = source[from];

@@ -3,8 +3,13 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <random>
+#include <set>
+#include <unordered_map>
 
+#include "levels/indices.hpp"
 #include "levels/level.hpp"
+#include "tensor/entries.hpp"
 
 namespace fibril {
 namespace {
@@ -18,7 +23,89 @@ double bucket_ratio(double ratio) {
   return ratio > 0 ? std::exp2(std::round(2 * std::log2(ratio)) / 2) : 0;
 }
 
+bool jumps_about(const Pattern& pattern, int depth) {
+  constexpr std::int64_t kSamples = 32;
+  constexpr std::int64_t kRecent = 128;  // entries
+  constexpr std::int64_t kNear = 8;
+  const Level& level = pattern.levels[depth];
+  if (level.positions < kSamples * kEntriesPerSample ||
+      !levels::type_of(pattern.format.levels[depth].kind).is_list) {
+    return false;
+  }
+  return visit_indices(level.coordinates, [&](auto coordinates) {
+    std::int64_t jumps = 0;
+    for (std::int64_t sample = 1; sample <= kSamples; ++sample) {
+      const std::int64_t at = level.positions / kSamples * sample - 1;
+      jumps += std::ranges::none_of(coordinates.subspan(at - kRecent, kRecent), [&](auto other) {
+        return std::abs(std::int64_t{other} - coordinates[at]) <= kNear;
+      });
+    }
+    return 2 * jumps > kSamples;
+  });
+}
+
+/// The coordinates, by mode, of the entry at a position of the last level.
+Shape coordinates_at(const Pattern& pattern, std::int64_t position) {
+  Shape coordinates(pattern.shape.size());
+  for (int depth = pattern.format.depth(); depth-- > 0;) {
+    const Level& level = pattern.levels[depth];
+    std::int64_t& own = coordinates[pattern.format.levels[depth].mode];
+    if (pattern.format.levels[depth].kind == LevelKind::Dense) {
+      own = position % level.extent;
+      position /= level.extent;
+    } else {
+      own = level.coordinates[position];
+      position = visit_indices(level.bounds, [&](auto bounds) -> std::int64_t {
+        return std::ranges::upper_bound(bounds, position) - bounds.begin() - 1;
+      });
+    }
+  }
+  return coordinates;
+}
+
 }  // namespace
+
+std::vector<double> crowding_of(const Pattern& pattern) {
+  constexpr int kHighestRank = 4;
+  constexpr std::int64_t kFewestEntries = 1 << 14;
+  constexpr double kFewestMeetings = 8;  // fewer may be chance
+  const int rank = pattern.format.depth();
+  if (pattern.levels.empty() || rank > kHighestRank || !is_plain(pattern.format) ||
+      pattern.format.is_blocked() || pattern.levels.back().positions < kFewestEntries) {
+    return {};
+  }
+  // Of n entries, a sample of 2 sqrt(n) has about two pairs for each other entry that one meets.
+  const std::int64_t entries = pattern.levels.back().positions;
+  std::vector<Shape> sample(static_cast<std::size_t>(2 * std::sqrt(entries)));
+  std::mt19937_64 dice(entries);
+  std::set<std::int64_t> positions;
+  while (positions.size() < sample.size()) {
+    positions.insert(static_cast<std::int64_t>(dice() % entries));
+  }
+  std::ranges::transform(positions, sample.begin(),
+                         [&](std::int64_t position) { return coordinates_at(pattern, position); });
+  const auto pairs = static_cast<double>(sample.size() * (sample.size() - 1)) / 2;
+  std::vector<double> crowding(1U << rank, 1);
+  for (unsigned modes = 1; modes + 1 < crowding.size(); ++modes) {
+    std::unordered_map<std::uint64_t, int> counts(sample.size());
+    double cells = 1;
+    double meetings = 0;
+    for (const Shape& entry : sample) {
+      std::uint64_t cell = 0;
+      cells = 1;
+      for (int mode = 0; mode < rank; ++mode) {
+        if ((modes >> mode & 1U) != 0) {
+          cell = cell * pattern.shape[mode] + entry[mode];
+          cells *= static_cast<double>(pattern.shape[mode]);
+        }
+      }
+      meetings += counts[cell]++;
+    }
+    const double ratio = meetings < kFewestMeetings ? 1 : std::max(meetings / pairs * cells, 1.0);
+    crowding[modes] = std::exp2(2 * std::floor(std::log2(ratio) / 2 + 0.25));
+  }
+  return std::ranges::max(crowding) > 1 ? crowding : std::vector<double>();
+}
 
 std::int64_t bucket_of(std::int64_t count) {
   if (count < 4) {
@@ -65,7 +152,8 @@ std::vector<LevelStatistics> statistics_of(const Pattern& pattern) {
     } else {
       const Level& level = pattern.levels[depth];
       const double fanout = static_cast<double>(level.positions) / std::max(fibers, 1.0);
-      statistics.push_back({bucket_ratio(fanout), skew_of(pattern, depth)});
+      statistics.push_back(
+          {bucket_ratio(fanout), skew_of(pattern, depth), jumps_about(pattern, depth)});
     }
     fibers = pattern.levels.empty() ? 0 : static_cast<double>(pattern.levels[depth].positions);
   }

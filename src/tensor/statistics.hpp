@@ -21,6 +21,9 @@ struct LevelStatistics {
   /// The mean length of the fiber that holds an entry, over the mean length of a fiber: 1 when
   /// all are alike, and tens for a power law. A power of two, from a sample.
   double skew = 1;
+  /// Whether most coordinates are far from all of those just before them, as in a graph and
+  /// unlike a mesh. From a sample.
+  bool jumps = false;
 };
 
 /// One per level, in time that does not grow with the tensor. BSR has those of its entries as CSR.
@@ -28,6 +31,11 @@ std::vector<LevelStatistics> statistics_of(const Pattern& pattern);
 
 /// The `skew` of one level.
 double skew_of(const Pattern& pattern, int depth);
+
+/// By set of modes, as bits: how many times likelier two entries are to agree in those modes than
+/// if they were spread evenly. A power of four, from a sample. Empty if all would be 1, and for a
+/// small tensor or one of a high rank.
+std::vector<double> crowding_of(const Pattern& pattern);
 
 /// The mode of a dense tensor along which its items are neighbours, or -1.
 int unit_stride_mode(const Pattern& pattern);

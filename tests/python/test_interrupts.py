@@ -126,7 +126,7 @@ def test_ctrl_c_itself(python):
 
 
 def test_a_handler_that_returns_may_call_and_fork_and_changes_no_bit(threads):
-    x, seen = RANDOM.random(5000), []
+    x, seen = RANDOM.random(20_000), []
     kernel = fb.compile("y(i) = sum(j, sin(x(i) * x(j)))", x=x)
     expected = np.asarray(kernel())
     np.testing.assert_allclose(expected[::500], np.sin(np.outer(x[::500], x)).sum(1))

@@ -92,11 +92,11 @@ def test_a_product_is_ranked_a_batch_of_rows_at_a_time(program, format, threads)
 def test_a_ranked_product_takes_a_small_part_of_its_own_size(program, python):
     """Stored, it would take 1.6 GB or more."""
     script = f"""
-        import resource, numpy as np, fibril as fb
+        import numpy as np, fibril as fb
         X = np.random.default_rng(0).random((20_000, 4), np.float32)
         operands = {{"X": X}} if "X" in {program!r} else {{"A": fb.tensor(X, "csr")}}
         fb.compute({program!r}, **operands)
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
     """
     assert int(python(script, FIBRIL_NUM_THREADS=2)) < 500_000
 

@@ -7,4 +7,4 @@ from bench.suites.everyday.inputs import Inputs
 
 
 def measure(run: Run) -> None:
-    race_operations(run, Inputs(10_000), Target())
+    race_operations(run, Inputs(10_000), Target(1.0, 0.5))

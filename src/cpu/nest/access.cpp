@@ -55,8 +55,7 @@ struct Address {
 };
 
 /// The bounds of `skipped_mode` are left to the caller, who checks them lane by lane.
-Address address_of(Emitter& emitter, const Expr& access, const Scope& scope,
-                   int skipped_mode = -1) {
+Address find_item(Emitter& emitter, const Expr& access, const Scope& scope, int skipped_mode = -1) {
   const plan::Storage& storage = emitter.plan.tensors[access->id];
   const bool is_sparse = emitter.plan.types[access->id].sparse;
   Address address;
@@ -106,7 +105,7 @@ Number load(Emitter& emitter, const lang::Node& access, const Value& position, i
 
 Term read_neighbours(Emitter& emitter, const Expr& access, const Scope& scope, const Lanes& lanes) {
   const int mode = emitter.plan.tensors[access->id].unit_mode;
-  const Address address = address_of(emitter, access, scope, mode);
+  const Address address = find_item(emitter, access, scope, mode);
   Term term{{}, address.fault};
   for (int vector = 0; vector < lanes.vectors; ++vector) {
     const int first = vector * lanes.width;
@@ -136,7 +135,7 @@ Term read_by_lane(Emitter& emitter, const Expr& access, const Scope& scope, cons
       for (const auto& [index, values] : lanes.listed) {
         single.at[index] = values[lane];
       }
-      const Address address = address_of(emitter, access, single);
+      const Address address = find_item(emitter, access, single);
       numbers.push_back(load(emitter, *access, address.position, 1, address.exists));
     }
     term.parts.push_back(ir::compose(numbers));
@@ -231,14 +230,14 @@ void advance(Emitter& emitter, Scope& scope, int cursor, const levels::Location&
   }
 }
 
-void prefetch(Emitter& emitter, const Expr& access, const Scope& scope) {
-  ir::prefetch(ir::offset(emitter.pointer({Argument::Kind::Values, access->id}),
-                          address_of(emitter, access, scope).position, size_of(access->dtype)));
+Value address_of(Emitter& emitter, const Expr& access, const Scope& scope) {
+  return ir::offset(emitter.pointer({Argument::Kind::Values, access->id}),
+                    find_item(emitter, access, scope).position, size_of(access->dtype));
 }
 
 Term read(Emitter& emitter, const Expr& access, const Scope& scope) {
   if (!scope.lanes || !scope.varies(access->free)) {
-    const Address address = address_of(emitter, access, scope);
+    const Address address = find_item(emitter, access, scope);
     return {{load(emitter, *access, address.position, 1, address.exists)}, address.fault};
   }
   const Lanes& lanes = *scope.lanes;

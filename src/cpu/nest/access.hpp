@@ -24,7 +24,7 @@ void advance(Emitter& emitter, Scope& scope, int cursor, const levels::Location&
 /// Loads `access`, giving the fill where it finds no entry.
 Term read(Emitter& emitter, const Expr& access, const Scope& scope);
 
-/// Fetches the item that a dense `access` reads, without waiting for it.
-void prefetch(Emitter& emitter, const Expr& access, const Scope& scope);
+/// Of the item that a dense `access` reads.
+Value address_of(Emitter& emitter, const Expr& access, const Scope& scope);
 
 }  // namespace fibril::cpu

@@ -10,7 +10,8 @@ namespace fibril::cpu {
 BoundStep bind_nest(const NestRunner& runner, const Call& call) {
   const plan::Nest& nest = runner.nest;
   if (nest.assembly != plan::Assembly::Dense || !nest.cursors.empty() || nest.scatter ||
-      nest.body->can_fail || (nest.split_index >= 0 && runner.splits_a_reduction())) {
+      runner.schedule.streams || nest.body->can_fail ||
+      (nest.split_index >= 0 && runner.splits_a_reduction())) {
     return nullptr;
   }
   const CompiledKernel& compiled = runner.kernel(Pass::Fill);

@@ -7,6 +7,7 @@
 #include "cpu/nest/access.hpp"
 #include "cpu/nest/expression.hpp"
 #include "cpu/nest/guard.hpp"
+#include "cpu/nest/prefetch.hpp"
 #include "cpu/nest/ranges.hpp"
 #include "cpu/nest/vector_loop.hpp"
 
@@ -165,6 +166,7 @@ class LoopEmitter {
 
   void enter(Scope& scope) {
     descend(emitter_, scope);
+    emit_prefetches(emitter_, index_, scope);
     const auto run_body = [&](Scope& guarded) {
       with_tables(emitter_, index_, guarded, [&] {
         if (!body_->free.is_subset_of(guarded.bound)) {
@@ -239,6 +241,13 @@ class LoopEmitter {
     if (const auto found = emitter_.schedule.runs.find(index_);
         found != emitter_.schedule.runs.end()) {
       const int width = found->second;
+      if (emitter_.schedule.masked_runs.contains(index_)) {
+        builder_.for_range(
+            fiber.begin, fiber.end, width,
+            [&](const Value& first) { visit_run(first, width, min(fiber.end - first, width)); },
+            name_ + ", in masked runs");
+        return;
+      }
       const Value whole_end = fiber.end - ((fiber.end - fiber.begin) & (width - 1));
       builder_.for_range(
           fiber.begin, whole_end, width,

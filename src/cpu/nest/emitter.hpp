@@ -43,6 +43,7 @@ class Emitter {
   const Schedule& schedule;
   lang::SparsityAnalysis sparsity;
   ir::Builder builder{{ir::kPointer, ir::kPointer}};
+  bool reads_values = true;                     ///< false in a pass that only counts
   std::map<std::pair<int, int>, Value> tables;  ///< scratch memory, by cursor and level
 
  private:

@@ -11,6 +11,7 @@ namespace fibril::cpu {
 
 Kernel lower(const plan::Plan& plan, const plan::Nest& nest, const Schedule& schedule, Pass pass) {
   Emitter emitter(plan, nest, schedule);
+  emitter.reads_values = pass == Pass::Fill;
   emit_start(emitter, [&](Scope& start) {
     if (nest.assembly == plan::Assembly::Append) {
       emit_append(emitter, start, pass);
@@ -21,6 +22,7 @@ Kernel lower(const plan::Plan& plan, const plan::Nest& nest, const Schedule& sch
     }
   });
   Kernel kernel = emitter.finish();
+  kernel.streams = schedule.streams;
   if (is_long(plan, nest)) {
     kernel.function = ir::with_polls(kernel.function, ir::OpenLoops::Short);
   }

@@ -21,6 +21,7 @@ struct Argument {
     Values,             ///< of tensor `id`
     Bounds,             ///< of tensor `id`, level `part`
     Coordinates,        ///< of tensor `id`, level `part`
+    Positions,          ///< of tensor `id`, level `part`
     Size,               ///< of tensor `id`, mode `part`
     Stride,             ///< of tensor `id`, mode `part`
     Extent,             ///< of index `id`
@@ -73,6 +74,7 @@ struct Kernel {
   std::vector<void*> functions;
   std::vector<Scratch> scratch;
   std::vector<lang::Expr> failures;
+  bool streams = false;  ///< whether `finish_streams` must follow it
 };
 
 Kernel lower(const plan::Plan& plan, const plan::Nest& nest, const Schedule& schedule, Pass pass);

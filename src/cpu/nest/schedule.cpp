@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/arithmetic.hpp"
+#include "cpu/nest/prefetch.hpp"
 #include "ir/functions.hpp"
 #include "plan/cost.hpp"
 #include "plan/cursors.hpp"
@@ -28,6 +29,9 @@ constexpr double kEntriesToPrefetch = 1e6;
 /// The mean fiber length from which runs win more than their extra loop exit loses.
 constexpr double kFiberForRuns = 7;
 constexpr int kRunLanes = 4;
+/// With its operands, a larger result would not stay in the last cache.
+constexpr double kBytesToStream = 14e6;
+constexpr std::int64_t kLongRowBytes = 4096;
 constexpr double kTermsPerFlagGroup = 12;
 /// Long fibers of like length tend to come from meshes, whose hits and misses a processor predicts.
 constexpr double kPredictableFiber = 16;
@@ -67,6 +71,8 @@ class Scheduler {
     choose_stored_runs();
     choose_flag_tiers();
     choose_prefill();
+    choose_streams();
+    schedule_.prefetches = find_prefetches(plan_, nest_, schedule_);
     return std::move(schedule_);
   }
 
@@ -202,7 +208,14 @@ class Scheduler {
          (seek == plan::Seek::Table && !is_long_and_regular(kPredictableFiber)))) {
       schedule_.unguarded.insert(index);
     }
-    if (walks_values(index) && is_long_and_regular(kFiberForRuns)) {
+    if (walks_values(index) && !needs_coordinate(body, index) && plan_.target.compares_blocks() &&
+        level.fanout >= 2) {
+      const auto covering = std::bit_ceil(static_cast<std::uint64_t>(1.4 * level.fanout));
+      const int lanes = plan::vector_lanes(plan_.target, body, index);
+      schedule_.runs[index] = static_cast<int>(
+          std::min<std::uint64_t>(covering, is_cheap(body) ? std::min(4 * lanes, 32) : lanes));
+      schedule_.masked_runs.insert(index);
+    } else if (walks_values(index) && is_long_and_regular(kFiberForRuns)) {
       schedule_.runs[index] = kRunLanes;
     }
   }
@@ -332,6 +345,25 @@ class Scheduler {
                        : nest_.assembly == plan::Assembly::Dense && skips_entries()) {
       schedule_.prefill = sparsity_.of(nest_.body).fill;
     }
+  }
+
+  /// A cache line that takes streamed and plain stores is slow, so rows must be long or whole
+  /// lines.
+  void choose_streams() {
+    const DType dtype = nest_.body->dtype;
+    if (nest_.assembly > plan::Assembly::SharedPattern || nest_.scatter || nest_.is_in_tile ||
+        nest_.outer.empty() || schedule_.prefill || size_of(dtype) < 4 || is_complex(dtype) ||
+        bytes_of(plan_, nest_.tensor) < kBytesToStream) {
+      return;
+    }
+    const int index = nest_.outer.back();
+    const auto row_bytes = plan_.extents[index] * static_cast<std::int64_t>(size_of(dtype));
+    const bool is_flat = schedule_.runs.contains(index) &&
+                         std::ssize(schedule_.collapsed.items()) + 1 == std::ssize(nest_.outer);
+    schedule_.streams =
+        is_flat || (schedule_.tiles.contains(index) &&
+                    (row_bytes >= kLongRowBytes ||
+                     (plan_.indices[index].exact && row_bytes % Buffer::kAlignment == 0)));
   }
 
   const plan::Plan& plan_;

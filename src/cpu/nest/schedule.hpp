@@ -29,10 +29,23 @@ struct Slicing {
   DType values = DType::Float64;
 };
 
+/// A row that is looked up out of order, and so fetched some steps early.
+struct Prefetch {
+  lang::Expr access;
+  int loop = 0;   ///< the index of the loop in which its row becomes known
+  int index = 0;  ///< the one that runs ahead: that, or one around it
+  int steps = 1;
+  int lines = 1;  ///< of the cache
+};
+
 struct Schedule {
   std::map<int, Tile> tiles;  ///< by index
   /// By index: how many entries of a long fiber are reduced at once, as the lanes of a vector.
   std::map<int, int> runs;
+  /// The loops among those whose runs are all masked, and mostly hold a whole fiber.
+  plan::IndexSet masked_runs;
+  std::vector<Prefetch> prefetches;
+  bool streams = false;  ///< whether whole vectors of the result are stored past the caches
   /// Outer loops whose coordinates nothing needs. They do not loop: the next one runs through all
   /// the fibers below at once.
   plan::IndexSet collapsed;

@@ -9,6 +9,8 @@
 namespace fibril::cpu {
 namespace {
 
+constexpr std::int64_t kStreamAlignment = 16;
+
 Value result_address(Emitter& emitter, int result, DType dtype, const Value& position) {
   return ir::offset(emitter.pointer({Argument::Kind::ResultValues, result}), position,
                     size_of(dtype));
@@ -19,11 +21,26 @@ void store_value(Emitter& emitter, Scope& scope, int result, const Expr& value,
   const Term term = evaluate(emitter, value, scope);
   report_fault(emitter, scope, term.fault);
   const Lanes lanes = scope.lanes.value_or(Lanes());
-  if (lanes.listed.empty() || lanes.ramp >= 0 || lanes.run >= 0) {
+  const auto store_vectors = [&](bool streams) {
     for (int vector = 0; vector < lanes.vectors; ++vector) {
-      store_number(result_address(emitter, result, value->dtype, position + vector * lanes.width),
-                   broadcast(term.part(vector), lanes.width), lanes.mask(vector));
+      const Value address =
+          result_address(emitter, result, value->dtype, position + vector * lanes.width);
+      const Number number = broadcast(term.part(vector), lanes.width);
+      if (streams && lanes.mask(vector).is_true()) {
+        stream(address, number.real);
+      } else {
+        store_number(address, number, lanes.mask(vector));
+      }
     }
+  };
+  if (lanes.listed.empty() || lanes.ramp >= 0 || lanes.run >= 0) {
+    const auto item_bytes = static_cast<std::int64_t>(size_of(value->dtype));
+    Value is_aligned = false;
+    if (emitter.schedule.streams && result == 0 && lanes.width * item_bytes >= kStreamAlignment) {
+      const Value start = load_input(emitter.slot({Argument::Kind::ResultValues}), ir::kInt64);
+      is_aligned = equal((start + position * item_bytes) & (kStreamAlignment - 1), 0);
+    }
+    emitter.builder.branch(is_aligned, [&] { store_vectors(true); }, [&] { store_vectors(false); });
     return;
   }
   for (int lane = 0; lane < lanes.width; ++lane) {

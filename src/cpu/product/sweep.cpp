@@ -311,7 +311,7 @@ class SweepEmitter {
         prefetch(result_address(rows_.at(kResultField, place.row + row) + columns.result + column));
         bind(scope, product_.rows, rows_, place.row + row);
         for (const Expr& access : streamed_accesses()) {
-          prefetch(emitter_, access, scope);
+          ir::prefetch(address_of(emitter_, access, scope));
         }
         column += per_line;
       }

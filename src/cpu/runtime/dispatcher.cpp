@@ -1,16 +1,20 @@
 #include "cpu/runtime/dispatcher.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/cpu.hpp"
 #include "base/interrupt.hpp"
 #include "base/system.hpp"
+#include "base/text.hpp"
 #include "cpu/region/sparse_parts.hpp"
 #include "cpu/runtime/costs.hpp"
 #include "cpu/runtime/out.hpp"
 #include "cpu/runtime/sequence.hpp"
 #include "cpu/stencil/groups.hpp"
 #include "plan/draft.hpp"
+#include "plan/notices.hpp"
 #include "tensor/dense.hpp"
 #include "tensor/views.hpp"
 
@@ -69,17 +73,22 @@ bool is_free(const Tensor& out, DType dtype, std::span<const Operand> operands,
 
 }  // namespace
 
+std::atomic<void (*)(const std::string&)> notice_handler{
+    [](const std::string& notice) { fmt::print(stderr, "notice: {}\n", notice); }};
+
 /// A plan with its runners.
 struct Dispatcher::Variant {
   Variant(Dispatcher& owner, plan::Plan whole, std::vector<stencil::Pipeline> own, Call call)
       : plan(std::move(whole)),
         pipelines(std::move(own)),
         steps({plan, &pipelines, owner.repacked_, owner.compile_seconds_}, plan.steps, plan.outputs,
-              call) {}
+              call),
+        notices(find_waste(plan, owner.program_)) {}
 
   plan::Plan plan;
   std::vector<stencil::Pipeline> pipelines;
   Sequence steps;
+  std::vector<std::string> notices;
 };
 
 plan::Target host_target() {
@@ -199,7 +208,9 @@ std::string Dispatcher::explain(std::span<const Operand> operands, Stage stage) 
       stage == Stage::Plan && variant.pipelines.size() < variant.plan.steps.size();
   Call call = make_call(binding->extents, operands, variant.plan.tensors.size());
   std::list<Tensor> stand_ins;
+  const auto as_line = [&](const std::string& notice) { return "notice: " + notice + "\n"; };
   return variant.steps.explain(call, stage, stand_ins) +
+         (stage == Stage::Plan ? join(variant.notices, "", as_line) : "") +
          (is_rounded
               ? "Sizes are rounded, since one plan serves all operands of about these sizes.\n"
               : "");
@@ -209,6 +220,7 @@ std::vector<Tensor> Dispatcher::run(std::span<const Operand> operands,
                                     std::span<const Tensor* const> outs) {
   const std::shared_ptr<const Binding> binding = bind(operands);
   const lang::Checked& checked = binding->checked;
+  std::ranges::for_each(binding->variant->notices, notice_handler.load());
   std::vector<const Tensor*> direct(outs.size());
   for (std::size_t output = 0; output < outs.size(); ++output) {
     const int tensor = request_.outputs[output];
@@ -227,6 +239,7 @@ std::vector<Tensor> Dispatcher::run(std::span<const Operand> operands,
       const InterruptScope shield(nullptr);  // it may be an operand, which half a copy would ruin
       copy_to_out(results[output], *outs[output], program_.tensors[request_.outputs[output]].name);
       results[output] = *outs[output];
+      results[output].values().drop_copies();
     }
   }
   return results;

@@ -15,6 +15,9 @@ plan::Target host_target();
 /// `tensor` as kernels take it: COO in compressed levels.
 Tensor as_operand(const Tensor& tensor);
 
+/// What `set_notice_handler` sets.
+extern std::atomic<void (*)(const std::string&)> notice_handler;
+
 class StepRunner;
 
 /// What a `RepeatedCall` binds.

@@ -1,6 +1,7 @@
 #include "cpu/runtime/facts.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "levels/level.hpp"
 #include "tensor/arrays.hpp"
@@ -37,6 +38,26 @@ std::vector<bool> find_widths(const lang::Checked& checked, const plan::Plan& fa
     }
   }
   return widths;
+}
+
+/// The sparse tensors that a statement reads beside another whose indices differ.
+std::set<int> find_joined(const lang::Checked& checked) {
+  std::set<int> joined;
+  for (const lang::Statement& statement : checked.statements) {
+    std::vector<const lang::Node*> reads;
+    visit(statement.body, [&](const lang::Expr& node) {
+      if (node->kind == lang::Kind::Access && checked.tensors[node->id].sparse &&
+          node->operands.size() > 1) {
+        reads.push_back(node.get());
+      }
+    });
+    for (const lang::Node* read : reads) {
+      if (read->free != reads[0]->free) {
+        joined.insert({read->id, reads[0]->id});
+      }
+    }
+  }
+  return joined;
 }
 
 /// The first operand with the same index arrays.
@@ -128,11 +149,18 @@ plan::Plan planning_facts(const lang::Program& program, const lang::Checked& che
   plan::Plan facts{
       .target = target, .types = checked.tensors, .exact_extents = checked.needs_exact_extents};
   facts.tensors.resize(program.tensors.size());
+  const std::set<int> joined = find_joined(checked);
   double entries = 0;
   for (int input = 0; input < std::ssize(operands); ++input) {
     plan::Storage& storage = facts.tensors[program.inputs[input]] = storage_of(operands[input]);
     storage.name = program.tensors[program.inputs[input]].name;
     storage.pattern = program.inputs[first_with_pattern(operands, input)];
+    if (joined.contains(program.inputs[input])) {
+      storage.crowding =
+          storage.pattern == program.inputs[input] || !joined.contains(storage.pattern)
+              ? crowding_of(*operands[input].tensor->pattern())
+              : facts.tensors[storage.pattern].crowding;
+    }
     entries += storage.entries();
   }
   // Small problems share kernels whatever their sizes, since compiling would cost them the most.
@@ -162,12 +190,12 @@ Key variant_key(const plan::Plan& facts, const lang::Checked& checked) {
         << type.specials.negative;
   }
   for (const plan::Storage& storage : facts.tensors) {
-    key << storage.sizes << storage.bounds << storage.coordinates << storage.pattern
-        << storage.unit_mode << storage.constant;
+    key << storage.sizes << storage.crowding << storage.bounds << storage.coordinates
+        << storage.pattern << storage.unit_mode << storage.constant;
     add_format(key, storage.stored_format());
     key << (storage.blocks && storage.blocks->divide_shape);
     for (const LevelStatistics& level : storage.levels) {
-      key << level.fanout << level.skew;
+      key << level.fanout << level.skew << level.jumps;
     }
   }
   for (const lang::Statement& statement : checked.statements) {

@@ -4,6 +4,7 @@
 
 #include "base/fork_guard.hpp"
 #include "base/interrupt.hpp"
+#include "base/spin.hpp"
 #include "base/thread_pool.hpp"
 #include "cpu/nest/hash_workspace.hpp"
 #include "ir/polls.hpp"
@@ -30,6 +31,7 @@ Slot shared_slot(const Argument& argument, const Kernel& kernel, const Call& cal
       return {address(pattern().levels[argument.part].bounds.buffer.data())};
     case Argument::Kind::Coordinates:
       return {address(pattern().levels[argument.part].coordinates.buffer.data())};
+    case Argument::Kind::Positions: return {pattern().levels[argument.part].positions};
     case Argument::Kind::Size: return {pattern().shape[argument.part]};
     case Argument::Kind::Stride: return {pattern().strides[argument.part]};
     case Argument::Kind::Extent: return {call.extents[argument.id]};
@@ -64,6 +66,9 @@ class Worker {
       set_task_slot(kernel_.arguments[at], task, slots_[at].word);
     }
     const std::int64_t status = compiled_.code->entry<Slot*, void*>()(slots_.data(), nullptr);
+    if (kernel_.streams) {
+      finish_streams();
+    }
     is_spoiled_ = status != 0;
     if (status == ir::kInterrupted) {
       check_interrupt();

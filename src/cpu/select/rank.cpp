@@ -31,11 +31,13 @@ struct Keys {
   Key operator()(T value) const {
     const auto bits = std::bit_cast<Key>(value);
     if constexpr (std::is_floating_point_v<T>) {
+      // With masks, since a choice would become a branch.
+      constexpr int kSignBit = 8 * sizeof(Key) - 1;
       const Key size = bits & kWorst;
-      const Key sign = bits < 0 ? -1 : 0;
-      return size > std::bit_cast<Key>(std::numeric_limits<T>::infinity())
-                 ? kBest
-                 : ((size ^ sign) - sign) ^ flip;
+      const Key sign = bits >> kSignBit;
+      const Key is_nan =
+          (std::bit_cast<Key>(std::numeric_limits<T>::infinity()) - size) >> kSignBit;
+      return ((((size ^ sign) - sign) ^ flip) & ~is_nan) | (kBest & is_nan);
     } else {
       return bits ^ flip ^ (std::is_signed_v<T> ? 0 : kBest);
     }
