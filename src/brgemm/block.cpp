@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "ir/number.hpp"
-
 namespace fibril::brgemm {
 namespace {
 
@@ -21,7 +19,7 @@ Value address_of(const Block& block, int line, const Value& along) {
 Value load_items(const Method& method, const Block& block, const Value& address, int count,
                  const Value& mask = true) {
   if (method.group == 1) {
-    return cast(ir::load_number(address, block.dtype, count, mask, true), method.sum).real;
+    return words_of(cast(ir::load_number(address, block.dtype, count, mask, true), method.sum));
   }
   const DType stored = block.dtype == DType::BFloat16 ? DType::UInt16 : block.dtype;
   return convert(load_input(address, {stored, count}, mask),
@@ -75,6 +73,21 @@ Value concatenate(std::span<const Value> parts) {
   return shuffle(low, concatenate(parts.subspan(parts.size() / 2)), std::move(lanes));
 }
 
+Value words_of(const ir::Number& number) {
+  if (!is_complex(number.dtype)) {
+    return number.real;
+  }
+  return number.lanes() == 1 ? ir::compose(std::vector{number.real, number.imaginary})
+                             : concatenate(std::array{number.real, number.imaginary});
+}
+
+ir::Number number_of(const Value& words, DType dtype) {
+  const int lanes = words.type.lanes / 2;
+  return is_complex(dtype)
+             ? ir::Number{dtype, extract(words, 0, lanes), extract(words, lanes, lanes)}
+             : ir::Number{dtype, words};
+}
+
 Value first_lanes(ir::Builder& builder, const Value& count, int lanes) {
   return count.is(lanes) || lanes == 1
              ? true
@@ -83,6 +96,15 @@ Value first_lanes(ir::Builder& builder, const Value& count, int lanes) {
 
 Value read_step(const Method& method, const Block& block, const LineRange& lines, const Value& step,
                 int items) {
+  if (block.is_packed && is_complex(block.dtype)) {
+    const int within = lines.first % block.packed_lanes;
+    const ir::Type type{real_part_of(block.dtype), lines.lanes};
+    const Value start = address_of(block, lines.first - within, step);
+    const auto part = [&](int first) {
+      return load_input(offset(start, first, size_of(type.element)), type);
+    };
+    return words_of({block.dtype, part(within), part(within + block.packed_lanes)});
+  }
   if (block.is_packed) {
     return load_input(address_of(block, lines.first, step), {block.dtype, lines.lanes});
   }
@@ -92,12 +114,13 @@ Value read_step(const Method& method, const Block& block, const LineRange& lines
   if (lines.lanes == 1 || block.has_neighbouring_lines) {
     return assemble_words(method, block, lines, step, items);
   }
-  std::vector<Value> words;
+  std::vector<ir::Number> words;
   words.reserve(lines.lanes);
   for (int lane = 0; lane < lines.lanes; ++lane) {
-    words.push_back(read_step(method, block, {line_in_lane(lines, lane)}, step, items));
+    words.push_back(number_of(read_step(method, block, {line_in_lane(lines, lane)}, step, items),
+                              method.word()));
   }
-  return compose(std::move(words));
+  return words_of(ir::compose(words));
 }
 
 Value broadcast_step(const Method& method, const Block& block, int line, int lanes,
@@ -106,7 +129,8 @@ Value broadcast_step(const Method& method, const Block& block, int line, int lan
   const bool is_whole = items == method.group && (items == 1 || block.stride.is(1));
   if (block.is_packed || !is_whole || lanes == 1 || size_of(block.dtype) * items != 2 ||
       size_of(method.sum) != 4) {
-    return broadcast(read_step(method, block, {line}, step, items), lanes);
+    return words_of(
+        broadcast(number_of(read_step(method, block, {line}, step, items), method.word()), lanes));
   }
   const Value bits = load_input(address_of(block, line, step * items), {DType::UInt16});
   if (items == 2) {
@@ -123,7 +147,9 @@ Value broadcast_step(const Method& method, const Block& block, int line, int lan
 
 int steps_per_read(const Method& method, const Block& block, int lanes) {
   const int size = kPartBytes / static_cast<int>(size_of(method.word()));
-  return !block.has_neighbouring_lines && block.stride.is(1) && lanes >= size ? size : 1;
+  return !block.has_neighbouring_lines && block.stride.is(1) && lanes >= size && method.parts() == 1
+             ? size
+             : 1;
 }
 
 std::vector<Value> read_steps(const Method& method, const Block& block, const LineRange& lines,

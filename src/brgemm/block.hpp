@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "brgemm/method.hpp"
-#include "ir/builder.hpp"
+#include "ir/number.hpp"
 
 namespace fibril::brgemm {
 
@@ -22,9 +22,12 @@ struct Block {
   Value stride = 1;
   /// Whether it holds words, with room for whole vectors. Its stride is then from step to step.
   bool is_packed = false;
+  /// Of packed complex words: the real parts of this many are followed by their imaginary parts.
+  int packed_lanes = 1;
 
-  static Block packed(const Method& method, const Value& first, const Value& width) {
-    return {method.word(), {first}, true, width, true};
+  static Block packed(const Method& method, const Value& first, const Value& width,
+                      int packed_lanes = 1) {
+    return {method.word(), {first}, true, width, true, packed_lanes};
   }
 };
 
@@ -38,6 +41,10 @@ struct LineRange {
 
 /// One vector of all their lanes. Their number is a power of two.
 Value concatenate(std::span<const Value> parts);
+
+/// A vector of numbers as one value, with any imaginary parts after the real ones; and back.
+Value words_of(const ir::Number& number);
+ir::Number number_of(const Value& words, DType dtype);
 
 /// The first `count` lanes of a vector.
 Value first_lanes(ir::Builder& builder, const Value& count, int lanes);

@@ -44,13 +44,16 @@ const TileTable& table_of(const VectorUnit& unit) {
   });
 }
 
-const Heights& heights_of(const Method& method, bool transposes_b) {
+Heights heights_of(const Method& method, bool transposes_b) {
   const TileTable& table = table_of(method.unit);
   const bool is_fused = method.a == method.sum && method.b == method.sum;
   if (transposes_b) {
     return table.transposed;
   }
-  return is_fused ? table.fused : table.unfused;
+  if (method.parts() == 2) {
+    return {table.fused[1], table.fused[3]};
+  }
+  return is_fused && method.custom_operations == 0 ? table.fused : table.unfused;
 }
 
 double panel_cycles(const VectorUnit& unit, const RowPanels& row_panels, int vectors) {
@@ -76,18 +79,23 @@ std::optional<DType> sum_type(DType a, DType b) {
   return is_byte(a) && is_byte(b) ? std::optional(DType::Int32) : std::nullopt;
 }
 
-Method choose_method(const VectorUnit& unit, DType a, DType b, DType sum) {
+Method choose_method(const VectorUnit& unit, DType a, DType b, DType sum, bool may_group) {
+  constexpr std::int64_t kBytesPerBlock = 32768;  // whose products cannot overflow
+  Method method{unit, a, b, sum};
+  const auto group_by = [&](Opcode multiply, int group) {
+    method.multiply = may_group ? multiply : method.multiply;
+    method.group = may_group ? group : 1;
+  };
+  method.block = sum == DType::Int32 ? kBytesPerBlock : method.block;
   if (sum == DType::Int32 && unit.dots_bytes && a != b) {
-    return {unit, a, b, sum, Opcode::DotBytes, 4};
+    group_by(Opcode::DotBytes, 4);
+  } else if (sum == DType::Int32 && unit.dots_int16) {
+    // Bytes are widened first, since the instruction that multiplies pairs of them saturates.
+    group_by(Opcode::DotInt16, 2);
+  } else if (sum == DType::Float32 && unit.dots_bfloat && a == DType::BFloat16 && b == a) {
+    group_by(Opcode::DotBFloat, 2);
   }
-  // Bytes are widened first, since the instruction that multiplies pairs of them saturates.
-  if (sum == DType::Int32 && unit.dots_int16) {
-    return {unit, a, b, sum, Opcode::DotInt16, 2};
-  }
-  if (sum == DType::Float32 && unit.dots_bfloat && a == DType::BFloat16 && b == a) {
-    return {unit, a, b, sum, Opcode::DotBFloat, 2};
-  }
-  return {unit, a, b, sum};
+  return method;
 }
 
 RowPanels::RowPanels(std::int64_t rows, int most_height)
@@ -103,7 +111,7 @@ Tiling choose_tiling(const Method& method, std::int64_t rows, std::int64_t colum
                      bool transposes_b) {
   const int lanes = static_cast<int>(
       std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(method.lanes(), columns))));
-  const Heights& heights = heights_of(method, transposes_b);
+  const Heights heights = heights_of(method, transposes_b);
   Tiling best;
   for (int vectors = 1; vectors <= std::ssize(heights) && heights[vectors - 1] > 0; ++vectors) {
     const int width = vectors * lanes;
@@ -118,6 +126,7 @@ Tiling choose_tiling(const Method& method, std::int64_t rows, std::int64_t colum
       tiling.step_cycles += panel_cycles(method.unit, tiling.row_panels,
                                          static_cast<int>(ceil_divide(tiling.ragged, lanes)));
     }
+    tiling.step_cycles *= std::max(method.custom_operations, 1);
     best = vectors == 1 || tiling.step_cycles < best.step_cycles ? tiling : best;
   }
   return best;

@@ -19,9 +19,17 @@ struct Method {
   DType sum = DType::Float32;
   ir::Opcode multiply = ir::Opcode::MultiplyAdd;
   int group = 1;
+  /// If the caller emits each term and its reduction in place of `multiply`: about how many
+  /// instructions that takes.
+  int custom_operations = 0;
+  /// The most terms that a float32 or int32 sum takes before it is carried in a wider type. A
+  /// float32 sum of 1,024 stays within 6e-5.
+  std::int64_t block = 1024;
 
   [[nodiscard]] DType word() const { return group == 1 ? sum : DType::Int32; }
-  [[nodiscard]] int lanes() const { return unit.bytes / static_cast<int>(size_of(sum)); }
+  /// A vector of complex words takes two registers: the real parts, and then the imaginary ones.
+  [[nodiscard]] int parts() const { return is_complex(sum) ? 2 : 1; }
+  [[nodiscard]] int lanes() const { return unit.bytes * parts() / static_cast<int>(size_of(sum)); }
 
   auto operator<=>(const Method&) const = default;
 };
@@ -30,7 +38,7 @@ struct Method {
 std::optional<DType> sum_type(DType a, DType b);
 
 /// `sum` is float32 or float64 for any real operands, or int32 for 8-bit ones.
-Method choose_method(const VectorUnit& unit, DType a, DType b, DType sum);
+Method choose_method(const VectorUnit& unit, DType a, DType b, DType sum, bool may_group = true);
 
 /// The part of C whose sums are in registers.
 struct Tile {

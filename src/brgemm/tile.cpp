@@ -13,29 +13,31 @@ constexpr int kStraightSteps = 16;
 
 }  // namespace
 
-Sums::Sums(ir::Builder& builder, const Method& method, const Tile& tile, bool is_long)
-    : builder_(builder), method_(method), tile_(tile) {
+Sums::Sums(ir::Builder& builder, const Method& method, const Tile& tile, bool is_long,
+           CustomTerm custom)
+    : builder_(builder), method_(method), tile_(tile), custom_(std::move(custom)) {
+  const Value start(custom_.identity.cast(real_part_of(method.sum)), tile.lanes * method.parts());
   for (int sum = 0; sum < tile.rows * tile.vectors(); ++sum) {
-    sums_.push_back(builder.variable(Value(Scalar(0).cast(method.sum), tile.lanes), "sum"));
+    sums_.push_back(builder.variable(start, "sum"));
   }
   if (is_long) {
-    carry_.emplace(builder, sums_, products_per_block(method.sum));
+    carry_.emplace(builder, sums_, method.block);
   }
 }
 
 void Sums::finish() const {
-  if (carry_ && is_float(method_.sum)) {
+  if (carry_ && is_inexact(method_.sum)) {
     carry_->round_into_totals();
   }
 }
 
 Value Sums::total(int row, int vector, DType dtype) const {
   return carry_ && dtype == DType::Int64 ? carry_->whole(row * tile_.vectors() + vector)
-                                         : convert(at(row, vector).get(), dtype);
+                                         : convert(at(row, vector).get(), real_part_of(dtype));
 }
 
 bool Sums::has_blocks(const Value& depth) const {
-  return carry_ && !(depth <= products_per_block(method_.sum)).is_true();
+  return carry_ && !(depth <= method_.block).is_true();
 }
 
 LineRange Sums::columns(int vector) const {
@@ -57,8 +59,7 @@ void Sums::add_batch(const Value& begin, const Value& end, const Value& depth,
     return;
   }
   // Room is made for many short pairs at once, which keeps the carry out of their loop.
-  const std::int64_t pairs =
-      products_per_block(method_.sum) / std::max<std::int64_t>(depth.constant.as_integer(), 1);
+  const std::int64_t pairs = method_.block / std::max<std::int64_t>(depth.constant.as_integer(), 1);
   builder_.for_range(
       begin, end, pairs,
       [&](const Value& first) {
@@ -82,7 +83,7 @@ void Sums::add_pair(const Pair& pair, const Value& depth) const {
     }
     add_whole_steps(pair, first, kUnroll);
   };
-  const std::int64_t block = products_per_block(method_.sum);
+  const std::int64_t block = method_.block;
   if (carry_ && has_blocks(depth)) {
     const std::int64_t block_steps = block / method_.group;
     const auto add_block = [&](const Value& first) {
@@ -153,6 +154,11 @@ void Sums::add_step(const Pair& pair, const Value& step, int items,
 
 void Sums::add_product(int row, int vector, const Value& a, const Value& b) const {
   const ir::Variable& sum = at(row, vector);
+  if (method_.custom_operations > 0) {
+    const auto number = [&](const Value& words) { return number_of(words, method_.sum); };
+    sum.set(words_of(custom_.add(number(sum.get()), number(a), number(b))));
+    return;
+  }
   if (method_.group == 1) {
     sum.set(multiply_add(a, b, sum.get()));
     return;

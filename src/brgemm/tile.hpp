@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <functional>
+
 #include "brgemm/block.hpp"
 #include "ir/carry.hpp"
 
@@ -9,11 +11,11 @@ namespace fibril::brgemm {
 
 inline constexpr int kBytesAheadPerStep = 16;
 
-/// The most products that a float32 or int32 sum takes before it is carried in a wider type. The
-/// first then stays within 6e-5, and the second cannot overflow.
-constexpr std::int64_t products_per_block(DType sum) {
-  return sum == DType::Int32 ? 32768 : 1024;
-}
+/// What a method with custom operations does in place of a sum of products.
+struct CustomTerm {
+  Scalar identity;
+  std::function<ir::Number(const ir::Number& total, const ir::Number& a, const ir::Number& b)> add;
+};
 
 /// One pair of a batch, at the tile's first row and column.
 struct Pair {
@@ -23,12 +25,13 @@ struct Pair {
   std::optional<Value> ahead;
 };
 
-/// A tile's sums, which start at zero and stay in registers. Whatever the caller emits with them
-/// after the last batch is the epilogue.
+/// A tile's sums, which start at zero, or at the identity of a custom term, and stay in registers.
+/// Whatever the caller emits with them after the last batch is the epilogue.
 class Sums {
  public:
   /// With `is_long`, they may take more than a block of products.
-  Sums(ir::Builder& builder, const Method& method, const Tile& tile, bool is_long = false);
+  Sums(ir::Builder& builder, const Method& method, const Tile& tile, bool is_long = false,
+       CustomTerm custom = {});
 
   /// Says which lanes of the last vector are real, where that is known only at run time.
   void mask_tail(const Value& lanes) { tail_ = lanes; }
@@ -41,7 +44,7 @@ class Sums {
   /// Brings what long float32 sums have carried back into them, after the last batch.
   void finish() const;
 
-  /// One sum as a `dtype`, which is its own type or the one that carries it.
+  /// One sum as words of a `dtype`, which is its own type or the one that carries it.
   [[nodiscard]] Value total(int row, int vector, DType dtype) const;
 
   [[nodiscard]] const ir::Variable& at(int row, int vector) const {
@@ -63,6 +66,7 @@ class Sums {
   ir::Builder& builder_;
   Method method_;
   Tile tile_;
+  CustomTerm custom_;
   std::vector<ir::Variable> sums_;
   std::optional<ir::Carry> carry_;
   std::optional<Value> tail_;

@@ -41,7 +41,7 @@ enum class Selection : std::uint8_t {
 
 /// How a subscript's values lie against its axis.
 enum class Fit : std::uint8_t {
-  Exact,   ///< a plain index with the axis's own extent
+  Exact,   ///< a plain index with the axis's own extent; in a scatter, one that joins indices
   Inside,  ///< never outside
   Padded,  ///< perhaps outside, where it reads the fill
   Lookup,  ///< computed from data; outside is an error

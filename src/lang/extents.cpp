@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/arithmetic.hpp"
 
@@ -313,6 +314,45 @@ std::optional<Range> range_of_subscript(const Expr& subscript,
       subscript->operands.size() == 1 ? a : range_of_subscript(subscript->operands[1], extents);
   const std::optional<Range> range = a && b ? exact_range(subscript->op, *a, *b) : std::nullopt;
   return range && range->is_within({-kMaxInt64, kMaxInt64}) ? range : std::nullopt;
+}
+
+std::vector<int> indices_in_order(const Expr& subscript) {
+  std::vector<int> indices;
+  visit(subscript, [&](const Expr& node) {
+    if (node->kind == Kind::Index) {
+      indices.push_back(node->id);
+    }
+  });
+  return indices;
+}
+
+bool joins_indices(const Expr& subscript, std::int64_t size,
+                   std::span<const std::int64_t> extents) {
+  const std::vector<int> indices = indices_in_order(subscript);
+  const bool is_bent = has_node(subscript, [](const Expr& node) {
+    const auto is_fixed = [](const Expr& factor) { return factor->free.empty(); };
+    return !node->free.empty() && node->kind != Kind::Index && !is_call(node, Op::Add) &&
+           !(is_call(node, Op::Multiply) && std::ranges::any_of(node->operands, is_fixed));
+  });
+  if (is_bent || indices.size() != subscript->free.items().size()) {
+    return false;
+  }
+  const auto is_at_unit = [&](int unit, std::int64_t value) {
+    std::map<int, Expr> point;
+    for (const int index : indices) {
+      point[index] = make_literal(std::int64_t{index == unit ? 1 : 0});
+    }
+    const std::optional<Range> range = range_of_subscript(substitute(subscript, point), extents);
+    return range && range->low == value && range->high == value;
+  };
+  std::int64_t stride = 1;
+  for (const int index : std::views::reverse(indices)) {
+    if (!is_at_unit(index, stride)) {
+      return false;
+    }
+    stride = saturating_multiply(stride, extents[index]);
+  }
+  return is_at_unit(-1, 0) && stride == size;
 }
 
 Fit fit_of(const Expr& subscript, std::int64_t size, std::span<const std::int64_t> extents) {

@@ -17,6 +17,13 @@ bool is_affine(const Expr& subscript);
 std::optional<Range> range_of_subscript(const Expr& subscript,
                                         std::span<const std::int64_t> extents);
 
+/// The indices of `subscript`, in the order in which it names them.
+std::vector<int> indices_in_order(const Expr& subscript);
+
+/// Whether `subscript` counts through an axis of `size` as those do in row-major order, as i*n + k
+/// does.
+bool joins_indices(const Expr& subscript, std::int64_t size, std::span<const std::int64_t> extents);
+
 /// How `subscript` lies against an axis of `size`.
 Fit fit_of(const Expr& subscript, std::int64_t size, std::span<const std::int64_t> extents);
 

@@ -148,7 +148,8 @@ class TypeChecker {
     const Expr extent = node.operands[1];
     if (extent->kind == Kind::Extent &&
         fit_of(subscript, checked_.extents[extent->id], checked_.extents) <= Fit::Inside) {
-      node.fits = {Fit::Inside};
+      const bool joins = joins_indices(subscript, checked_.extents[extent->id], checked_.extents);
+      node.fits = {joins ? Fit::Exact : Fit::Inside};
     }
     node.operands = {check_subscript(subscript), check_subscript(node.operands[1])};
     if (extent->kind != Kind::Extent) {  // as a derived program writes it

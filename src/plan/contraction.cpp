@@ -222,6 +222,14 @@ Route best_route(Draft& draft, const Goal& goal) {
     draft.sparsity.use_tests(before);
     return route;
   };
+  if (const std::optional<Goal> apart = as_reshape(draft, goal)) {
+    Route route = best_route(draft, *apart);
+    const int joined =
+        draft.add_tensor(dense_storage(draft, goal.indices), draft.plan.types[route.tensor]);
+    route.steps.emplace_back(
+        Conversion{std::exchange(route.tensor, joined), joined, Conversion::Kind::Join});
+    return route;
+  }
   if (holds_scatter(goal.expr)) {
     return route_using(true);
   }

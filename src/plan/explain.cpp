@@ -219,10 +219,11 @@ class Explainer {
                                                   return index_name(index);
                                                 }));
     };
-    text_ += fmt::format("  batch-reduce GEMM (BRGEMM) of {} by {}{}{}{}{}\n", formula(product.a),
-                         formula(product.b), group("for each", product.batch),
-                         group("rows", product.rows), group("columns", product.columns),
-                         group("summed over", product.sum->indices));
+    text_ += fmt::format(
+        "  batch-reduce GEMM (BRGEMM) of {} by {}{}{}{}{}\n", formula(product.a),
+        formula(product.b), group("for each", product.batch), group("rows", product.rows),
+        group("columns", product.columns),
+        group(product.sum->op == Op::Add ? "summed over" : "reduced over", product.sum->indices));
     if (product.kind == Product::Kind::Blocked) {
       const Storage& storage = plan_.tensors[product.a->id];
       text_ += fmt::format(

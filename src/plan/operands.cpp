@@ -10,6 +10,16 @@ namespace {
 using lang::Fit;
 using lang::Kind;
 
+bool lies_on_grid(const Expr& access) {
+  const auto is_linear = [&](const Expr& subscript) {
+    return constant_term(subscript) && std::ranges::all_of(subscript->free.items(), [&](int index) {
+             return coefficient_of(subscript, index).has_value();
+           });
+  };
+  return access->kind == Kind::Access && std::ranges::all_of(access->operands, is_linear) &&
+         std::ranges::count(access->fits, Fit::Lookup) == 0;
+}
+
 class OperandSplitter {
  public:
   OperandSplitter(const Plan& plan, const Expr& top, const Expr& sum, std::vector<Split>& splits)
@@ -128,19 +138,45 @@ Factors::Factors(const Expr& sum) {
 
 Expr operand_of(const Expr& factor) {
   const Expr& access = is_call(factor, Op::Cast) ? factor->operands[0] : factor;
-  const auto is_linear = [&](const Expr& subscript) {
-    return constant_term(subscript) && std::ranges::all_of(subscript->free.items(), [&](int index) {
-             return coefficient_of(subscript, index).has_value();
-           });
+  const bool suits_sum =
+      is_float(factor->dtype)
+          ? !is_complex(access->dtype)
+          : is_integer(factor->dtype) && is_integer(access->dtype) && size_of(access->dtype) == 1;
+  return suits_sum && lies_on_grid(access) ? access : nullptr;
+}
+
+std::optional<CustomTerm> as_custom_term(const Plan& plan, const Expr& reduce) {
+  constexpr int kMostOperations = 8;
+  const DType dtype = reduce->dtype;
+  if ((reduce->op != Op::Add && reduce->op != Op::Min && reduce->op != Op::Max) ||
+      size_of(real_part_of(dtype)) < 4) {
+    return std::nullopt;
+  }
+  std::vector<Expr> reads;
+  int operations = reduce->op == Op::Add || is_integer(dtype) ? 1 : 3;  // NaN must win
+  const auto suits = [&](const auto& self, const Expr& node) -> bool {
+    const Expr& read = is_call(node, Op::Cast) ? node->operands[0] : node;
+    if (node->free.empty()) {
+      return true;
+    }
+    if (read->kind == Kind::Access) {
+      if (std::ranges::none_of(reads, [&](const Expr& own) { return same_expr(own, read); })) {
+        reads.push_back(read);
+      }
+      return node->dtype == dtype && !plan.types[read->id].sparse && lies_on_grid(read) &&
+             !is_padded(read) && read->dtype != DType::Bool;
+    }
+    if (node->kind != Kind::Call || is_transcendental(node->op) || is_division(node->op) ||
+        work_of(*node) == Op::Power) {
+      return false;
+    }
+    operations += work_of(*node) == Op::Multiply && node == reduce->operands[0] ? 0 : 1;
+    return std::ranges::all_of(node->operands, [&](const Expr& own) { return self(self, own); });
   };
-  const bool suits_sum = is_float(factor->dtype)
-                             ? !is_complex(access->dtype)
-                             : is_integer(access->dtype) && size_of(access->dtype) == 1;
-  return access->kind == Kind::Access && suits_sum &&
-                 std::ranges::all_of(access->operands, is_linear) &&
-                 std::ranges::all_of(access->fits, [](Fit fit) { return fit != Fit::Lookup; })
-             ? access
-             : nullptr;
+  if (!suits(suits, reduce->operands[0]) || reads.size() != 2 || operations > kMostOperations) {
+    return std::nullopt;
+  }
+  return CustomTerm{reads[0], reads[1], is_complex(dtype) ? 4 : operations};
 }
 
 std::vector<Split> find_operand_splits(const Plan& plan, const Expr& expr) {

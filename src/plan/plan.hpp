@@ -40,6 +40,7 @@ struct Store {
 };
 
 /// A sum of `a * b` that batch-reduce GEMM computes, with the rest of its formula as the epilogue.
+/// A dense one may be any reduction of a term of `a` and `b`, such as a distance or min-plus.
 struct Product {
   enum class Kind : std::uint8_t {
     Dense,
@@ -54,9 +55,10 @@ struct Product {
   Expr a;    ///< an access, as are the next two
   Expr b;
   Expr mask;
-  std::vector<int> batch;    ///< the result's indices that both have
-  std::vector<int> rows;     ///< those of `a` alone
-  std::vector<int> columns;  ///< those of `b` alone, along which vectors run
+  int custom_operations = 0;  ///< of such a term, in instructions; 0 for a real product
+  std::vector<int> batch;     ///< the result's indices that both have
+  std::vector<int> rows;      ///< those of `a` alone
+  std::vector<int> columns;   ///< those of `b` alone, along which vectors run
 
   [[nodiscard]] bool is_padded() const { return lang::is_padded(a); }
 };

@@ -57,22 +57,34 @@ class ProductFinder {
   /// Leaves in the sum only the two factors that depend on its indices.
   bool find_operands() {
     const std::vector<Expr> reductions = reductions_in(goal_.expr);
-    if (reductions.size() != 1 || !suits_tiles(reductions[0]) || goal_.expr->can_fail ||
-        !pinned_indices(goal_.expr).empty()) {
+    if (reductions.size() != 1 || goal_.expr->can_fail || !pinned_indices(goal_.expr).empty()) {
       return false;
     }
     const Expr& sum = reductions[0];
-    Factors factors(sum);
-    if (factors.inside.size() != 2) {
+    Factors factors = sum->op == Op::Add ? Factors(sum) : Factors({sum->operands[0]}, {});
+    if (factors.inside.empty()) {
       return false;
     }
-    product_.a = operand_of(factors.inside[0]);
-    product_.b = operand_of(factors.inside[1]);
-    product_.sum = make_reduce(Op::Add, sum->indices, make_product(Op::Multiply, factors.inside));
+    product_.sum = make_reduce(sum->op, sum->indices, make_product(Op::Multiply, factors.inside));
+    if (suits_tiles(sum) && factors.inside.size() == 2) {
+      product_.a = operand_of(factors.inside[0]);
+      product_.b = operand_of(factors.inside[1]);
+    }
     factors.outside.push_back(product_.sum);
     body_ = replace(goal_.expr, sum, make_product(Op::Multiply, factors.outside));
-    return product_.a && product_.b && product_.sum->free == IndexSet(goal_.indices) &&
-           draft_.volume(sum->indices) >= 2 && draft_.volume(goal_.indices) > 0;
+    return ((product_.a && product_.b) || find_custom_term()) &&
+           product_.sum->free == IndexSet(goal_.indices) && draft_.volume(sum->indices) >= 2 &&
+           draft_.volume(goal_.indices) > 0;
+  }
+
+  bool find_custom_term() {
+    const std::optional<CustomTerm> term = as_custom_term(plan_, product_.sum);
+    if (term) {
+      product_.a = term->a;
+      product_.b = term->b;
+      product_.custom_operations = term->operations;
+    }
+    return term.has_value();
   }
 
   [[nodiscard]] bool has_blocks(const Expr& access) const {
@@ -91,8 +103,8 @@ class ProductFinder {
       return choose_dense();
     }
     const Expr& matrix = sparse[0];
-    if (is_padded(product_.a) || is_padded(product_.b) || !has_blocks(matrix) ||
-        product_.sum->indices.size() != 1 ||
+    if (product_.custom_operations > 0 || is_padded(product_.a) || is_padded(product_.b) ||
+        !has_blocks(matrix) || product_.sum->indices.size() != 1 ||
         !std::ranges::all_of(sparse, [&](const Expr& other) { return same_expr(other, matrix); })) {
       return false;
     }
@@ -125,7 +137,7 @@ class ProductFinder {
   /// Whether `b` should be packed ahead, which needs rows of `a` that run along memory.
   [[nodiscard]] bool packs_ahead() const {
     const int mode = plan_.tensors[product_.a->id].unit_mode;
-    return keeps_b() && mode >= 0 &&
+    return keeps_b() && mode >= 0 && product_.custom_operations == 0 &&
            !(product_.a->operands[mode]->free & IndexSet(product_.sum->indices)).empty();
   }
 
@@ -224,7 +236,8 @@ class ProductFinder {
   }
 
   [[nodiscard]] double lanes() const {
-    const DType dtype = is_float(product_.sum->dtype) ? product_.sum->dtype : DType::Int32;
+    const bool is_of_bytes = is_integer(product_.sum->dtype) && product_.custom_operations == 0;
+    const DType dtype = is_of_bytes ? DType::Int32 : real_part_of(product_.sum->dtype);
     return static_cast<double>(plan_.target.unit.bytes) / static_cast<double>(size_of(dtype));
   }
 
@@ -266,7 +279,8 @@ class ProductFinder {
                         (is_packed ? 0 : draft_.volume(product_.b->free.items()));
     const double tile_vectors = rows * std::ceil(columns / lanes());
     const double product =
-        std::max(kVectorProduct + kLoneRowProduct / rows, kLatency / tile_vectors);
+        std::max(kVectorProduct * std::max(product_.custom_operations, 1) + kLoneRowProduct / rows,
+                 kLatency / tile_vectors);
     return vectors * depth * product + block_cycles() + read * kOperandItem +
            vectors * kEpilogueStep * (count_nodes(body_) - count_nodes(product_.sum) + 1) +
            result.entries() * (scatters ? kScatteredItem : kOperandItem) +

@@ -251,9 +251,14 @@ class ResultChooser {
 
   /// An array must be zeroed, so the work has to be of its order.
   [[nodiscard]] bool suits_array(double size) const {
-    constexpr double kSlotsPerEntry = 64;
+    constexpr double kBytesPerEntry = 2048;  // as long to zero as an entry takes to hash
+    double skew = 1;                         // a frontier reaches the long rows first
+    for (const Cursor& cursor : nest_.cursors) {
+      skew = std::max(skew, plan_.tensors[cursor.access->id].levels.back().skew);
+    }
     return size <= static_cast<double>(plan_.target.longest_array) &&
-           size <= kSlotsPerEntry * (entries_ + operand_entries());
+           size * static_cast<double>(size_of(nest_.total_type()) + 1) <=
+               kBytesPerEntry * skew * (entries_ + operand_entries());
   }
 
   Draft& draft_;

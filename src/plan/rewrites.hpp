@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "plan/draft.hpp"
+#include "plan/result.hpp"
 
 namespace fibril::plan {
 
@@ -29,6 +29,9 @@ Expr reduce_before_lookups(Draft& draft, const Expr& expr, StorePiece store);
 
 /// Turns an affine scatter of dense terms into reads at shifted subscripts.
 Expr read_through_windows(Draft& draft, const Expr& expr, StorePiece store);
+
+/// A dense scatter whose subscripts only join indices, as the same values with those indices apart.
+std::optional<Goal> as_reshape(Draft& draft, const Goal& goal);
 
 struct Rewrite {
   /// Returns `expr` itself if there is nothing to rewrite.

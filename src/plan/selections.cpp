@@ -59,11 +59,15 @@ class Selector {
         step_(std::move(selection)),
         route_(route) {}
 
-  void run(const Storage& result, const lang::TensorType& type) {
+  void run(const Storage& result, lang::TensorType type) {
     const double entries = draft_.volume(goal_.indices) * draft_.density(goal_.expr);
     const double rows = draft_.volume({goal_.indices.begin(), goal_.indices.end() - 1});
     if (!reads_in_place()) {
       make_source(entries);
+    }
+    if (!is_ranked() && plan_.types[step_.source].sparse) {
+      type.fill =
+          plan_.types[step_.source].fill;  // the plan may see sparsity that the checker did not
     }
     step_.cycles += entries * kEntryCycles + (is_ranked() ? rows * kRowCycles : 0);
     route_.tensor = step_.tensor = draft_.add_tensor(result, type);

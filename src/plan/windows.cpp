@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "lang/extents.hpp"
 #include "plan/algebra.hpp"
 #include "plan/rewrites.hpp"
 
@@ -79,6 +80,37 @@ Expr as_window(Draft& draft, const Expr& reduce) {
 }
 
 }  // namespace
+
+std::optional<Goal> as_reshape(Draft& draft, const Goal& goal) {
+  if (goal.expr->kind != Kind::Reduce || !is_call(goal.expr->operands[0], Op::Where)) {
+    return std::nullopt;
+  }
+  const lang::Node& term = *goal.expr->operands[0];
+  Goal apart{term.operands[1], goal.indices, std::nullopt, goal.is_output};
+  std::vector<int> joined;
+  for (const Expr& test : flatten(term.operands[0], Op::And)) {
+    if (!is_call(test, Op::Equal) || !is_call(test->operands[0], Op::Inside) ||
+        test->operands[0]->fits != std::vector{Fit::Exact} ||
+        test->operands[1]->kind != Kind::Index ||
+        std::ranges::count(apart.indices, test->operands[1]->id) == 0) {
+      return std::nullopt;
+    }
+    const std::vector<int> parts = lang::indices_in_order(test->operands[0]->operands[0]);
+    const auto place = apart.indices.erase(std::ranges::find(apart.indices, test->operands[1]->id));
+    apart.indices.insert(place, parts.begin(), parts.end());
+    joined.insert(joined.end(), parts.begin(), parts.end());
+  }
+  const bool is_sparse = has_node(apart.expr, [&](const Expr& node) {
+    return node->kind == Kind::Access && draft.plan.types[node->id].sparse;
+  });
+  if (is_sparse || !std::ranges::is_permutation(joined, goal.expr->indices) ||
+      !apart.expr->free.is_subset_of(IndexSet(apart.indices)) ||
+      std::ssize(apart.indices) > kMaxRank) {
+    return std::nullopt;
+  }
+  apart.format = Format::row_major(static_cast<int>(apart.indices.size()));
+  return apart;
+}
 
 Expr read_through_windows(Draft& draft, const Expr& expr, StorePiece /*store*/) {
   return rewrite_reductions(expr, [&](const Expr& reduce) { return as_window(draft, reduce); });

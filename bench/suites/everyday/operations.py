@@ -102,7 +102,7 @@ add("allclose", "r = all(i, abs(x(i) - y(i)) <= 1 + 1e-5 * abs(y(i)))",
 add("entropy", "r = -sum(i, x(i) * log(x(i)))", numpy=lambda x: -(x * np.log(x)).sum(),
     torch=lambda x: -(x * x.log()).sum())
 add("standardise", "a(j) = mean(i, F(i,j)); b(j) = sqrt(mean(i, (F(i,j) - a(j))**2))\n"
-    "R(i,j) = (F(i,j) - a(j)) / b(j)", sklearn=lambda F: preprocessing.scale(F),
+    "R(i,j) = (F(i,j) - a(j)) / b(j)", sklearn=lambda F: preprocessing.StandardScaler().fit_transform(F),
     torch=lambda F: (F - F.mean(0)) / F.std(0, correction=0))
 add("softmax", "a(i) = max(j, F(i,j)); E(i,j) = exp(F(i,j) - a(i)); b(i) = sum(j, E(i,j))\n"
     "R(i,j) = E(i,j) / b(i)", scipy=lambda F: special.softmax(F, 1), torch=lambda F: F.softmax(1))

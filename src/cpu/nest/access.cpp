@@ -103,6 +103,16 @@ Number load(Emitter& emitter, const lang::Node& access, const Value& position, i
                                                     : select(exists, number, emitter.fill(fill));
 }
 
+/// A processor's own prefetcher does not follow masked loads.
+void prefetch_stream(Emitter& emitter, const lang::Node& access, const Value& position, int items) {
+  constexpr std::int64_t kBytesAhead = 2048;
+  const Value first = ir::offset(emitter.pointer({Argument::Kind::Values, access.id}), position,
+                                 size_of(access.dtype));
+  for (std::size_t done = 0; done < items * size_of(access.dtype); done += Buffer::kAlignment) {
+    ir::prefetch(ir::offset(first, kBytesAhead + static_cast<std::int64_t>(done), 1));
+  }
+}
+
 Term read_neighbours(Emitter& emitter, const Expr& access, const Scope& scope, const Lanes& lanes) {
   const int mode = emitter.plan.tensors[access->id].unit_mode;
   const Address address = find_item(emitter, access, scope, mode);
@@ -114,6 +124,10 @@ Term read_neighbours(Emitter& emitter, const Expr& access, const Scope& scope, c
       const Value ramp = emitter.builder.ramp(ir::kInt64.with_lanes(lanes.width));
       exists = both(exists, levels::dense::contains(emitter.axis_size(*access, mode),
                                                     ramp + (address.unit_coordinate + first)));
+    }
+    if (emitter.schedule.streams &&
+        (lanes.varying | access->free) == lang::IndexSet(emitter.nest.outer)) {
+      prefetch_stream(emitter, *access, address.position + first, lanes.width);
     }
     term.parts.push_back(
         load(emitter, *access, address.position + first, lanes.width, exists, lanes.mask(vector)));
@@ -242,6 +256,9 @@ Term read(Emitter& emitter, const Expr& access, const Scope& scope) {
   }
   const Lanes& lanes = *scope.lanes;
   if (lanes.run >= 0 && emitter.plan.types[access->id].sparse) {
+    if (!(lanes.varying & emitter.schedule.masked_runs).empty()) {
+      prefetch_stream(emitter, *access, scope.cursors[lanes.run].position, lanes.width);
+    }
     return {
         {load(emitter, *access, scope.cursors[lanes.run].position, lanes.width, true, lanes.tail)}};
   }

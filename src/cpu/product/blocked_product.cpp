@@ -63,7 +63,7 @@ class BlockedLayout : public ProductLayout {
     row_count_ = axes_.rows[0].extent;
     form.depth = sides[1 - mode];
     form.method = runner.method(form.depth);
-    form.split_sum(product_.sum->dtype, depth(), 1);
+    form.split_sum(*product_.sum, depth(), 1);
     form.a = mode == 0 ? Source::Contiguous : Source::Strided;
     form.has_a_list = is_transposed_;
     if (a != nullptr && !is_transposed_) {

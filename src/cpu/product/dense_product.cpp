@@ -7,6 +7,7 @@
 #include "cpu/product/panels.hpp"
 #include "cpu/product/product_runner.hpp"
 #include "cpu/runtime/partials.hpp"
+#include "tensor/arrays.hpp"
 
 namespace fibril::cpu {
 namespace {
@@ -232,8 +233,7 @@ DenseLayout::DenseLayout(const ProductRunner& runner, const Call& call, const Te
       result_bytes(static_cast<int64_t>(size_of(runner.nest.body->dtype))) {
   form.method = runner.method();
   blocking = choose_blocking(axes, runner.plan.target, form);
-  form.split_sum(product.sum->dtype, blocking.block_depth * blocking.block_runs,
-                 blocking.depth_blocks());
+  form.split_sum(*product.sum, blocking.block_depth * blocking.block_runs, blocking.depth_blocks());
   const brgemm::Tiling& tiling = form.tiling;
   columns = {blocking.columns, tiling, form.scatters};
   if (form.a == Source::Packed) {
@@ -282,11 +282,10 @@ void DenseLayout::run(const Call& call, const Tensor& a, std::byte* result) cons
   std::vector<std::byte*> partials(blocking.depth_parts);
   parallel_for(blocking.depth_parts, threads, [&](int64_t part, int) {
     partials[part] = worker(part).partials();
-    std::fill_n(partials[part], partial_sums * size_of(form.partial),
-                std::byte{0});  // tiles leave gaps
+    fill_items(partials[part], partial_sums, Scalar(0).cast(form.partial));  // tiles leave gaps
     worker(part).run(sweep, origins, 0, share(depth_blocks, part, blocking.depth_parts), false);
   });
-  combine_partials(Op::Add, form.partial, partials, partial_sums);
+  combine_partials(product.sum->op, form.partial, partials, partial_sums);
   worker(0).run(sweep, origins, 0, {0, 0}, true);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.hpp"
 #include "base/key.hpp"
+#include "base/long_sums.hpp"
 #include "cpu/runtime/memory.hpp"
 #include "fibril/threads.hpp"
 #include "lang/specials.hpp"
@@ -58,11 +59,19 @@ bool ProductRunner::has_finite_b(const Call& call) const {
 }
 
 brgemm::Method ProductRunner::method(std::optional<std::int64_t> depth) const {
+  const VectorUnit& unit = plan.target.unit;
+  const DType a = product.a->dtype;
+  const DType b = product.b->dtype;
+  if (product.custom_operations > 0) {
+    brgemm::Method custom{unit, a, b, product.sum->dtype};
+    custom.custom_operations = product.custom_operations;
+    const bool multiplies = is_call(product.sum->operands[0], Op::Multiply);
+    custom.block = multiplies && is_complex(custom.sum) ? custom.block / 2 : kTermsPerBlock;
+    return custom;
+  }
   const DType sum = is_float(product.sum->dtype) ? product.sum->dtype : DType::Int32;
-  const brgemm::Method best =
-      brgemm::choose_method(plan.target.unit, product.a->dtype, product.b->dtype, sum);
-  return depth.value_or(0) % best.group == 0 ? best
-                                             : brgemm::Method{best.unit, best.a, best.b, best.sum};
+  const brgemm::Method best = brgemm::choose_method(unit, a, b, sum);
+  return depth.value_or(0) % best.group == 0 ? best : brgemm::choose_method(unit, a, b, sum, false);
 }
 
 std::shared_ptr<const CompiledKernel> ProductRunner::kernel(SweepForm form) const {

@@ -26,7 +26,7 @@ class SampledLayout : public ProductLayout {
         tasks_(count_tasks(runner.plan.target, runner.nest.cycles, kTasksPerThread)) {
     const Axis& depth = axes_.depth[0];
     form.method = runner.method(depth.extent);
-    form.split_sum(product_.sum->dtype, depth.extent, 1);
+    form.split_sum(*product_.sum, depth.extent, 1);
     form.tiling = choose_tiling(form.method, sides_[0], sides_[1]);
     form.a = depth.strides[0] == 1 ? Source::Contiguous : Source::Strided;
     form.ramp = product_.columns[0];

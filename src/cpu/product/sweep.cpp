@@ -140,7 +140,7 @@ class SweepEmitter {
       const Value word =
           place.row_panel * sweep_[&Sweep::a_stride] + start * form_.row_panel_width();
       return Block::packed(method, offset(sweep_[&Sweep::a], word, size_of(method.word())),
-                           form_.row_panel_width());
+                           form_.row_panel_width(), form_.row_panel_width());
     }
     Block block{.dtype = method.a,
                 .stride = form_.a == Source::Contiguous ? 1 : sweep_[&Sweep::a_stride]};
@@ -164,7 +164,7 @@ class SweepEmitter {
     if (form_.b == Source::Packed) {
       return Block::packed(
           method, offset(sweep_[&Sweep::b], panel + start * tile.width(), size_of(method.word())),
-          tile.width());
+          tile.width(), tile.lanes);
     }
     return {method.b,
             {offset(sweep_[&Sweep::b], panel + start, size_of(method.b))},
@@ -230,13 +230,34 @@ class SweepEmitter {
     if (!form_.has_partials) {
       return sums.total(row, vector, product_.sum->dtype);
     }
-    return sums.total(row, vector, form_.partial) + load(partial_address(tile, row, vector),
-                                                         {form_.partial, tile.lanes},
-                                                         differ(sweep_[&Sweep::resumes], 0));
+    const Value own = sums.total(row, vector, form_.partial);
+    const Value resumes = differ(sweep_[&Sweep::resumes], 0);
+    const Value earlier = load(partial_address(tile, row, vector), own.type, resumes);
+    if (product_.sum->op == Op::Add) {
+      return own + earlier;
+    }
+    const std::array<Number, 2> both{{{form_.partial, own}, {form_.partial, earlier}}};
+    return select(resumes, ir::apply(builder_, product_.sum->op, form_.partial, both).real, own);
+  }
+
+  /// The formula's own term, with two numbers in place of its reads.
+  [[nodiscard]] brgemm::CustomTerm custom_term() const {
+    const auto add = [this](const Number& total, const Number& a, const Number& b) {
+      const Expr& term = product_.sum->operands[0];
+      Scope scope;
+      visit(term, [&](const Expr& node) {
+        const Expr& read = is_call(node, Op::Cast) ? node->operands[0] : node;
+        if (node->dtype == total.dtype && read->kind == lang::Kind::Access && !read->free.empty()) {
+          scope.known[node.get()] = {{same_expr(read, product_.a) ? a : b}};
+        }
+      });
+      return Addend(emitter_, product_.sum->op, term, scope).added_to(total, 0);
+    };
+    return {identity_of(product_.sum->op, product_.sum->dtype), add};
   }
 
   void emit_tile(const brgemm::Tile& tile, const Place& place) {
-    const Sums sums(builder_, form_.method, tile, form_.is_long);
+    const Sums sums(builder_, form_.method, tile, form_.is_long, custom_term());
     const Value finishes = form_.has_partials ? differ(sweep_[&Sweep::finishes], 0) : true;
     builder_.when(finishes & (form_.prefetches && !form_.scatters),
                   [&] { prefetch_result(tile, place); });
@@ -339,7 +360,9 @@ class SweepEmitter {
       Scope& own = scopes[vector];
       own.lanes = lanes_of(range, column);
       own.known[product_.sum.get()] = {
-          {{product_.sum->dtype, convert(total_of(sums, tile, row, vector), product_.sum->dtype)}},
+          {brgemm::number_of(
+              convert(total_of(sums, tile, row, vector), real_part_of(product_.sum->dtype)),
+              product_.sum->dtype)},
           0,
           product_.kind == plan::Product::Kind::Blocked ? place.begin < place.end : true};
       if (product_.mask) {
@@ -408,11 +431,13 @@ class SweepEmitter {
 
 }  // namespace
 
-void SweepForm::split_sum(DType total, std::int64_t products, std::int64_t sweeps) {
-  const bool is_narrow = drifts(Op::Add, total) || total != method.sum;
-  is_long = is_narrow && products > brgemm::products_per_block(method.sum);
+void SweepForm::split_sum(const lang::Node& sum, std::int64_t products, std::int64_t sweeps) {
+  const bool is_narrow = drifts(sum.op, sum.dtype) || sum.dtype != method.sum;
+  is_long = is_narrow && products > method.block;
   has_partials = sweeps > 1;
-  partial = is_narrow && sweeps > kSweepsInFloat32 ? carried_type(total) : total;
+  partial = is_narrow && sweeps > std::min(method.block / 2, kSweepsInFloat32)
+                ? carried_type(sum.dtype)
+                : sum.dtype;
 }
 
 std::vector<int> coordinates_needed(const plan::Nest& nest, const std::vector<int>& indices) {

@@ -101,8 +101,8 @@ struct SweepForm {
   DType b_list = DType::Int64;
   std::int64_t depth = 0;  ///< if the code is for one
 
-  /// Prepares for a sum of type `total` that takes `sweeps` of up to `products` each.
-  void split_sum(DType total, std::int64_t products, std::int64_t sweeps);
+  /// Prepares for a `sum` that takes `sweeps` of up to `products` each.
+  void split_sum(const lang::Node& sum, std::int64_t products, std::int64_t sweeps);
 
   /// The words of one step of a packed row panel.
   [[nodiscard]] int row_panel_width() const {

@@ -201,8 +201,7 @@ WindowedLayout::WindowedLayout(const ProductRunner& runner, const Call& call,
     depth_.block_depth =
         round_up(ceil_divide(depth_.inner(), ceil_divide(depth_.inner(), longest)), 16);
   }
-  form.split_sum(product_.sum->dtype, volume_of(depth_.outer) * depth_.block_depth,
-                 depth_.blocks());
+  form.split_sum(*product_.sum, volume_of(depth_.outer) * depth_.block_depth, depth_.blocks());
   list_row_panels(runner, call, skips);
   const int64_t blocks = choose_tasks(target, columns.panels());
   packer_.emplace(method, std::move(columns), depth_,

@@ -65,7 +65,8 @@ FIBRIL_MULTIVERSION std::int64_t find_best(const T* values, std::int64_t count, 
   const auto length = static_cast<Key>(std::min(kRankBlock, count - start));
   Key first = length;
   for (Key at = 0; at < length; ++at) {
-    first = std::min(first, key_of(values[start + at]) == best ? at : length);
+    first =
+        std::min<Key>(first, at + (length & -static_cast<Key>(key_of(values[start + at]) != best)));
   }
   return start + first;
 }
