@@ -121,10 +121,13 @@ class Explainer {
     }
     if (selection.batches) {
       text_ += fmt::format(
-          "  {} is never stored whole: it is made for {} values of {} at a time, split over "
+          "  {} is never stored whole: it is made for {} values of {}{} at a time, split over "
           "threads\n",
           tensor_name(selection.source), selection.batches->length,
-          index_name(selection.batches->index));
+          index_name(selection.batches->index),
+          selection.windows ? fmt::format(" and {} of {}", selection.windows->length,
+                                          index_name(selection.windows->index))
+                            : "");
     }
     text_ += fmt::format("  result: {}\n  estimate: {} cycles\n", describe_tensor(selection.tensor),
                          roughly(selection.cycles));

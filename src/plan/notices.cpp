@@ -24,18 +24,13 @@ class WasteFinder {
     }
   }
 
-  /// `steps` run this many `times`.
-  void look_at(const std::vector<Step>& steps, double times) {
+  void look_at(const std::vector<Step>& steps) {
     for (const Step& step : steps) {
       if (const auto* nest = std::get_if<Nest>(&step); nest != nullptr && !nest->cursors.empty()) {
         sparsity_.use_tests(nest->uses_tests);
-        look_at(*nest, nest->body, nest->outer, times);
+        look_at(*nest, nest->body, nest->outer);
       } else if (const auto* selection = std::get_if<Selection>(&step)) {
-        const std::optional<Region::Axis>& batches = selection->batches;
-        look_at(selection->steps, batches
-                                      ? times * static_cast<double>(plan_.extents[batches->whole]) /
-                                            static_cast<double>(batches->length)
-                                      : times);
+        look_at(selection->steps);  // they are planned at the whole size
       }
     }
   }
@@ -44,23 +39,22 @@ class WasteFinder {
 
  private:
   /// At the loops over `indices` around `body`, and those within it.
-  bool look_at(const Nest& nest, const Expr& body, std::span<const int> indices, double times) {
+  bool look_at(const Nest& nest, const Expr& body, std::span<const int> indices) {
     for (const int index : indices) {
       const auto loop = nest.loops.find(index);
       const auto cursor = std::ranges::find_if(
           nest.cursors, [&](const Cursor& own) { return own.access->free.contains(index); });
       if (loop != nest.loops.end() && loop->second.dense_gate && !loop->second.vectorized &&
           cursor != nest.cursors.end() &&
-          loop->second.iterations * times >=
-              std::max(kStepsToNotice, kStepsPerEntryToNotice * entries_)) {
-        add_notice(body, cursor->access, index, loop->second.iterations * times);
+          loop->second.iterations >= std::max(kStepsToNotice, kStepsPerEntryToNotice * entries_)) {
+        add_notice(body, cursor->access, index, loop->second.iterations);
         return true;
       }
     }
     const bool is_shortcut = is_call(body, Op::Where) && body->id == lang::kNearlyAlways;
     return std::ranges::any_of(
         std::span(body->operands).first(is_shortcut ? 2 : body->operands.size()),
-        [&](const Expr& operand) { return look_at(nest, operand, body->indices, times); });
+        [&](const Expr& operand) { return look_at(nest, operand, body->indices); });
   }
 
   void add_notice(const Expr& body, const Expr& read, int index, double steps) {
@@ -98,7 +92,7 @@ class WasteFinder {
 
 std::vector<std::string> find_waste(const Plan& plan, const lang::Program& program) {
   WasteFinder finder(plan, program);
-  finder.look_at(plan.steps, 1);
+  finder.look_at(plan.steps);
   return std::move(finder.notices);
 }
 

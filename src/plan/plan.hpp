@@ -192,7 +192,9 @@ struct Selection {
   int tensor = 0;
   std::vector<Step> steps;
   std::optional<Region::Axis> batches;  ///< along the first of `modes`
-  std::vector<Region::Part> operands;
+  /// Along the last, if rows are long. The best entries so far go from window to window.
+  std::optional<Region::Axis> windows;
+  std::vector<Region::Part> operands;  ///< a window's may be a part of a batch's
   double cycles = 0;
 };
 

@@ -24,6 +24,8 @@ constexpr double kShortRow = 48;
 /// operand, unless it would then take more than so many tiles' room.
 constexpr double kProductTiles = 3;
 constexpr double kMostTiles = 128;
+/// Each entry that joins the best so far is inserted in a sorted list.
+constexpr double kMostKeptInWindows = 128;
 
 /// Dense levels, and a compressed one last.
 Format rows_format(const std::vector<int>& modes) {
@@ -116,7 +118,8 @@ class Selector {
     const double bytes = entries * static_cast<double>(size_of(goal_.expr->dtype));
     if (goal_.indices.size() > 1 && bytes > static_cast<double>(plan_.target.tile_bytes) &&
         !scans_rows && is_separable(goal_.expr, whole) && draft_.extent(whole) <= entries) {
-      open_batches(whole);
+      step_.batches = cut(goal_.indices[0], 0);
+      step_.windows = suits_windows() ? std::optional(cut(goal_.indices.back(), 1)) : std::nullopt;
     }
     step_.modes = in_order(goal_.indices.size());
     if (step_.kind == Selection::Kind::Best && goal_.indices.size() > 1 &&
@@ -137,9 +140,29 @@ class Selector {
     for (Step& step : made.steps) {
       (step_.batches && varies(step) ? step_.steps : route_.steps).push_back(std::move(step));
     }
-    if (step_.batches) {
+    if (step_.windows) {
+      const auto row_bytes = static_cast<std::int64_t>(size_of(goal_.expr->dtype)) *
+                             (step_.batches.value().length = 2 * plan_.target.least_tile);
+      step_.windows->length = std::max<std::int64_t>(plan_.target.tile_bytes / 2 / row_bytes, 2);
+    } else if (step_.batches) {
       step_.batches->length = batch_length();
     }
+  }
+
+  /// Whether a few of each row are kept, and a batch of whole rows would outgrow the cache.
+  [[nodiscard]] bool suits_windows() const {
+    const int along = goal_.indices.back();
+    const auto is_unfit = [&](const Expr& node) {
+      return node->scans || (node->kind == Kind::Access && plan_.types[node->id].sparse &&
+                             node->free.contains(along));
+    };
+    const double bytes = draft_.extent(along) * static_cast<double>(size_of(goal_.expr->dtype));
+    return is_ranked() && goal_.indices.size() == 2 && goal_.expr->reduces &&
+           (step_.count < 0 || draft_.extent(step_.count) <= kMostKeptInWindows) &&
+           bytes * static_cast<double>(plan_.target.least_tile) >
+               static_cast<double>(plan_.target.tile_bytes) &&
+           draft_.density(goal_.expr) == 1 && is_separable(goal_.expr, along) &&
+           !has_node(goal_.expr, is_unfit);
   }
 
   /// Whether a source of short rows is as quick to make with its columns contiguous.
@@ -156,38 +179,41 @@ class Selector {
     return format;
   }
 
-  void open_batches(int whole) {
-    Region::Axis axis{.whole = whole, .index = draft_.copy_index(whole)};
+  /// Makes `index` one that runs over a part of its extent. Batches are axis 0, and windows axis 1.
+  Region::Axis cut(int& index, int number) {
+    const int whole = index;
+    Region::Axis axis{.whole = whole, .index = index = draft_.copy_index(whole)};
     plan_.indices[axis.index].origin = axis.index;
     plan_.indices[axis.index].exact = false;
     axis.origin = draft_.add_tensor({.name = "first_" + plan_.indices[whole].name},
                                     {.dtype = DType::Int64, .fill = std::int64_t{0}});
     varying_.insert(axis.origin);
-    step_.batches = axis;
-    goal_.indices[0] = axis.index;
-    goal_.expr = in_batch(goal_.expr, axis);
+    cut_.insert(axis.index);
+    goal_.expr = in_part(goal_.expr, axis, number);
+    return axis;
   }
 
-  Expr in_batch(const Expr& expr, const Region::Axis& axis) {
+  Expr in_part(const Expr& expr, const Region::Axis& axis, int number) {
     if (expr->kind == Kind::Index && expr->id == axis.whole) {
       return lang::make_call(
           Op::Add, DType::Int64,
           {lang::make_index(axis.index), lang::make_access(axis.origin, DType::Int64, {})});
     }
     if (expr->kind != Kind::Access || !expr->free.contains(axis.whole)) {
-      return map_operands(expr, [&](const Expr& operand) { return in_batch(operand, axis); });
+      return map_operands(expr,
+                          [&](const Expr& operand) { return in_part(operand, axis, number); });
     }
     lang::Node read = *expr;
     const auto own = std::ranges::find_if(
         read.operands, [&](const Expr& subscript) { return subscript->free.contains(axis.whole); });
     *own = lang::make_index(axis.index);
-    read.id = part_of(read.id, static_cast<int>(own - read.operands.begin()), axis);
+    read.id = part_of(read.id, static_cast<int>(own - read.operands.begin()), axis, number);
     return make(std::move(read));
   }
 
   /// The tensor that stands for a batch's rows of `tensor`. A sparse one needs them on its first
   /// level.
-  int part_of(int tensor, int mode, const Region::Axis& axis) {
+  int part_of(int tensor, int mode, const Region::Axis& axis, int number) {
     std::vector<int> indices;
     for (int other = 0; other < std::ssize(plan_.tensors[tensor].sizes); ++other) {
       indices.push_back(other == mode ? axis.index : draft_.index_along(tensor, other));
@@ -203,8 +229,10 @@ class Selector {
       }
       tensor = converted(tensor, format, route_.steps);
     }
+    std::vector<int> modes{-1, -1};
+    modes[number] = mode;
     for (const Region::Part& part : step_.operands) {
-      if (part.whole == tensor && part.modes[0] == mode) {
+      if (part.whole == tensor && part.modes == modes) {
         return part.tile;
       }
     }
@@ -214,19 +242,18 @@ class Selector {
     storage.blocks.reset();
     storage.indices = std::move(indices);
     const int tile = draft_.add_tensor(std::move(storage), plan_.types[tensor]);
-    step_.operands.push_back({tensor, tile, {mode}});
+    step_.operands.push_back({tensor, tile, modes});
     varying_.insert(tile);
     return tile;
   }
 
   bool varies(const Step& step) {
-    const int row = goal_.indices[0];
     const std::vector<int> operands = operands_of(step);
     const int result = results_of(step)[0];
     const auto* nest = std::get_if<Nest>(&step);
     const bool found =
         std::ranges::any_of(operands, [&](int tensor) { return varying_.contains(tensor); }) ||
-        (nest != nullptr && std::ranges::count(nest->indices, row) > 0);
+        (nest != nullptr && !(IndexSet(nest->indices) & cut_).empty());
     if (found) {
       varying_.insert(result);
       plan_.tensors[result].indices =
@@ -256,6 +283,7 @@ class Selector {
   Goal goal_;
   Selection step_;
   Route& route_;
+  IndexSet cut_;
   std::set<int> varying_;  // the tensors that differ from batch to batch
 };
 

@@ -279,13 +279,15 @@ Addend::Addend(Emitter& emitter, Op op, const Expr& term, Scope& scope)
     : builder_(emitter.builder), op_(op) {
   const Expr& expr = decided(term, scope);
   const bool is_stored = emitter.nest.state && emitter.nest.state->value == expr;
-  if (op != Op::Add || !is_call(expr, Op::Multiply) || !is_inexact(expr->dtype) || expr->can_fail ||
-      is_stored) {
+  const bool is_square = is_call(expr, Op::Power) && expr->operands[1]->kind == Kind::Literal &&
+                         expr->operands[1]->value.same_value(2);
+  if (op != Op::Add || !(is_square || is_call(expr, Op::Multiply)) || !is_inexact(expr->dtype) ||
+      expr->can_fail || is_stored) {
     first_ = evaluate(emitter, expr, scope);
     return;
   }
   first_ = evaluate(emitter, expr->operands[0], scope);
-  second_ = evaluate(emitter, expr->operands[1], scope);
+  second_ = is_square ? first_ : evaluate(emitter, expr->operands[1], scope);
   present_ = survives(emitter, expr, scope);
 }
 

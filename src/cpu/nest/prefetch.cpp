@@ -25,7 +25,8 @@ bool is_listed(const plan::Plan& plan, const Expr& subscript) {
          std::ranges::all_of(read->fits, [](lang::Fit fit) { return fit == lang::Fit::Exact; });
 }
 
-/// Whether `loop` takes the coordinates of one list after another, which jump about.
+/// Whether `loop` takes the coordinates of one list after another, which jump about or, on a first
+/// level, skip.
 bool jumps(const plan::Plan& plan, const plan::Nest& nest, const plan::Loop& loop) {
   if (loop.moves.size() != 1 || loop.dense_gate) {
     return false;
@@ -33,7 +34,7 @@ bool jumps(const plan::Plan& plan, const plan::Nest& nest, const plan::Loop& loo
   const lang::Node& access = *nest.cursors[loop.moves[0].cursor].access;
   const plan::Storage& storage = plan.tensors[access.id];
   const int level = loop.moves[0].level;
-  return plan::type_at(storage, level).is_list && storage.levels[level].jumps &&
+  return plan::type_at(storage, level).is_list && (level == 0 || storage.levels[level].jumps) &&
          access.fits[storage.format.levels[level].mode] == lang::Fit::Exact;
 }
 

@@ -87,6 +87,11 @@ void store_results(Emitter& emitter, Scope& scope, const Value& position) {
 }
 
 Value has_entry(Emitter& emitter, Scope& scope) {
+  if (emitter.nest.scatter == Op::Or && emitter.nest.body->dtype == DType::Bool) {
+    const Term term = evaluate(emitter, emitter.nest.body, scope);  // a false one changes nothing
+    report_fault(emitter, scope, term.fault);
+    return term.parts[0].real;
+  }
   if (!emitter.nest.body->reduces) {
     return true;
   }

@@ -119,8 +119,14 @@ class Ranker {
       }
       values = copy_.data();
     }
-    choose(values, count);
-    write(row);
+    if (kept_.leaders == nullptr) {
+      choose(values, count);
+    } else {
+      challenge(reinterpret_cast<Entry*>(kept_.leaders) + row * kept_.count, values, count);
+    }
+    if (kept_.is_last) {
+      write(row);
+    }
   }
 
   void dense_rows(std::int64_t first, std::int64_t rows, const T* values, std::int64_t count,
@@ -174,6 +180,32 @@ class Ranker {
     }
   }
 
+  /// Brings a window's best entries among the `leaders`, which end in `chosen_` after the last.
+  void challenge(Entry* leaders, const T* values, std::int64_t count) {
+    static_assert(sizeof(Entry) == kLeaderBytes);
+    std::int64_t held = std::min(kept_.seen, kept_.count);
+    if (held < kept_.count) {
+      choose(values, count);
+    } else {
+      find_candidates(values, count, key_of_(leaders[held - 1].second), 0);
+      chosen_.clear();
+      for (const std::int64_t at : places_) {
+        chosen_.emplace_back(at, values[at]);
+      }
+    }
+    for (const auto& [at, value] : chosen_) {
+      std::int64_t place = held;
+      held = std::min(held + 1, kept_.count);
+      for (; place > 0 && key_of_(value) < key_of_(leaders[place - 1].second); --place) {
+        leaders[std::min(place, held - 1)] = leaders[place - 1];
+      }
+      if (place < held) {
+        leaders[place] = {kept_.seen + at, value};
+      }
+    }
+    chosen_.assign(leaders, leaders + (kept_.is_last ? held : 0));
+  }
+
   /// A key that `wanted` values reach, and few more: the best of that many groups do.
   Key find_threshold(const T* values, std::int64_t count, std::int64_t wanted) {
     const std::int64_t groups = round_up(2 * wanted, kRankLanes);
@@ -191,7 +223,17 @@ class Ranker {
     places_.clear();
     const Keys<T> key_of = key_of_;
     constexpr std::int64_t kBits = 32;
+    constexpr std::int64_t kGlance = 2 * kBits;
     for (std::int64_t first = 0; first < count; first += kBits) {
+      for (; first % kGlance == 0 && first + kGlance <= count; first += kGlance) {
+        Key reaches = 0;
+        for (std::int64_t at = 0; at < kGlance; ++at) {
+          reaches |= static_cast<Key>(key_of(values[first + at]) <= threshold);
+        }
+        if (reaches != 0) {
+          break;
+        }
+      }
       const auto reach = [&](std::int64_t length) {
         std::uint32_t bits = 0;
         for (std::uint32_t at = 0; at < length; ++at) {

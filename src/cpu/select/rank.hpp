@@ -12,7 +12,14 @@ struct Kept {
   /// If there are values, each row's entries go in the order of their coordinates, and not of their
   /// ranks.
   std::byte* values = nullptr;
+
+  /// If the source is one window of the rows: room for `count` of each row's best entries so far.
+  std::byte* leaders = nullptr;
+  std::int64_t seen = 0;  ///< the columns before it
+  bool is_last = true;
 };
+
+inline constexpr std::size_t kLeaderBytes = 16;
 
 /// Finds the best entries in each row of `source`, whose type has 32 or 64 bits. NaN beats all, and
 /// the first of equals wins.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/runtime/sequence.hpp"
+#include "cpu/select/rank.hpp"
 
 namespace fibril::cpu {
 
@@ -13,14 +14,15 @@ class SelectionRunner final : public StepRunner {
   [[nodiscard]] std::string explain(Call& call, Stage stage) const override;
 
  private:
-  struct Batch;
+  struct Part;
 
-  /// Calls `take` with the number and first row of each batch, and its part of the source.
-  void for_each_batch(const Call& call,
-                      FunctionRef<void(std::int64_t, std::int64_t, const Tensor&)> take) const;
+  /// Calls `take` with the number, the first row and the call of each batch.
+  void for_each_batch(Call& call, FunctionRef<void(std::int64_t, std::int64_t, Call&)> take) const;
+  [[nodiscard]] Tensor source_in(Call& call) const;
   [[nodiscard]] std::int64_t batch_length(const Call& call) const;
-  [[nodiscard]] Tensor prune(const Call& call) const;
-  [[nodiscard]] Tensor rank(const Call& call) const;
+  [[nodiscard]] Tensor prune(Call& call) const;
+  [[nodiscard]] Tensor rank(Call& call) const;
+  void rank_in_windows(const Call& batch, Kept kept) const;
 
   const plan::Plan& plan_;
   const plan::Selection& selection_;
