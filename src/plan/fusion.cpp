@@ -156,7 +156,8 @@ class Fuser {
     if (request.fuse == true) {
       return true;
     }
-    const double entries = draft_.volume(statement.indices) * draft_.density(body);
+    const double entries =
+        draft_.volume(statement.indices) * (sharing_ == Sharing::Lean ? 1 : draft_.density(body));
     return readers.all_exact && ((readers.count == 1 && loops <= kMostLoops) ||
                                  entries > kGrowthToRecompute * input_entries_);
   }

@@ -9,6 +9,7 @@ namespace fibril::plan {
 /// What keeps a large statement's bits the same for several readers.
 enum class Sharing : std::uint8_t {
   Pin,    ///< each reader computes it, in one fixed order
+  Lean,   ///< the same, also for one that is only large if it is stored dense
   Store,  ///< it is stored
   Plain,  ///< each reader computes it if it is element-wise, for targets that regroup no such work
 };

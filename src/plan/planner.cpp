@@ -85,7 +85,7 @@ class Planner {
     add_stencils_before(static_cast<int>(program_.tensors.size()));
     plan_.target.memory_bytes = room;
     finish();
-    const double cycles = sharing == Sharing::Store && !has_room() ? HUGE_VAL : cycles_;
+    const double cycles = has_room() ? cycles_ : HUGE_VAL;
     return {std::move(plan_), cycles, fusion.recomputes};
   }
 
@@ -268,6 +268,12 @@ Statements choose_statements(const lang::Checked& checked, const Request& reques
 Plan make_plan(const lang::Program& program, const lang::Checked& checked, const Request& request,
                Plan start, std::span<const Stencil> stencils) {
   Outcome pinned = Planner(program, checked, request, start, stencils).run(Sharing::Pin);
+  if (std::isinf(pinned.cycles)) {
+    Outcome lean = Planner(program, checked, request, start, stencils).run(Sharing::Lean);
+    if (lean.cycles < pinned.cycles) {
+      pinned = std::move(lean);
+    }
+  }
   if (!pinned.recomputes || request.fuse == true) {
     return std::move(pinned.plan);
   }

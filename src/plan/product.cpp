@@ -15,7 +15,8 @@ using lang::Kind;
 
 // Estimated cycles.
 constexpr double kVectorProduct = 0.55;
-constexpr double kLoneRowProduct = 0.6;  // more, shared among a tile's rows, for its loads of b
+constexpr double kLoneRowProduct = 0.6;   // more, shared among a tile's rows, for its loads of b
+constexpr double kCustomOperation = 0.1;  // little, since plain loops are not charged more either
 constexpr double kOperandItem = 0.25;
 constexpr double kEpilogueStep = 0.5;  // per vector and node
 constexpr double kScatteredItem = 1.5;
@@ -278,9 +279,9 @@ class ProductFinder {
     const double read = draft_.volume(product_.a->free.items()) * draft_.density(product_.a) +
                         (is_packed ? 0 : draft_.volume(product_.b->free.items()));
     const double tile_vectors = rows * std::ceil(columns / lanes());
-    const double product =
-        std::max(kVectorProduct * std::max(product_.custom_operations, 1) + kLoneRowProduct / rows,
-                 kLatency / tile_vectors);
+    const double product = std::max(
+        kVectorProduct + kCustomOperation * product_.custom_operations + kLoneRowProduct / rows,
+        kLatency / tile_vectors);
     return vectors * depth * product + block_cycles() + read * kOperandItem +
            vectors * kEpilogueStep * (count_nodes(body_) - count_nodes(product_.sum) + 1) +
            result.entries() * (scatters ? kScatteredItem : kOperandItem) +

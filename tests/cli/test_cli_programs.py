@@ -125,3 +125,8 @@ def test_a_refusal_keeps_the_old_output(cli, words, message):
     Path("y.npy").write_text("old")
     assert message in cli.error("run", *words, "-o", "y.npy")
     assert Path("y.npy").read_text() == "old"
+
+
+def test_prune(cli):
+    cli("run", "B(i,j) = A(i,j) * (A(i,j) > 0.5)", "A=a.mtx", "--prune", "-o", "b.mtx")
+    assert scipy.io.mmread("b.mtx").nnz == (A.data > 0.5).sum()

@@ -55,6 +55,23 @@ CASES = {
     ),
     "running sum": ("y(t,d) = x(t) * tanh(cumsum(t, A(t,d) * x(t)))", {"A": (5, 2), "x": V}),
     "no effect": ("y(i) = x(i) * (z(i) > 0)", {"x": V, "z": V}),
+    "newer functions": (
+        """a(i) = log1p(x(i) ** 2) * expm1(z(i)) + log2(abs(x(i))) - log10(abs(z(i))) + tan(x(i))
+        b(i) = asin(x(i) / 2) * acos(z(i) / 2) + atan(x(i)) * atan2(x(i), z(i)) + sinh(x(i))
+        y(i) = a(i) * cosh(z(i)) + b(i) * rsqrt(abs(x(i))) + silu(x(i)) * softplus(z(i)) * sign(z(i))""",
+        {"x": V, "z": V},
+    ),
+    "variance": ("m(j) = mean(i, A(i,j)); v(j) = mean(i, (A(i,j) - m(j)) ** 2)", {"A": M}),
+    "scatter": ("Y(p(e):6,d) = w(e) * E(p(5-e),d)", {"w": (6,), "E": (5, 2), "p": PICKS}),
+    "greatest of each": (
+        "m(p(e):5) max= w(e); y(e) = exp(w(e) - m(p(e)))",
+        {"w": (6,), "p": PICKS},
+    ),
+    "kronecker": ("K(i*size(B,0) + k, j*size(B,1) + l) = A(i,j) * B(k,l)", {"A": M, "B": (2, 3)}),
+    "polynomials": ("c(i+j) = x(i) * b(j)", {"x": V, "b": (4,)}),
+    "edge scores": ("y(e) = E(p(e),d) * E(p(5-e),d)", {"E": (5, 2), "p": PICKS}),
+    "top two": ("T(i,j) = topk(j, 2, A(i,j) * x(j)) * x(j)", {"A": M, "x": V}),
+    "best": ("a(i) = argmax(j, A(i,j)); y(i) = x(a(i)) * A(i,0)", {"A": M, "x": V}),
     "taken names": ("y(j) = grad_x(j) * x(j) * grad_y", {"grad_x": V, "x": V, "grad_y": ()}),
 }
 

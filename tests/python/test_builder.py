@@ -194,3 +194,16 @@ def doubled(times):
 def test_refusals(make, words, kind):
     with refused(words, kind):
         make()
+
+
+def test_scatters_and_selections():
+    from fibril.builder import argtopk, onto, topk
+
+    e, j, r = Index("e"), Index("j"), Index("r")
+    g, v, builder = Symbol("g"), Symbol("v"), Builder()
+    largest = builder.define("largest", onto(g(e), 3), v(e), "max")
+    builder.define("best", j, topk(j, 1, largest(j)))
+    builder.define("order", r.below(3), argtopk(j, r, largest(j)))
+    operands = {"g": np.array([0, 1, 1, 2]), "v": np.array([2.0, 5, 1, 3])}
+    results = fb.compute(builder.program, **operands, outputs=("largest", "best", "order"))
+    assert [own.to_numpy().tolist() for own in results] == [[2, 5, 3], [0, 5, 0], [1, 2, 0]]

@@ -97,6 +97,23 @@ PROGRAMS = [
     "h(t) = g(t) * h(t-1) + g(t)",
     "h(t,d) = A(t,d) * where(index(t) == 0, b(d), h(t-1,d)) + D(t,d)",
     "h(d,t) = E(d,t) * where(index(t) > 0, h(d,t-1), x(d)) + b(t)",
+    "h(p(e):7) = x(e) + s",
+    "h(p(e):3*n) max= x(e)",
+    "h(p(i):6, j) min= A(i,j)",
+    "Y(p(e):size(D,0), f) = x(e) * D(p(5-e), f)",
+    "K(i*size(B,0) + k, j*size(B,1) + l) = A(i,j) * B(k,l)",
+    "K(i*size(D,1) + j) = D(i,j)",
+    "c(i+j) = x(i) * b(j)",
+    "C(i,i) = x(i)",
+    "L(i,j) = x(i) * (index(i) == index(j)) - A(i,j)",
+    "a(i) = argmin(c, sum(k, (D(i,k) - E(c,k)) ** 2))",
+    "a(j) = argmax(i, A(i,j))",
+    "a = argmax(i, x(i))",
+    "C(i,j) = topk(j, 2, sum(k, A(i,k) * A(j,k)))",
+    "N(i,r:n) = argtopk(j, r, -D(i,j))",
+    "c(j) = mean(i, A(i,j)); v(j) = mean(i, (A(i,j) - c(j)) ** 2)",
+    "C(i,j) = A(p(i), p(j))",
+    "y(i) = softplus(x(i)) + atan2(x(i), b(i)) * sign(x(i))",
 ]
 
 
@@ -289,3 +306,20 @@ def test_refusals(tmp_path):
 
 def test_fibril_alone_does_not_import_dask(python):
     assert python("import sys, fibril; print('dask' in sys.modules)") == "False"
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "C(i,j) = D(i,j) * (D(i,j) > 1)",
+        "C(i,k) = A(i,j) * B(j,k) * 0",
+        "C(i,j) = cumsum(j, A(i,j))",
+        "y(i) = relu(sum(j, D(i,j)))",
+    ],
+)
+def test_pruning(program):
+    plain, split = operands_of(program)
+    expected = fb.interpret(program, **plain).to_numpy()
+    result = fd.compute(program, **split, prune=True).compute()
+    assert_equal(result, expected)
+    assert result.nnz == np.count_nonzero(expected)

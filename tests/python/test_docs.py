@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", ROOT / "docs" / "builder.md"]
+PAGES = [ROOT / "README.md", ROOT / "docs" / "builder.md", ROOT / "docs" / "cookbook.md"]
 PAGES += sorted((ROOT / "docs" / "tutorials").glob("*.md"))
 BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
 

@@ -54,3 +54,13 @@ def test_in_random_formats(program, draws, threads):
         operands = {name: fb.tensor(ARRAYS[name], formats[name], dtype) for name in names}
         result = fb.compile(program, **operands, **options)()
         assert_equal(result, expected, f"{formats} {dtype} {options}")
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+@pytest.mark.parametrize("shape", [(2_500_001,), (2001, 1251), (40_000, 64)])
+def test_a_result_that_is_stored_past_the_caches(shape, shift, threads):
+    x = np.arange(np.prod(shape), dtype=np.float64).reshape(shape)
+    out = np.empty(x.size + shift)[shift:].reshape(shape)
+    indices = "i" if len(shape) == 1 else "i,j"
+    fb.compute(f"y({indices}) = 2 * x({indices}) + 1", x=x, out=out)
+    np.testing.assert_array_equal(out, 2 * x + 1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from checks import assert_equal
 import scipy.sparse as sp
 
 import fibril as fb
@@ -81,9 +82,7 @@ def test_bytes_are_exact():
     np.testing.assert_array_equal(run(SPMM, A=A, B=B), np.full((40, 40), 255 * 127 * 301))
 
 
-def test_other_types_and_forced_orders_use_loops():
-    A = whole(64, 64, dtype=np.int64)
-    assert "BRGEMM" not in fb.compile(SPMM, A=A, B=A).explain()
+def test_a_forced_order_uses_loops():
     assert "BRGEMM" not in fb.compile(SPMM, A=whole(64, 64), B=whole(64, 64), order="ijk").explain()
 
 
@@ -182,3 +181,47 @@ def test_casts_and_padded_reads_are_stored_first():
 def test_tiny_blocks_use_loops():
     A = sp.bsr_array(block_sparse(100, 2), blocksize=(2, 2))
     assert "BRGEMM" not in fb.compile("y(j) = A(i,j) * x(i)", A=A, x=whole(200)).explain()
+
+
+TERMS = {
+    "sum(k, (A(i,k) - B(k,j)) ** 2)": lambda a, b: ((a - b) ** 2).sum(1),
+    "sum(k, abs(A(i,k) - B(k,j))) / 2": lambda a, b: np.abs(a - b).sum(1) / 2,
+    "min(k, A(i,k) + B(k,j))": lambda a, b: (a + b).min(1),
+    "max(k, A(i,k) * B(k,j)) + index(j)": lambda a, b: (a * b).max(1) + np.arange(b.shape[-1]),
+    "max(k, min(A(i,k), B(k,j)))": lambda a, b: np.minimum(a, b).max(1),
+    "A(i,k) * B(k,j)": lambda a, b: (a * b).sum(1),
+}
+
+
+@pytest.mark.parametrize("term", TERMS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64])
+@pytest.mark.parametrize("shape", [(67, 70, 131), (20, 9000, 37)])
+def test_other_terms_run_in_the_microkernel(term, dtype, shape, threads):
+    A, B = whole(*shape[:2], dtype=dtype), whole(*shape[1:], dtype=dtype)
+    A[3], B[:, 5] = np.arange(shape[1]) % 11, -(np.arange(shape[1]) % 7)
+    if A.dtype.kind == "f":
+        A[1, 2], B[-1, 3] = np.nan, np.inf
+    kernel = fb.compile(f"C(i,j) = {term}", A=A, B=B)
+    assert "BRGEMM" in kernel.explain() or (dtype is np.int32 and " - " in term)  # That widens.
+    assert_equal(kernel(), TERMS[term](A[:, :, None], B))
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize("shape", [(2, 30, 2), (33, 50, 19), (130, 700, 75), (9, 20_000, 10)])
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC"])
+def test_complex_products(dtype, shape, orders, threads):
+    def operand(sizes, order):
+        return np.asarray(whole(*sizes) + 1j * np.roll(whole(*sizes), 7), dtype, order)
+
+    A, B = operand(shape[:2], orders[0]), operand(shape[1:], orders[1])
+    kernel = fb.compile("C(i,j) = conj(A(i,k)) * B(k,j) * 1j", A=A, B=B)
+    assert "BRGEMM" in kernel.explain() or shape[0] == 2
+    assert_equal(kernel(), A.conj() @ B * 1j)
+    assert_equal(fb.compute("C(i,j) = A(i,k) * B(k,j)", A=A.real.copy(), B=B), A.real @ B)
+
+
+def test_a_long_distance_does_not_drift():
+    A, B = np.full((12, 300_000), 0.3, np.float32), np.zeros((16, 300_000), np.float32)
+    kernel = fb.compile("D(i,j) = sum(k, (A(i,k) - B(j,k)) ** 2)", A=A, B=B)
+    assert "BRGEMM" in kernel.explain()
+    np.testing.assert_allclose(kernel().to_numpy(), 300_000 * float(A[0, 0]) ** 2, 1e-5)

@@ -255,3 +255,34 @@ def test_a_sum_under_a_lookup_is_taken_once_for_each_row():
     src[3] = -1
     with refused(r"lookup is out of range: .* outside X\b"):
         kernel()
+
+
+def test_a_scatter_that_joins_indices_is_a_view_of_a_plain_result():
+    T = whole(5, 6, 7)
+    kernel = fb.compile("Y(k, i*size(T,1) + j) = T(i,j,k)", T=T)
+    assert "checked_subscript" not in kernel.explain()
+    assert_equal(kernel(), T.reshape(30, 7).T)
+    for width in (3, 2, 4):  # The rows are joined, spread apart, and overlapped.
+        expected = np.zeros(3 * 4 + width)
+        np.add.at(expected, 3 * np.arange(5)[:, None] + np.arange(width), whole(5, width))
+        assert_equal(fb.compute("y(3*i + j) = A(i,j)", A=whole(5, width)), expected)
+
+
+def test_a_dense_affine_scatter_runs_in_vectors(threads):
+    a, b = whole(3000), whole(500)
+    kernel = fb.compile("c(i+j) = a(i) * b(j)", a=a, b=b)
+    assert "in vectors" in kernel.explain()
+    assert_equal(kernel(), np.convolve(a, b))
+    X = whole(300, 400)
+    assert_equal(fb.compute("Y(i+1:302, j+2:404) = X(i,j)", X=X), np.pad(X, [(1, 1), (2, 2)]))
+
+
+@pytest.mark.parametrize("target", ["sam", "onyx"])
+@pytest.mark.parametrize(
+    "program",
+    ["h(g(i):4) = x(i)", "a = argmax(i, x(i) * g(i))", "y(i) = topk(i, 2, x(i) * g(i))"],
+)
+def test_the_simulators_refuse_what_they_lack(program, target):
+    x, g = sparse(whole(4, dtype=np.int16)), sparse(np.array([1, 3, 3, 2], np.int16))
+    with refused("cannot"):
+        fb.simulate(program, target=target, x=x, g=g)

@@ -181,3 +181,13 @@ def test_a_pruned_result_is_never_stored_whole():
     assert (
         result.to_scipy() != sp.csc_array(squares[:, None] - 2 * X @ X.T + squares < 2)
     ).nnz == 0
+
+
+@pytest.mark.parametrize("count", [1, 7, 100])
+def test_long_rows_of_a_product_are_ranked_a_window_at_a_time(count, threads):
+    Q, P = whole(300, 4), whole(5000, 4, seed=1)
+    P[4000] = np.nan
+    kernel = fb.compile("N(i,r:k) = argtopk(j, r, Q(i,d) * P(j,d))", Q=Q, P=P, k=count)
+    assert " of j at a time" in kernel.explain()
+    scores = np.nan_to_num(Q @ P.T, nan=np.inf)
+    assert_equal(kernel(), np.argsort(-scores, axis=1, kind="stable")[:, :count])

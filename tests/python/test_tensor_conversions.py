@@ -225,3 +225,23 @@ def test_the_producers_deleter_runs_once_after_the_last_view():
 def test_capsule_that_cannot_be_viewed(options, match):
     with refused(match, BufferError):
         fb.from_dlpack(mock.Producer(3, **options))
+
+
+@pytest.mark.parametrize("format", ["csr", "csc"])
+@pytest.mark.parametrize("dtype", [np.float64, np.int8, np.complex128])
+def test_slices_pruning_and_packing_of_a_large_matrix(format, dtype, threads):
+    rng = np.random.default_rng(0)
+    coords = rng.integers(0, [[9000], [700]], (2, 300_000)) // rng.integers(1, 4, 300_000)
+    values = rng.integers(-2, 3, 300_000).astype(dtype)
+    expected = np.zeros((9000, 700), dtype)
+    np.add.at(expected, tuple(coords), values)
+    matrix = fb.from_coo(coords, values, expected.shape, format)
+    assert matrix.nnz == np.unique(coords, axis=1).shape[1]
+    for tensor in (matrix.prune(), fb.tensor(expected, format)):
+        assert tensor.nnz == np.count_nonzero(expected)
+        np.testing.assert_array_equal(tensor.to_numpy(), expected)
+    for part in np.s_[100:8000, ::-1, 5::3], np.s_[:, 50:600, ::-2]:
+        for rows, columns in [(own, slice(None)) for own in part] + [
+            (slice(7, None), p) for p in part
+        ]:
+            np.testing.assert_array_equal(matrix[rows, columns].to_numpy(), expected[rows, columns])

@@ -21,7 +21,7 @@ def compute(program: str, /, **operands_and_options: object) -> Any:  # noqa: AN
     """`fibril.compute` for operands in blocks. It returns a `BlockTensor`, and runs nothing yet.
 
     An operand is a `BlockTensor`, a Dask array, or anything that `fibril.compute` takes. The
-    options are `format`, `dtype`, `extents`, `fuse` and `outputs`.
+    options are `format`, `dtype`, `extents`, `fuse`, `prune` and `outputs`.
     """
     inputs = _core.inputs_of(program, operands_and_options)
     operands = {n: _operand(n, own) for n, own in operands_and_options.items() if n in inputs}
@@ -31,10 +31,10 @@ def compute(program: str, /, **operands_and_options: object) -> Any:  # noqa: AN
             raise InvalidValue(f"{name} is not an option of fibril.dask.compute")
     (stages, outputs, returns_tuple, _), knows_fills = _split(program, operands, options)
     last = [stage for stage in stages if stage.name in outputs][-1]
-    format: Any = options.get("format")
+    finish = {name: options[name] for name in ("format", "prune") if options.get(name)}
     graph = ProgramGraph(operands, {} if options.get("fuse") is None else {"fuse": options["fuse"]})
     for stage in stages:
-        graph.add(stage, knows_fills, format if stage is last else None)
+        graph.add(stage, knows_fills, finish if stage is last else {})
     results = tuple(graph.tensors[name] for name in outputs)
     return results if returns_tuple else results[0]
 

@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from dask.task_spec import TaskRef
 
@@ -33,11 +34,13 @@ class ProgramGraph:
             if isinstance(operand, BlockTensor):
                 self.graph.update(operand._graph)
 
-    def add(self, stage: BlockStage, knows_fill: bool, format: str | None) -> None:
-        """The stage's result becomes one of `tensors`."""
+    def add(self, stage: BlockStage, knows_fill: bool, finish: dict[str, Any]) -> None:
+        """The stage's result becomes one of `tensors`. `finish` may have `format` and `prune`."""
         fill = stage.fill if knows_fill else None
-        layout = Layout(tuple(map(tuple, stage.grid)), stage.dtype, stage.is_sparse, fill, format)
-        keys = _StageTasks(self, stage, layout).build()
+        is_sparse = stage.is_sparse or bool(finish.get("prune") and stage.grid)
+        cuts = tuple(map(tuple, stage.grid))
+        layout = Layout(cuts, stage.dtype, is_sparse, fill, finish.get("format"))
+        keys = _StageTasks(self, stage, layout, finish).build()
         self.tensors[stage.name] = BlockTensor(layout, keys, self.graph)
 
     def source_of(self, read: BlockRead) -> BlockTensor | None:
@@ -64,13 +67,16 @@ def _combination(operation: str, rank: int, count: int) -> tuple[str, tuple[str,
 class _StageTasks:
     """<fibril/blocks.hpp> says what a stage is."""
 
-    def __init__(self, program: ProgramGraph, stage: BlockStage, layout: Layout) -> None:
+    def __init__(
+        self, program: ProgramGraph, stage: BlockStage, layout: Layout, finish: dict[str, Any]
+    ) -> None:
+        self.finish = finish
         self.program = program
         self.graph = program.graph
         self.stage = stage
         self.layout = layout
         self.sources = [(read, program.source_of(read)) for read in stage.reads]
-        self.names: dict[str, str] = {}
+        self.names: dict[str, Any] = {}
         self.numbers = itertools.count()
 
     def build(self) -> dict[Position, Key]:
@@ -93,11 +99,10 @@ class _StageTasks:
         # One zero stands for all of them, and counts only where it is not the identity.
         if not needed or (self.stage.operation not in ("+", "|") and len(needed) < len(parts)):
             needed.append(next(part for part in parts if part not in needed))
-        options = {"format": self.layout.format} if self.layout.format else {}
-        keys = [self._block("block", part, {} if needed[1:] else options) for part in needed]
+        keys = [self._block("block", part, {} if needed[1:] else self.finish) for part in needed]
         while len(keys) > 1:
             groups = [keys[at : at + FAN_IN] for at in range(0, len(keys), FAN_IN)]
-            own = {} if groups[1:] else options
+            own = {} if groups[1:] else self.finish
             keys = [self._combine(len(position), group, own) for group in groups]
         return keys[0]
 
@@ -108,14 +113,14 @@ class _StageTasks:
         ]
         return self.stage.vanishes(blanks)
 
-    def _combine(self, rank: int, keys: list[Key], options: dict[str, str]) -> Key:
+    def _combine(self, rank: int, keys: list[Key], options: dict[str, Any]) -> Key:
         if len(keys) == 1:
             return keys[0]
         text, names = _combination(self.stage.operation, rank, len(keys))
         return self._task("combine", _blocks.run, text, options, names, *map(TaskRef, keys))
 
     def _block(
-        self, role: str, position: Position, options: dict[str, str], carry: Key | None = None
+        self, role: str, position: Position, options: dict[str, Any], carry: Key | None = None
     ) -> Key:
         stage, is_carried = self.stage, carry is not None
         text, operands, windows = (
@@ -159,4 +164,8 @@ class _StageTasks:
             else:
                 carry = self._task("carry", _blocks.last_step, TaskRef(keys[position]), axis)
             carries[line] = carry
+            if self.finish:
+                text, names = _combination("+", len(position), 1)
+                arguments = (text, self.finish, names, TaskRef(keys[position]))
+                keys[position] = self._task("finish", _blocks.run, *arguments)
         return keys
