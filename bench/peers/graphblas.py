@@ -132,9 +132,9 @@ def spgemm(a: sp.csr_array, b: sp.csr_array) -> Job:
     def call() -> Result:
         c = Result(element_type, shape)
         require(lib.GrB_mxm(c.raw, NULL, NULL, semiring, raw(left), raw(right), NULL))
-        return c.finish()
+        return c
 
-    return Job(call, lambda c: c.to_scipy(a.dtype, shape))
+    return Job(call, lambda c: c.finish().to_scipy(a.dtype, shape))
 
 
 def add(*terms: sp.csr_array) -> Job:

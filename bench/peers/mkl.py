@@ -132,9 +132,9 @@ def spgemm(a: sp.csr_array, b: sp.csr_array) -> Job:
         product = Matrix()
         result = byref(product.handle)
         require(LIBRARY.mkl_sparse_spmm(NON_TRANSPOSE, left.handle, right.handle, result))
-        return product.sort()
+        return product
 
-    return Job(call, Matrix.to_scipy)
+    return Job(call, lambda product: product.sort().to_scipy())
 
 
 def add_two(a: Matrix, b: Matrix) -> Matrix:
@@ -146,4 +146,4 @@ def add_two(a: Matrix, b: Matrix) -> Matrix:
 
 def add(*terms: sp.csr_array) -> Job:
     matrices = [Matrix(term) for term in terms]
-    return Job(lambda: functools.reduce(add_two, matrices).sort(), Matrix.to_scipy)
+    return Job(lambda: functools.reduce(add_two, matrices), lambda total: total.sort().to_scipy())

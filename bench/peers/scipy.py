@@ -45,7 +45,7 @@ def sddmm(s: sp.csr_array, u: np.ndarray, v: np.ndarray) -> Job:
 
 
 def spgemm(a: sp.csr_array, b: sp.csr_array) -> Job:
-    return Job(lambda: sorted_csr(a @ b))
+    return Job(lambda: a @ b, sorted_csr)
 
 
 def add(*terms: sp.csr_array) -> Job:

@@ -14,9 +14,10 @@ enum class LevelKind : std::uint8_t {
   Dense,       ///< every coordinate; nothing is stored
   Compressed,  ///< sorted, distinct coordinates, with the bounds of each fiber
   Coordinate,  ///< one coordinate per entry: a level of COO
-  Permuted,    ///< every coordinate, in a stored order; only in repacked constants
-  Sliced,      ///< neighbouring fibers interleaved, a vector lane each; only in repacked constants
+  Permuted,    ///< every coordinate, in a stored order; only in repacked copies
+  Sliced,      ///< neighbouring fibers interleaved, a vector lane each; only in repacked copies
   Diagonal,    ///< whole diagonals of a matrix, each with its offset from the main one
+  Windowed,    ///< sliced, with each step's coordinates close together; only in repacked copies
 };
 
 struct LevelFormat {

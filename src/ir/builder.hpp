@@ -160,8 +160,8 @@ struct Array {
 
   [[nodiscard]] Value address(const Value& index) const;
   [[nodiscard]] Value operator[](const Value& index) const;
-  /// `count` neighbouring items, each by a scalar load. Addresses are made from them one by one,
-  /// which beats the processors' gather instructions.
+  /// `count` neighbouring items, none negative, by scalar loads of 64 bits. Addresses are made from
+  /// them one by one, which beats the processors' gather instructions.
   [[nodiscard]] std::vector<Value> read_each(const Value& first, int count) const;
   void set(const Value& index, const Value& value) const;
 };

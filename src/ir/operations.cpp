@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <numeric>
 #include <optional>
 
@@ -278,11 +279,19 @@ Value Array::operator[](const Value& index) const {
 }
 
 std::vector<Value> Array::read_each(const Value& first, int count) const {
-  const Array run{address(first), element, is_input};
+  const auto bytes = static_cast<int>(size_of(element));
+  const int together =
+      count * bytes % 8 == 0 && std::endian::native == std::endian::little ? 8 / bytes : 1;
+  const Array run{address(first), together > 1 ? DType::UInt64 : element, is_input};
   std::vector<Value> items;
   items.reserve(count);
-  for (int at = 0; at < count; ++at) {
-    items.push_back(run[at]);
+  for (int at = 0; at < count; at += together) {
+    const Value word = run[at / together];
+    for (int part = 0; part < together; ++part) {
+      items.push_back(together > 1
+                          ? (word >> (8 * bytes * part)) & ((std::int64_t{1} << 8 * bytes) - 1)
+                          : word);
+    }
   }
   return items;
 }

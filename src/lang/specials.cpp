@@ -84,7 +84,7 @@ Specials specials_of(const Tensor& tensor) {
                       ? scan(packed.values().as<float>().data(), packed.nnz())
                       : scan(packed.values().as<double>().data(), packed.nnz()));
   };
-  const std::shared_ptr<const Specials> known = kept<Specials>(tensor, "specials", 1, look);
+  const std::shared_ptr<const Specials> known = kept<Specials>(tensor, {"specials"}, look);
   return known ? *known : look();
 }
 

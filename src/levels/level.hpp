@@ -35,7 +35,17 @@ struct LaneCoordinates {
   std::vector<Value> each;     ///< inside the level, also where the mask is off
   std::optional<Value> first;  ///< if those of the real lanes rise by one: what lane 0 would have
   Value mask = true;           ///< which lanes are real
+
+  /// Two vectors' worth of coordinates inside the level, among which all the lanes' lie.
+  struct Window {
+    Value first;
+    Value offsets;  ///< a vector, whose low bits count
+  };
+  std::optional<Window> window;
 };
+
+/// In entries: far enough ahead in a matrix that streams to cover the latency of memory.
+inline constexpr int kEntriesAhead = 256;
 
 /// How to run the fibers of neighbouring rows at once, a row in each lane.
 struct LaneRun {

@@ -6,15 +6,12 @@
 //   level 1, sliced:    bounds = where each slice starts;     coordinates = columns
 //
 // The last slice repeats its last row, so that every lane is a real row and none needs a mask.
-// `pack_slices` makes one from a constant.
+// `repack_rows` makes one.
 
 #include "levels/level.hpp"
 
 namespace fibril::levels {
 namespace {
-
-/// In entries: far enough ahead to cover the latency of memory.
-constexpr int kPrefetchDistance = 512;
 
 Value run_slice(const Reader& level, const Reader& above, const LaneRun& run) {
   const Value lengths = load_input(above.bounds.address(level.parent), {DType::Int32, run.lanes});
@@ -25,8 +22,8 @@ Value run_slice(const Reader& level, const Reader& above, const LaneRun& run) {
       [&](const Value& position) {
         const std::vector<Value> columns = level.coordinates.read_each(position, run.lanes);
         if (run.prefetches) {
-          prefetch(run.address(position + kPrefetchDistance));
-          prefetch(level.coordinates.address(position + kPrefetchDistance));
+          prefetch(run.address(position + kEntriesAhead));
+          prefetch(level.coordinates.address(position + kEntriesAhead));
         }
         run.step(position, {columns, {}, left.get() > 0});
         left.add(-1);
@@ -47,10 +44,6 @@ extern constexpr Type kPermuted{
 extern constexpr Type kSliced{
     .kind = LevelKind::Sliced,
     .name = "sliced",
-    .count_before =
-        [](const Level& level, std::int64_t parent, std::int64_t fibers) {
-          return level.bounds[parent * (level.bounds.size() - 1) / fibers];
-        },
     .run_in_lanes = run_slice,
 };
 

@@ -14,9 +14,4 @@ bool is_transpose(const Format& from, const Format& to);
 Tensor with_index_dtypes(const Tensor& tensor, std::span<const DType> bounds,
                          std::span<const DType> coordinates);
 
-/// A CSR or CSC matrix in the levels of `levels/sliced`, with 16-bit columns where they fit and
-/// float64 values as float32 where that is exact. None if a few long rows would make it mostly
-/// padding.
-std::optional<Tensor> pack_slices(const Tensor& matrix, int lanes);
-
 }  // namespace fibril

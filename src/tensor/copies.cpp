@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "base/allocation.hpp"
 #include "base/fork_guard.hpp"
+#include "base/system.hpp"
 #include "fibril/error.hpp"
 
 namespace fibril {
@@ -12,6 +14,25 @@ namespace {
 
 /// For each allocation. The views of one tensor, such as its transpose, share them.
 constexpr std::size_t kMostKept = 12;
+
+/// A share of what the process may keep.
+class Allowance {
+ public:
+  Allowance() = default;
+  Allowance(const Allowance&) = delete;
+  Allowance& operator=(const Allowance&) = delete;
+  ~Allowance() { taken -= bytes_; }
+
+  bool resize(std::int64_t bytes) {
+    constexpr std::int64_t kShareOfMemory = 8;
+    const std::int64_t total = taken += bytes - std::exchange(bytes_, bytes);
+    return bytes == 0 || total <= memory_limit() / kShareOfMemory;
+  }
+
+ private:
+  static inline std::atomic<std::int64_t> taken{0};
+  std::int64_t bytes_ = 0;
+};
 
 struct Kept {
   std::string name;
@@ -23,6 +44,7 @@ struct Kept {
   int asks = 0;
   bool is_made = false;
   std::shared_ptr<const void> value;
+  std::unique_ptr<Allowance> allowance;
 
   [[nodiscard]] bool is_of(const Tensor& tensor) const {
     const auto same_arrays = [](const Level& a, const Level& b) {
@@ -59,17 +81,22 @@ class Copies final : public Allocation::Derived {
   }
 
   /// Nothing is made under the lock. What a write overtakes goes into an entry that nobody finds.
-  std::shared_ptr<const void> get(const Tensor& tensor, std::string_view name, int patience,
+  std::shared_ptr<const void> get(const Tensor& tensor, const Derivation& derivation,
                                   FunctionRef<std::shared_ptr<const void>()> make) {
     std::shared_ptr<Kept> entry;
     {
       const ForkGuard guard;
       const std::lock_guard lock(mutex_);
-      const std::shared_ptr<Kept>& found = find(tensor, name);
-      if (found->is_made || ++found->asks < patience) {
+      const std::shared_ptr<Kept>& found = find(tensor, derivation.name);
+      if (found->is_made || ++found->asks < derivation.patience) {
         return found->value;
       }
       entry = found;
+      entry->asks = 0;  // other threads go on without it, and so does this one if there is no room
+    }
+    auto allowance = std::make_unique<Allowance>();
+    if (!allowance->resize(derivation.bytes)) {
+      return nullptr;
     }
     std::shared_ptr<const void> value;
     try {
@@ -78,10 +105,13 @@ class Copies final : public Allocation::Derived {
       if (error.kind() != ErrorKind::Memory) {
         throw;
       }
+    } catch (const std::bad_alloc&) {
+      return nullptr;
     }
     const ForkGuard guard;
     const std::lock_guard lock(mutex_);
     if (!std::exchange(entry->is_made, true)) {
+      entry->allowance = value ? std::move(allowance) : nullptr;
       entry->value = std::move(value);
     }
     return entry->value;
@@ -114,10 +144,18 @@ bool keeps_copies(const Tensor& tensor) {
          !tensor.pattern()->borrowed;
 }
 
-std::shared_ptr<const void> find_kept(const Tensor& tensor, std::string_view name, int patience,
+std::int64_t stored_bytes(const Tensor& tensor) {
+  std::size_t bytes = tensor.nnz() * size_of(tensor.dtype());
+  for (const Level& level : tensor.pattern()->levels) {
+    bytes += level.bounds.buffer.bytes() + level.coordinates.buffer.bytes();
+  }
+  return static_cast<std::int64_t>(bytes);
+}
+
+std::shared_ptr<const void> find_kept(const Tensor& tensor, const Derivation& derivation,
                                       FunctionRef<std::shared_ptr<const void>()> make) {
   return keeps_copies(tensor)
-             ? Copies::of(*Allocation::of(tensor.values())).get(tensor, name, patience, make)
+             ? Copies::of(*Allocation::of(tensor.values())).get(tensor, derivation, make)
              : nullptr;
 }
 

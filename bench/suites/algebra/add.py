@@ -1,6 +1,9 @@
 """Sums of sparse matrices whose patterns overlap in part."""
 
+from collections.abc import Callable
 from functools import partial
+
+import scipy.sparse as sp
 
 import fibril as fb
 from bench import peers
@@ -12,12 +15,25 @@ from bench.harness.target import Target
 PEERS = ("mkl", "graphblas", "scipy")
 
 
-def measure_sum(run: Run, names: str, target: Target) -> None:
+def moved(a: sp.csr_array, count: int) -> list[sp.csr_array]:
+    return [generate.perturbed_matrix(a, seed) for seed in range(1, count + 1)]
+
+
+def transposed(a: sp.csr_array, _count: int) -> list[sp.csr_array]:
+    return [generate.sorted_csr(a.T) if a.shape[0] == a.shape[1] else a.copy()]
+
+
+TERMS = {moved: "A with half of its entries moved", transposed: "A's stored transpose"}
+
+
+def measure_sum(
+    run: Run, names: str, make: Callable[[sp.csr_array, int], list[sp.csr_array]], target: Target
+) -> None:
     program = "S(i,j) = " + " + ".join(f"{name}(i,j)" for name in names)
-    title = f"{program}, float64: each later term is A with half of its entries moved"
+    title = f"{program}, float64: each later term is {TERMS[make]}"
     race = Race(run, title, PEERS, [Comparison("fibril", target)])
     for case, a in data.matrices(run):
-        others = [generate.perturbed_matrix(a, seed) for seed in range(1, len(names))]
+        others = make(a, len(names) - 1)
         expected = generate.sorted_csr(sum(others, start=a))
         operands = dict(zip(names, map(fb.tensor, (a, *others)), strict=True))
         setups = {
@@ -29,5 +45,6 @@ def measure_sum(run: Run, names: str, target: Target) -> None:
 
 
 def measure(run: Run) -> None:
-    measure_sum(run, "AB", Target(1.3, 0.9))
-    measure_sum(run, "ABC", Target(1.8))
+    measure_sum(run, "AB", moved, Target(1.6, 1.0))
+    measure_sum(run, "AB", transposed, Target(1.6, 1.0))
+    measure_sum(run, "ABC", moved, Target(1.8))

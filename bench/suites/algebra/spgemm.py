@@ -1,4 +1,4 @@
-"""The product of two sparse matrices, with counting, allocation and sorting included."""
+"""The product of two sparse matrices, with counting and allocation. Only Fibril sorts its rows."""
 
 from functools import partial
 
@@ -15,7 +15,7 @@ PEERS = ("mkl", "graphblas", "scipy")
 
 def measure(run: Run) -> None:
     title = "SpGEMM, float64: A times A, or times a stored transpose where A is not square"
-    race = Race(run, title, PEERS, [Comparison("fibril", Target(2.0, 1.1))])
+    race = Race(run, title, PEERS, [Comparison("fibril", Target(2.0, 0.9))])
     for name, a in data.matrices(run):
         b = a if a.shape[0] == a.shape[1] else generate.sorted_csr(a.T)
         expected = generate.sorted_csr(a @ b)

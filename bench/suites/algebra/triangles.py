@@ -24,7 +24,7 @@ def lower_triangle(graph: sp.csr_array) -> sp.csr_array:
 
 def measure(run: Run) -> None:
     title = "Triangle count, int32, against the fastest of six masked products"
-    race = Race(run, title, PEERS, [Comparison("fibril", Target(1.3, 0.8))])
+    race = Race(run, title, PEERS, [Comparison("fibril", Target(2.5, 1.0))])
     for name, graph in data.matrices(run):
         if graph.shape[0] != graph.shape[1]:
             race.table.note(name, "left out: not square")

@@ -135,6 +135,18 @@ Term read_neighbours(Emitter& emitter, const Expr& access, const Scope& scope, c
   return term;
 }
 
+Term read_window(Emitter& emitter, const lang::Node& vector,
+                 const levels::LaneCoordinates::Window& window, int width) {
+  const Value low = load(emitter, vector, window.first, width, true).real;
+  const Value high = load(emitter, vector, window.first + width, width, true).real;
+  const ir::Type bits{size_of(vector.dtype) == 8 ? DType::Int64 : DType::Int32, width};
+  const Value chosen = emitter.builder.emit({.opcode = ir::Opcode::Shuffle,
+                                             .type = bits,
+                                             .operands = {bitcast(low, bits), bitcast(high, bits),
+                                                          convert(window.offsets, bits.element)}});
+  return {{{vector.dtype, bitcast(chosen, low.type)}}};
+}
+
 /// Lanes past the end repeat the last real one, so that every load is safe without a mask.
 Term read_by_lane(Emitter& emitter, const Expr& access, const Scope& scope, const Lanes& lanes) {
   Scope single{scope.bound, scope.at, scope.cursors};
@@ -256,11 +268,17 @@ Term read(Emitter& emitter, const Expr& access, const Scope& scope) {
   }
   const Lanes& lanes = *scope.lanes;
   if (lanes.run >= 0 && emitter.plan.types[access->id].sparse) {
-    if (!(lanes.varying & emitter.schedule.masked_runs).empty()) {
+    if (!lanes.tail.is_true() && emitter.schedule.value_tables.empty()) {
       prefetch_stream(emitter, *access, scope.cursors[lanes.run].position, lanes.width);
     }
     return {
         {load(emitter, *access, scope.cursors[lanes.run].position, lanes.width, true, lanes.tail)}};
+  }
+  if (lanes.window && access->free.items().size() == 1 && access->operands.size() == 1 &&
+      access->fits[0] == Fit::Exact && access->free.contains(lanes.window->first) &&
+      emitter.plan.tensors[access->id].unit_mode == 0 &&
+      size_of(access->dtype) * lanes.width == 64 && !is_complex(access->dtype)) {
+    return read_window(emitter, *access, lanes.window->second, lanes.width);
   }
   const auto is_in_step = [&](const auto& listed) {
     return listed.first == lanes.ramp || !access->free.contains(listed.first);

@@ -125,9 +125,21 @@ class LoopEmitter {
                     [&] { visit_merged(at, peek_all(0), false); });
     } else if (dense.is_true()) {
       builder_.for_range(
-          range.begin, range.end, 1, [&](const Value& at) { visit_merged(at, peek_all(0), false); },
-          name_);
-    } else if (!stretches.empty() || drivers_.size() != 1) {
+          range.begin, range.end, 1,
+          [&](const Value& at) { visit_merged(in_given_order(at), peek_all(0), false); }, name_);
+    } else if (emitter_.schedule.compares_fibers.contains(index_)) {
+      std::vector<Walker> all = drivers_;
+      all.insert(all.end(), followers_.begin(), followers_.end());
+      builder_.branch(
+          have_same_coordinates(all), [&] { emit_in_step(all); }, [&] { emit_walk(stretches); });
+    } else {
+      emit_walk(stretches);
+    }
+  }
+
+ private:
+  void emit_walk(const std::vector<levels::Fiber>& stretches) {
+    if (!stretches.empty() || drivers_.size() != 1) {
       emit_union(stretches);
     } else if (followers_.size() == 1 && is_required(followers_[0]) &&
                followers_[0].move->seek == Seek::Step) {
@@ -149,7 +161,57 @@ class LoopEmitter {
     }
   }
 
- private:
+  Value in_given_order(const Value& at) {
+    if (emitter_.schedule.orders_rows < 0 || index_ != emitter_.nest.outer[0]) {
+      return at;
+    }
+    const Argument order{Argument::Kind::Order};
+    const Value is_given = differ(load_input(emitter_.slot(order), ir::kInt64), 0);
+    return select(is_given,
+                  levels::read_if({emitter_.pointer(order), DType::Int32, true}, at, is_given), at);
+  }
+
+  Value have_same_coordinates(std::span<const Walker> all) {
+    const auto length_of = [](const Walker& walker) { return walker.end - walker.slot.get(); };
+    const int lanes = emitter_.plan.target.unit.bytes / static_cast<int>(sizeof(std::int32_t));
+    Value same = true;
+    for (const Walker& walker : all) {
+      prefetch(walker.level.coordinates.address(walker.slot.get() + levels::kEntriesAhead));
+      same = same & equal(length_of(walker), length_of(all[0]));
+    }
+    const Value length = select(same, length_of(all[0]), 0);
+    const auto agree_from = [&](const Value& first) {
+      const ir::Type type{DType::Int32, lanes};
+      const Value real = builder_.ramp(type) < convert(length - first, DType::Int32);
+      const auto read = [&](const Walker& walker) {
+        return load_input(walker.level.coordinates.address(walker.slot.get() + first), type, real);
+      };
+      Value differs = broadcast(Value(false), lanes);
+      for (const Walker& walker : all.subspan(1)) {
+        differs = differs | differ(read(walker), read(all[0]));
+      }
+      return equal(bitcast(differs, {lanes == 8 ? DType::UInt8 : DType::UInt16}), 0);
+    };
+    const ir::Variable agree = builder_.variable(same & agree_from(0));
+    builder_.for_range(lanes, select(agree.get(), length, 0), lanes,
+                       [&](const Value& first) { agree.set(agree.get() & agree_from(first)); });
+    return agree.get();
+  }
+
+  void emit_in_step(std::span<const Walker> all) {
+    builder_.for_range(
+        0, all[0].end - all[0].slot.get(), 1,
+        [&](const Value& step) {
+          Scope scope = outside_;
+          scope.bind(index_, all[0].level.coordinate(all[0].slot.get() + step));
+          for (const Walker& walker : all) {
+            place(scope, walker, walker.slot.get() + step, true);
+          }
+          enter(scope);
+        },
+        name_ + ", in step");
+  }
+
   levels::Fiber limited(const levels::Fiber& range, std::span<const lang::Limits> limits) {
     const auto [narrowed, fault] = narrow(emitter_, range, limits, outside_);
     report_fault(emitter_, outside_, fault);
@@ -213,16 +275,44 @@ class LoopEmitter {
     enter(scope);
   }
 
-  /// `count` neighbouring entries of the fiber, one per lane. Spare lanes repeat the last.
+  /// Spare lanes take the next fibers' coordinates, or repeat the last where those may not be read.
+  std::vector<Value> run_coordinates(const Value& first, int width, const Value& count) {
+    const Walker& driver = drivers_[0];
+    const auto read_whole = [&] { return driver.level.coordinates.read_each(first, width); };
+    if (count.is(width)) {
+      return read_whole();
+    }
+    const lang::Node& access = *emitter_.nest.cursors[driver.move->cursor].access;
+    const int mode = emitter_.plan.tensors[access.id].format.levels[driver.move->level].mode;
+    const Value positions =
+        emitter_.integer({Argument::Kind::Positions, access.id, driver.move->level});
+    std::vector<ir::Variable> lanes;
+    while (std::ssize(lanes) < width) {
+      lanes.push_back(builder_.variable(0));
+    }
+    builder_.rarely(
+        access.fits[mode] == lang::Fit::Exact ? first + width > positions : true,
+        [&] {
+          for (int lane = 0; lane < width; ++lane) {
+            lanes[lane].set(driver.level.coordinate(first + min(count - 1, lane)));
+          }
+        },
+        [&] {
+          for (int lane = 0; const Value& coordinate : read_whole()) {
+            lanes[lane++].set(coordinate);
+          }
+        });
+    std::vector<Value> coordinates(width);
+    std::ranges::transform(lanes, coordinates.begin(), &ir::Variable::get);
+    return coordinates;
+  }
+
+  /// `count` neighbouring entries of the fiber, one per lane.
   void visit_run(const Value& first, int width, const Value& count) {
     const Walker& driver = drivers_[0];
     Lanes lanes{.width = width, .run = driver.move->cursor};
     lanes.varying.insert(index_);
-    std::vector<Value> coordinates =
-        count.is(width) ? driver.level.coordinates.read_each(first, width) : std::vector<Value>();
-    for (int lane = 0; lane < width && !count.is(width); ++lane) {
-      coordinates.push_back(driver.level.coordinate(first + min(count - 1, lane)));
-    }
+    const std::vector<Value> coordinates = run_coordinates(first, width, count);
     for (const Value& coordinate : coordinates) {
       lanes.listed[index_].push_back(coordinate - driver.shift);
     }
@@ -233,15 +323,20 @@ class LoopEmitter {
     scope.bind(index_, lanes.listed[index_][0]);
     scope.lanes = std::move(lanes);
     place(scope, driver, first, true);
+    for (const plan::Move& move : emitter_.nest.loops.at(index_).moves) {
+      if (move.seek == Seek::Table) {
+        read_value_table(emitter_, move.cursor, coordinates, scope);
+      }
+    }
     enter(scope);
   }
 
   void emit_fiber() {
-    levels::Fiber fiber = drivers_[0].rest();
+    const levels::Fiber fiber = drivers_[0].rest();
     if (const auto found = emitter_.schedule.runs.find(index_);
         found != emitter_.schedule.runs.end()) {
       const int width = found->second;
-      if (emitter_.schedule.masked_runs.contains(index_)) {
+      if (std::ranges::count(emitter_.nest.outer, index_) == 0) {
         builder_.for_range(
             fiber.begin, fiber.end, width,
             [&](const Value& first) { visit_run(first, width, min(fiber.end - first, width)); },
@@ -252,12 +347,9 @@ class LoopEmitter {
       builder_.for_range(
           fiber.begin, whole_end, width,
           [&](const Value& first) { visit_run(first, width, width); }, name_ + ", in runs");
-      if (std::ranges::count(emitter_.nest.outer, index_) > 0) {
-        builder_.when(whole_end < fiber.end,
-                      [&] { visit_run(whole_end, width, fiber.end - whole_end); });
-        return;
-      }
-      fiber.begin = whole_end;
+      builder_.when(whole_end < fiber.end,
+                    [&] { visit_run(whole_end, width, fiber.end - whole_end); });
+      return;
     }
     builder_.for_range(
         fiber.begin, fiber.end, 1, [&](const Value& slot) { visit_entry(slot); }, name_);

@@ -74,6 +74,8 @@ struct Lanes {
   int ramp = -1;
   /// For other indices, and for a ramp whose mask may have gaps: each lane's value.
   std::map<int, std::vector<Value>> listed;
+  /// One of those indices, if its values lie in a window.
+  std::optional<std::pair<int, levels::LaneCoordinates::Window>> window;
   /// If the lanes are neighbouring entries of one fiber: its cursor, which is at the first.
   int run = -1;
   /// Which lanes of the last vector are real, and how many.

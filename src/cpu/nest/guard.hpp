@@ -11,4 +11,8 @@ void emit_guard(Emitter& emitter, const plan::Condition& condition, Scope& scope
 /// Calls `inside` with the fibers that the loop over `index` has reached spread into their tables.
 void with_tables(Emitter& emitter, int index, Scope& scope, FunctionRef<void()> inside);
 
+/// Moves a cursor whose table holds its values to one of `coordinates` in each lane.
+void read_value_table(Emitter& emitter, int cursor, std::span<const Value> coordinates,
+                      Scope& scope);
+
 }  // namespace fibril::cpu

@@ -13,7 +13,9 @@
 #include "cpu/runtime/tasks.hpp"
 #include "plan/cursors.hpp"
 #include "tensor/arrays.hpp"
+#include "tensor/copies.hpp"
 #include "tensor/dense.hpp"
+#include "tensor/repack.hpp"
 
 namespace fibril::cpu {
 namespace {
@@ -104,6 +106,21 @@ void NestRunner::run_in_place(const Call& call, Launch& launch, std::int64_t cou
   combine_partials(op, dtype, launch.values, count);
 }
 
+void NestRunner::run_rows(const Call& call, std::span<const std::int64_t> rows,
+                          std::span<const std::optional<Tensor>> results) const {
+  Launch launch{{rows.begin(), rows.end()}, true};
+  launch.starts.push_back(0);
+  for (const std::optional<Tensor>& result : results) {
+    launch.values.push_back(result.value().values().data());
+  }
+  constexpr std::size_t kRowsToShare = 32;
+  std::optional<OneThread> alone;
+  if (rows.size() < kRowsToShare) {
+    alone.emplace();
+  }
+  run_tasks(kernel(Pass::Fill), call, launch);
+}
+
 void NestRunner::run(Call& call, std::span<const Tensor* const> outs,
                      std::span<std::optional<Tensor>> results) const {
   if (nest.cycles >= plan.target.task_cycles) {
@@ -117,6 +134,14 @@ void NestRunner::run(Call& call, std::span<const Tensor* const> outs,
   if (nest.assembly == plan::Assembly::List) {
     results[0] = assemble_list(*this, call, launch);
     return;
+  }
+  std::shared_ptr<const IndexArray> order;
+  if (schedule.orders_rows >= 0) {
+    const Tensor& matrix = *call.tensors[schedule.orders_rows];
+    const Level& entries = matrix.pattern()->levels[1];
+    order = kept<IndexArray>(matrix, {"order of rows", 2, 4 * entries.bounds.size()},
+                             [&] { return order_by_length(entries); });
+    launch.order = order ? order->buffer.data() : nullptr;
   }
   std::int64_t count = 0;
   for (std::size_t result = 0; result < results.size(); ++result) {

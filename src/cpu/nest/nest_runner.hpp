@@ -18,6 +18,10 @@ class NestRunner {
   void run(Call& call, std::span<const Tensor* const> outs,
            std::span<std::optional<Tensor>> results) const;
 
+  /// Stores some rows of the dense results that `run` has made, whose loops are the same.
+  void run_rows(const Call& call, std::span<const std::int64_t> rows,
+                std::span<const std::optional<Tensor>> results) const;
+
   const CompiledKernel& kernel(Pass pass) const;
 
   /// Sets every value to the schedule's prefill, if it has one.

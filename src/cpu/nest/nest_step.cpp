@@ -5,7 +5,6 @@
 #include <list>
 
 #include "cpu/nest/bound_nest.hpp"
-#include "cpu/runtime/facts.hpp"
 #include "plan/cursors.hpp"
 #include "tensor/convert.hpp"
 
@@ -39,10 +38,12 @@ std::string explain_schedule(const NestRunner& runner) {
                         slicing->lanes);
   } else if (slicing) {
     text += fmt::format(
-        "  on this processor: {} is repacked once in slices of {} rows, with {} columns and {} "
-        "values\n",
+        "  on this processor: {} is repacked once in slices of {} rows, with {} and {} values\n",
         runner.plan.tensors[slicing->tensor].name, slicing->lanes,
-        name_of(slicing->storage.coordinates[1]), name_of(slicing->values));
+        slicing->storage.format.has(LevelKind::Windowed)
+            ? "windows of columns"
+            : fmt::format("{} columns", name_of(slicing->storage.coordinates[1])),
+        name_of(slicing->values));
   }
   return text;
 }
@@ -62,22 +63,18 @@ NestStep::NestStep(const Setting& setting, const plan::Nest& nest, const Call& c
     }
   }
   Schedule schedule = make_schedule(plan_, nest);
-  if (std::optional<Slicing>& slicing = schedule.slicing; slicing && slicing->repacks) {
-    const int tensor = slicing->tensor;
-    const std::string name =
-        fmt::format("{} in slices of {}", repacked_name(plan_.tensors[tensor]), slicing->lanes);
-    const Tensor& matrix =
-        repacked_.contains(tensor) ? repacked_.at(tensor) : *call.tensors[tensor];
-    if (const std::optional<Tensor>& sliced = setting.repacked.get(
-            name, [&, lanes = slicing->lanes] { return pack_slices(matrix, lanes); })) {
-      slicing->storage = stored_as(*sliced->pattern());
-      slicing->values = sliced->dtype();
-      repacked_.insert_or_assign(tensor, *sliced);
-    } else {
-      slicing.reset();
-    }
+  std::optional<Slicing> proposal;
+  if (schedule.slicing && schedule.slicing->repacks) {
+    proposal.swap(schedule.slicing);
   }
   runner_ = std::make_unique<NestRunner>(plan_, nest, std::move(schedule), setting.compile_seconds);
+  if (proposal && proposal->keeps_bits) {
+    const int tensor = proposal->tensor;
+    const Tensor* matrix =
+        repacked_.contains(tensor) ? &repacked_.at(tensor) : call.tensors[tensor];
+    repacking_.emplace(*runner_, *proposal, plan_.tensors[tensor].constant ? matrix : nullptr,
+                       setting.compile_seconds);
+  }
 }
 
 void NestStep::run(Call& call, Outs outs, Results results) const {
@@ -94,7 +91,9 @@ void NestStep::run(Call& call, Outs outs, Results results) const {
       originals.emplace_back(operand, std::exchange(own, &copies.back()));
     }
   }
-  (narrow_ && narrow_->suits(call) ? narrow_->runner() : *runner_).run(call, outs, results);
+  if (!repacking_ || !repacking_->run(call, outs, results)) {
+    (narrow_ && narrow_->suits(call) ? narrow_->runner() : *runner_).run(call, outs, results);
+  }
   for (const auto& [operand, original] : originals) {
     call.tensors[operand] = original;
   }
@@ -105,11 +104,14 @@ BoundStep NestStep::bind(const Call& call, Stores /*stores*/) const {
 }
 
 std::string NestStep::explain(Call& /*call*/, Stage stage) const {
+  const std::shared_ptr<const NestRunner> repacked =
+      repacking_ ? repacking_->constant_runner() : nullptr;
+  const NestRunner& runner = repacked ? *repacked : *runner_;
   if (stage == Stage::Plan) {
-    return explain_schedule(*runner_);
+    return explain_schedule(runner);
   }
   const auto code_of = [&](Pass pass) {
-    return explain_code(lower(plan_, runner_->nest, runner_->schedule, pass).function, stage);
+    return explain_code(lower(plan_, runner.nest, runner.schedule, pass).function, stage);
   };
   if (runner_->nest.assembly < plan::Assembly::Append) {
     return code_of(Pass::Fill);

@@ -2,6 +2,7 @@
 
 #include "cpu/nest/narrow_scatter.hpp"
 #include "cpu/nest/nest_runner.hpp"
+#include "cpu/nest/repacking.hpp"
 #include "cpu/runtime/step_runner.hpp"
 
 namespace fibril::cpu {
@@ -21,6 +22,7 @@ class NestStep final : public StepRunner {
   std::map<int, Tensor> repacked_;  // the constants that loops read as other levels
   std::unique_ptr<NestRunner> runner_;
   std::unique_ptr<NarrowScatter> narrow_;
+  std::optional<Repacking> repacking_;
 };
 
 }  // namespace fibril::cpu

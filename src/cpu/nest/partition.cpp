@@ -54,9 +54,11 @@ std::vector<std::int64_t> partition(const plan::Plan& plan, const plan::Nest& ne
   const auto weight_before = [&](std::int64_t position) {
     std::int64_t entries = position;
     for (int depth = 1; depth < pattern.format.depth(); ++depth) {
-      const levels::Type& type = levels::type_of(pattern.format.levels[depth].kind);
-      entries =
-          type.count_before(pattern.levels[depth], entries, pattern.levels[depth - 1].positions);
+      const Level& level = pattern.levels[depth];
+      entries = schedule.slicing && schedule.slicing->repacks
+                    ? level.bounds[entries / lanes]
+                    : levels::type_of(pattern.format.levels[depth].kind)
+                          .count_before(level, entries, pattern.levels[depth - 1].positions);
     }
     return entries + kFiberWeight * position;
   };

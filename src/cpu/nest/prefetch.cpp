@@ -12,10 +12,13 @@ namespace {
 using lang::Kind;
 
 /// About as many cache lines as a core can have on their way from memory.
-constexpr double kLinesAhead = 48;
+constexpr double kLinesAhead = 96;
 constexpr double kMostRowsAhead = 16;
 /// The processor follows a longer row by itself.
-constexpr double kMostLinesOfRow = 8;
+constexpr double kMostLinesOfRow = 16;
+/// Rows that a fiber names are read so often that only those beyond the last cache are late.
+constexpr double kLargeOperandBytes = 14e6;
+constexpr double kLinesOfLongRow = 8;
 constexpr double kMostLinesOfFiber = 3;
 
 /// Whether `subscript` is an item of a dense array, which can be read at any values of its indices.
@@ -27,14 +30,15 @@ bool is_listed(const plan::Plan& plan, const Expr& subscript) {
 
 /// Whether `loop` takes the coordinates of one list after another, which jump about or, on a first
 /// level, skip.
-bool jumps(const plan::Plan& plan, const plan::Nest& nest, const plan::Loop& loop) {
+bool jumps(const plan::Plan& plan, const plan::Nest& nest, const plan::Loop& loop, bool any_list) {
   if (loop.moves.size() != 1 || loop.dense_gate) {
     return false;
   }
   const lang::Node& access = *nest.cursors[loop.moves[0].cursor].access;
   const plan::Storage& storage = plan.tensors[access.id];
   const int level = loop.moves[0].level;
-  return plan::type_at(storage, level).is_list && (level == 0 || storage.levels[level].jumps) &&
+  return plan::type_at(storage, level).is_list &&
+         (any_list || level == 0 || storage.levels[level].jumps) &&
          access.fits[storage.format.levels[level].mode] == lang::Fit::Exact;
 }
 
@@ -76,12 +80,16 @@ class PrefetchFinder {
     const auto is_wide = [&](int index) {
       return schedule_.tiles.contains(index) || schedule_.runs.contains(index);
     };
-    if (own.empty() || std::ranges::any_of(own, is_wide) ||
-        !(row->kind == Kind::Index ? jumps(plan_, nest_, nest_.loops.at(row->id))
-                                   : is_listed(plan_, row))) {
+    double row_bytes = bytes / storage.levels[0].fanout;
+    const bool is_foreseen =
+        row->kind != Kind::Index
+            ? is_listed(plan_, row)
+            : (is_sparse || bytes >= kLargeOperandBytes) &&
+                  jumps(plan_, nest_, nest_.loops.at(row->id),
+                        !is_sparse && row_bytes >= kLinesOfLongRow * Buffer::kAlignment);
+    if (own.empty() || std::ranges::any_of(own, is_wide) || !is_foreseen) {
       return;
     }
-    double row_bytes = bytes / storage.levels[0].fanout;
     for (int level = 1; !is_sparse && level < storage.format.depth(); ++level) {
       const Expr& rest = plan::subscript_at(plan_, *access, level);
       if (rest->kind != Kind::Index) {

@@ -32,7 +32,7 @@ class Reduction {
   Term run() {
     Term term;
     if (const std::optional<Slicing>& slicing = emitter_.schedule.slicing) {
-      add_terms(may_drift(), [&](Inside inside) {
+      add_terms(!slicing->repacks && may_drift(), [&](Inside inside) {
         term.visited = emit_slice_steps(emitter_, *slicing, outside_, inside);
       });
     } else {
@@ -61,10 +61,9 @@ class Reduction {
         totals = tile->second.accumulators;
       } else if (emitter_.schedule.runs.contains(index) && !emitter_.schedule.slicing) {
         lanes = emitter_.schedule.runs.at(index);
-        singles_.emplace(builder_, identity);
       }
     }
-
+    totals = emitter_.schedule.slicing ? emitter_.schedule.slicing->totals : totals;
     for (int total = 0; total < totals; ++total) {
       totals_.emplace_back(builder_, broadcast(identity, lanes));
     }
@@ -96,7 +95,7 @@ class Reduction {
       loops([&](Scope& scope) { add(scope); });
       return;
     }
-    std::vector<ir::Variable> parts = singles_ ? singles_->parts() : std::vector<ir::Variable>();
+    std::vector<ir::Variable> parts;
     for (const ir::NumberVariable& total : totals_) {
       std::ranges::copy(total.parts(), std::back_inserter(parts));
     }
@@ -114,15 +113,29 @@ class Reduction {
     // An outer loop's spare lanes are never stored. This loop's own must add nothing.
     const bool owns_lanes = !(lanes.varying & lang::IndexSet(reduce_.indices)).empty();
     for (int vector = 0; vector < lanes.vectors; ++vector) {
-      const ir::NumberVariable& total =
-          singles_ && !scope.lanes ? *singles_ : totals_[vector % totals_.size()];
+      const ir::NumberVariable& total = totals_[vector % totals_.size()];
       const Number old = total.get();
       total.set(select(owns_lanes ? lanes.mask(vector) : true, addend.added_to(old, vector), old));
     }
+    if (emitter_.schedule.slicing) {
+      rotate_totals(lanes.window ? lanes.tail : true);
+    }
     report_fault(emitter_, scope, addend.fault());
-    const bool may_be_absent = body_->reduces || !scope.assured;
-    visited_.set(may_be_absent ? visited_.get() | presence(emitter_, body_, scope) : true);
+    Value present = body_->reduces || !scope.assured ? presence(emitter_, body_, scope) : true;
+    if (present.type.lanes > 1) {
+      present = ir::reduce_lanes(builder_, Op::Or, {DType::Bool, present & lanes.tail}).real;
+    }
+    visited_.set(visited_.get() | present);
     count_.add(1);
+  }
+
+  /// Brings up the total that takes the next term of each row that has just had one.
+  void rotate_totals(const Value& had_term) {
+    const Number first = totals_[0].get();
+    for (std::size_t at = 0; at < totals_.size(); ++at) {
+      const Number next = at + 1 < totals_.size() ? totals_[at + 1].get() : first;
+      totals_[at].set(select(had_term, next, totals_[at].get()));
+    }
   }
 
   Number combine(Op op, const Number& a, const Number& b) {
@@ -141,7 +154,12 @@ class Reduction {
         partner = combine(reduce_.op, partner, totals.back());
       }
       totals[0] = ir::reduce_lanes(builder_, reduce_.op, totals[0]);
-      totals[0] = singles_ ? combine(reduce_.op, totals[0], singles_->get()) : totals[0];
+    }
+    // The tree of `reduce_lanes`, whose pairs are the same however far the totals have rotated.
+    for (; emitter_.schedule.slicing && totals.size() > 1; totals.resize(totals.size() / 2)) {
+      for (std::size_t at = 0; at < totals.size() / 2; ++at) {
+        totals[at] = combine(reduce_.op, totals[at], totals[at + totals.size() / 2]);
+      }
     }
     if (!emitter_.sparsity.skips_fill(reduce_) && emitter_.sparsity.of(body_).support.is_sparse()) {
       const Value missing = emitter_.extent(reduce_.indices[0]) - count_.get();
@@ -177,7 +195,6 @@ class Reduction {
   ir::Variable visited_;
   ir::Variable count_;
   std::vector<ir::NumberVariable> totals_;
-  std::optional<ir::NumberVariable> singles_;  // for the entries after the last whole run
 };
 
 }  // namespace

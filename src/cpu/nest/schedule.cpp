@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "base/arithmetic.hpp"
+#include "base/half.hpp"
+#include "base/long_sums.hpp"
 #include "cpu/nest/prefetch.hpp"
 #include "ir/functions.hpp"
 #include "plan/cost.hpp"
 #include "plan/cursors.hpp"
 #include "plan/one_value.hpp"
+#include "tensor/repack.hpp"
 
 namespace fibril::cpu {
 namespace {
@@ -22,15 +26,16 @@ constexpr int kAccumulators = 4;
 constexpr int kInnermostVectors = 4;
 /// A tile whose extent is not known may have this many, since its tail goes vector by vector.
 constexpr int kOpenEndedVectors = 8;
-constexpr int kMostSliceLanes = 16;
-/// A matrix of this many entries streams from memory, and gains more from prefetches than they
-/// cost.
-constexpr double kEntriesToPrefetch = 1e6;
-/// The mean fiber length from which runs win more than their extra loop exit loses.
-constexpr double kFiberForRuns = 7;
-constexpr int kRunLanes = 4;
+constexpr int kMostSliceLanes = kMostRepackedLanes;
+/// A matrix of this many entries is beyond the second-level cache, and gains from prefetches.
+constexpr double kEntriesToPrefetch = 1e5;
+/// The mean fiber length from which runs win more than their idle lanes lose.
+constexpr double kFiberForRuns = 2;
+constexpr double kFiberToCompare = 4;
 /// With its operands, a larger result would not stay in the last cache.
 constexpr double kBytesToStream = 14e6;
+/// A smaller one already pushes out the rows that a sparse operand gathers.
+constexpr double kBytesToStreamBesideGathers = 3e6;
 constexpr std::int64_t kLongRowBytes = 4096;
 constexpr double kTermsPerFlagGroup = 12;
 /// Long fibers of like length tend to come from meshes, whose hits and misses a processor predicts.
@@ -62,6 +67,7 @@ class Scheduler {
       }
       if (!pinned.contains(reduce->indices[0])) {
         schedule_innermost(*reduce);
+        choose_comparison(reduce->indices.back(), reduce->operands[0]);
       }
     }
     if (reductions.size() == 1 && pinned.empty() && !nest_.uses_tests) {
@@ -69,6 +75,10 @@ class Scheduler {
     }
     collapse_loops();
     choose_stored_runs();
+    choose_row_order();
+    if (!nest_.outer.empty()) {
+      choose_comparison(nest_.outer.back(), nest_.body);
+    }
     choose_flag_tiers();
     choose_prefill();
     choose_streams();
@@ -208,43 +218,147 @@ class Scheduler {
          (seek == plan::Seek::Table && !is_long_and_regular(kPredictableFiber)))) {
       schedule_.unguarded.insert(index);
     }
-    if (walks_values(index) && !needs_coordinate(body, index) && plan_.target.compares_blocks() &&
-        level.fanout >= 2) {
-      const auto covering = std::bit_ceil(static_cast<std::uint64_t>(1.4 * level.fanout));
-      const int lanes = plan::vector_lanes(plan_.target, body, index);
-      schedule_.runs[index] = static_cast<int>(
-          std::min<std::uint64_t>(covering, is_cheap(body) ? std::min(4 * lanes, 32) : lanes));
-      schedule_.masked_runs.insert(index);
-    } else if (walks_values(index) && is_long_and_regular(kFiberForRuns)) {
-      schedule_.runs[index] = kRunLanes;
+    const bool is_spread =
+        loop.moves.size() == 2 && seek == plan::Seek::Table && can_spread(reduce);
+    if ((walks_values(index) || is_spread) && plan_.target.compares_blocks() &&
+        level.fanout >= kFiberForRuns &&
+        (is_commutative(reduce) || is_long_and_regular(kPredictableFiber) ||
+         !needs_coordinate(body, index))) {
+      schedule_.runs[index] = run_width(body, index, level, is_spread);
+      if (is_spread) {
+        schedule_.value_tables.insert(loop.moves[1].cursor);
+        schedule_.unguarded.insert(index);
+      }
     }
+  }
+
+  /// Whether swapping two totals changes no bit. In a min of floats, it may change a zero's sign.
+  static bool is_commutative(const lang::Node& reduce) {
+    return reduce.op == Op::Add || !is_inexact(reduce.dtype);
+  }
+
+  /// Lanes that gather are dear, so those runs are short, unless a longer one holds most fibers.
+  [[nodiscard]] int run_width(const Expr& body, int index, const LevelStatistics& level,
+                              bool is_spread) const {
+    constexpr int kShortRun = 4;
+    constexpr int kLongestRun = 32;
+    const int lanes = plan::vector_lanes(plan_.target, body, index);
+    const auto covering =
+        static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::min(1.4 * level.fanout, 64.0))));
+    if (is_spread || needs_coordinate(body, index)) {
+      const bool is_wide =
+          (level.fanout > kShortRun && covering == 2 * kShortRun) || level.skew >= 4;
+      return is_wide || !is_cheap(body) ? 2 * kShortRun : kShortRun;
+    }
+    return std::min({covering, is_cheap(body) ? 4 * lanes : lanes, kLongestRun});
+  }
+
+  /// Whether the second of a sum's two fibers is a plain factor, whose values a table can hold.
+  [[nodiscard]] bool can_spread(const lang::Node& sum) const {
+    const int index = sum.indices.back();
+    const plan::Loop& loop = nest_.loops.at(index);
+    const auto is_last_list = [&](const plan::Move& move) {
+      const lang::Node& access = *nest_.cursors[move.cursor].access;
+      const plan::Storage& storage = plan_.tensors[access.id];
+      return move.level + 1 == storage.format.depth() &&
+             plan::type_at(storage, move.level).is_list &&
+             access.fits[storage.format.levels[move.level].mode] == lang::Fit::Exact;
+    };
+    const plan::Cursor& spread = nest_.cursors[loop.moves[1].cursor];
+    const auto is_spread = [&](const Expr& factor) {
+      return (is_call(factor, Op::Cast) ? factor->operands[0] : factor) == spread.access;
+    };
+    const DType dtype = spread.access->dtype;
+    return sum.op == Op::Add && is_cheap(sum.operands[0]) && spread.uses == 1 &&
+           std::ranges::all_of(loop.moves, is_last_list) && !is_complex(dtype) && !is_half(dtype) &&
+           plan_.types[spread.access->id].fill.is_zero() &&
+           std::ranges::any_of(flatten(sum.operands[0], Op::Multiply), is_spread);
   }
 
   /// Slices suit a matrix whose rows are each reduced to one number, with all else dense.
   void propose_slicing(const lang::Node& reduce) {
-    if (nest_.assembly != plan::Assembly::Dense || nest_.scatter || nest_.outer.size() != 1 ||
-        nest_.cursors.size() != 1 || nest_.cursors[0].uses != 1 || reduce.indices.size() != 1 ||
-        nest_.body->can_fail || !schedule_.tiles.empty() || !sparsity_.skips_fill(reduce)) {
+    if (nest_.outer.size() != 1 || nest_.cursors.size() != 1 || reduce.indices.size() != 1 ||
+        !schedule_.tiles.empty() || !sparsity_.skips_fill(reduce) || !runs_over_rows(0)) {
       return;
     }
     const lang::Node& access = *nest_.cursors[0].access;
     const plan::Storage& storage = plan_.tensors[access.id];
     const int column = reduce.indices[0];
-    const bool repacks = plan::type_at(storage, storage.format.depth() - 1).run_in_lanes == nullptr;
-    if ((storage.constant || !repacks) &&
-        access.fits == std::vector{lang::Fit::Exact, lang::Fit::Exact} &&
-        !plan::is_compressed(storage, 0) &&
-        plan::subscript_at(plan_, access, 0)->id == nest_.outer[0] &&
-        plan::subscript_at(plan_, access, 1)->id == column &&
-        walks_one_fiber(nest_.loops.at(column))) {
-      const int lanes = plan::vector_lanes(plan_.target, reduce.operands[0], column);
-      schedule_.slicing = {access.id,
-                           column,
-                           std::min(lanes, kMostSliceLanes),
-                           storage.entries() > kEntriesToPrefetch,
-                           repacks,
-                           storage,
-                           access.dtype};
+    const bool reads_another = has_node(nest_.body, [&](const Expr& node) {
+      return node->kind == Kind::Access && plan_.types[node->id].sparse && node->id != access.id;
+    });
+    const bool repacks = plan::type_at(storage, 1).run_in_lanes == nullptr;
+    if (nest_.assembly != plan::Assembly::Dense || reads_another ||
+        plan::subscript_at(plan_, access, 1)->id != column ||
+        !walks_one_fiber(nest_.loops.at(column)) ||
+        (repacks && (storage.is_blocked() || !needs_coordinate(reduce.operands[0], column)) &&
+         !storage.constant)) {
+      return;
+    }
+    const auto run = schedule_.runs.find(column);
+    // A constant's order of summing is free, but four totals let it keep longer rows.
+    const int own = run != schedule_.runs.end() ? run->second : 1;
+    const int totals = !storage.constant ? own : repacks && drifts(reduce.op, reduce.dtype) ? 4 : 1;
+    schedule_.slicing = {
+        .tensor = access.id,
+        .column_index = column,
+        .lanes =
+            std::min(plan::vector_lanes(plan_.target, reduce.operands[0], column), kMostSliceLanes),
+        .prefetches = storage.entries() > kEntriesToPrefetch,
+        .totals = totals,
+        .keeps_bits = totals == 1 || is_commutative(reduce),
+        .repacks = repacks,
+        .storage = storage,
+        .values = access.dtype};
+  }
+
+  /// Whether the outermost loop runs over every row of a cursor's matrix, each on its own.
+  [[nodiscard]] bool runs_over_rows(int cursor) const {
+    const lang::Node& access = *nest_.cursors[cursor].access;
+    return nest_.assembly <= plan::Assembly::SharedPattern && !nest_.scatter && !nest_.state &&
+           !nest_.body->can_fail &&
+           access.fits == std::vector{lang::Fit::Exact, lang::Fit::Exact} &&
+           !plan::is_compressed(plan_.tensors[access.id], 0) && !nest_.outer.empty() &&
+           plan::subscript_at(plan_, access, 0)->id == nest_.outer[0] &&
+           nest_.split_index == nest_.outer[0];
+  }
+
+  /// Where a row is little work, the end of its loop is much of the time.
+  void choose_row_order() {
+    constexpr double kMostVectors = 32;
+    if (nest_.cursors.size() != 1 || !runs_over_rows(0) || !nest_.body->reduces ||
+        nest_.uses_tests || !schedule_.collapsed.empty() ||
+        !nest_.loops.at(nest_.outer[0]).moves.empty()) {
+      return;
+    }
+    const int tensor = nest_.cursors[0].access->id;
+    const plan::Storage& storage = plan_.tensors[tensor];
+    double vectors = storage.levels[1].fanout;
+    for (const auto& [index, tile] : schedule_.tiles) {
+      vectors *= std::ceil(static_cast<double>(plan_.extents[index]) / tile.lanes);
+    }
+    if (!schedule_.tiles.empty() && plan::type_at(storage, 1).is_list && !storage.is_blocked() &&
+        vectors <= kMostVectors) {
+      schedule_.orders_rows = tensor;
+    }
+  }
+
+  /// For an innermost loop over several lists.
+  void choose_comparison(int index, const Expr& body) {
+    const plan::Loop& loop = nest_.loops.at(index);
+    const auto is_plain = [&](const plan::Move& move) {
+      const lang::Node& access = *nest_.cursors[move.cursor].access;
+      const plan::Storage& storage = plan_.tensors[access.id];
+      return move.seek <= plan::Seek::Gallop && plan::type_at(storage, move.level).is_list &&
+             storage.coordinates[move.level] == DType::Int32 &&
+             storage.levels[move.level].fanout >= kFiberToCompare && move.level > 0 &&
+             access.fits[storage.format.levels[move.level].mode] == lang::Fit::Exact &&
+             nest_.cursors[move.cursor].access->free == body->free;
+    };
+    if (loop.moves.size() > 1 && !loop.dense_gate && !loop.is_limited() && !body->reduces &&
+        is_cheap(body) && plan_.target.compares_blocks() &&
+        std::ranges::all_of(loop.moves, is_plain)) {
+      schedule_.compares_fibers.insert(index);
     }
   }
 
@@ -353,7 +467,9 @@ class Scheduler {
     const DType dtype = nest_.body->dtype;
     if (nest_.assembly > plan::Assembly::SharedPattern || nest_.scatter || nest_.is_in_tile ||
         nest_.outer.empty() || schedule_.prefill || size_of(dtype) < 4 || is_complex(dtype) ||
-        bytes_of(plan_, nest_.tensor) < kBytesToStream) {
+        bytes_of(plan_, nest_.tensor) < (nest_.body->reduces && !nest_.cursors.empty()
+                                             ? kBytesToStreamBesideGathers
+                                             : kBytesToStream)) {
       return;
     }
     const int index = nest_.outer.back();

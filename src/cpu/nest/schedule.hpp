@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "plan/plan.hpp"
 
@@ -24,8 +25,12 @@ struct Slicing {
   int column_index = 0;
   int lanes = 1;
   bool prefetches = false;
-  bool repacks = false;   ///< whether its own levels cannot run in lanes, and a copy is read
-  plan::Storage storage;  ///< of what is read
+  /// A row's terms go to this many totals in turn, as they go to the lanes of a run in its own
+  /// levels.
+  int totals = 1;
+  bool keeps_bits = true;  ///< whether the result then has the same bits
+  bool repacks = false;    ///< whether its own levels cannot run in lanes, and a copy is read
+  plan::Storage storage;   ///< of what is read
   DType values = DType::Float64;
 };
 
@@ -40,10 +45,15 @@ struct Prefetch {
 
 struct Schedule {
   std::map<int, Tile> tiles;  ///< by index
-  /// By index: how many entries of a long fiber are reduced at once, as the lanes of a vector.
+  /// By index: how many entries of a fiber are taken at once, as the lanes of a vector. In a
+  /// reduction each run is masked, so a short fiber has no loop whose end could be mispredicted.
   std::map<int, int> runs;
-  /// The loops among those whose runs are all masked, and mostly hold a whole fiber.
-  plan::IndexSet masked_runs;
+  /// Cursors whose table holds their values, and not where those are.
+  std::set<int> value_tables;
+  /// Loops that first look whether their fibers have the same coordinates, as a mesh's tend to.
+  plan::IndexSet compares_fibers;
+  /// The tensor whose rows the outermost loop may take in any order that it is given, or -1.
+  int orders_rows = -1;
   std::vector<Prefetch> prefetches;
   bool streams = false;  ///< whether whole vectors of the result are stored past the caches
   /// Outer loops whose coordinates nothing needs. They do not loop: the next one runs through all

@@ -17,6 +17,9 @@ Scope with_lanes(Scope scope, int index, const levels::LaneCoordinates& coordina
   lanes.ramp = coordinates.first ? index : -1;
   lanes.listed[index] = coordinates.each;
   lanes.tail = coordinates.mask;
+  if (coordinates.window) {
+    lanes.window.emplace(index, *coordinates.window);
+  }
   scope.bind(index, coordinates.first.value_or(coordinates.each[0]));
   scope.lanes = std::move(lanes);
   return scope;
@@ -48,9 +51,14 @@ Value emit_slice_steps(Emitter& emitter, const Slicing& slicing, const Scope& ou
   const auto step = [&](const Value& position, const levels::LaneCoordinates& columns) {
     Scope scope = with_lanes(outside, slicing.column_index, columns);
     const Value readable = columns.first ? columns.mask : true;
-    scope.known[&access] = {
+    const Term stored{
         {cast(ir::load_number(address_of(position), slicing.values, slicing.lanes, readable, true),
               access.dtype)}};
+    visit(emitter.nest.body, [&](const Expr& node) {
+      if (node->kind == lang::Kind::Access && node->id == access.id) {
+        scope.known[node.get()] = stored;
+      }
+    });
     inside(scope);
   };
   const levels::Reader entries = sliced_level(emitter, slicing, 1, outside.cursors[0].position);

@@ -1,14 +1,19 @@
 #include "cpu/runtime/conversion_runner.hpp"
 
+#include <algorithm>
+
 #include "cpu/runtime/memory.hpp"
 #include "tensor/convert.hpp"
+#include "tensor/copies.hpp"
 #include "tensor/views.hpp"
 
 namespace fibril::cpu {
 
 ConversionRunner::ConversionRunner(const Setting& setting, const plan::Conversion& conversion,
                                    Call& call)
-    : plan_(setting.plan), conversion_(conversion) {
+    : plan_(setting.plan),
+      conversion_(conversion),
+      name_(plan_.tensors[conversion.tensor].format.to_string()) {
   const plan::Storage& storage = plan_.tensors[conversion.tensor];
   if (!storage.constant) {
     return;
@@ -21,7 +26,19 @@ ConversionRunner::ConversionRunner(const Setting& setting, const plan::Conversio
 }
 
 void ConversionRunner::run(Call& call, Outs /*outs*/, Results results) const {
-  results[0] = constant_ ? *constant_ : convert_source(call);
+  const Tensor& source = *call.tensors[conversion_.source];
+  std::shared_ptr<const Tensor> copy;
+  if (!constant_ && conversion_.kind == plan::Conversion::Kind::Copy && !source.is_dense() &&
+      keeps_copies(source) && std::ranges::count(plan_.outputs, conversion_.tensor) == 0) {
+    copy = kept<Tensor>(source, {name_, 2, 3 * stored_bytes(source) / 2}, [&] {
+      const plan::Storage& storage = plan_.tensors[conversion_.tensor];
+      Tensor made = with_index_dtypes(convert_source(call), storage.bounds, storage.coordinates);
+      made = made.values().owner() == source.values().owner() ? made.clone() : made;
+      made.values().allow_copies();
+      return made;
+    });
+  }
+  results[0] = constant_ ? *constant_ : copy ? *copy : convert_source(call);
 }
 
 Tensor ConversionRunner::convert_source(const Call& call) const {

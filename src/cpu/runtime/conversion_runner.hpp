@@ -17,6 +17,7 @@ class ConversionRunner final : public StepRunner {
 
   const plan::Plan& plan_;
   const plan::Conversion& conversion_;
+  std::string name_;  // of the copy, among those that a tensor keeps
   std::optional<Tensor> constant_;
 };
 

@@ -36,6 +36,7 @@ Slot shared_slot(const Argument& argument, const Kernel& kernel, const Call& cal
     case Argument::Kind::Stride: return {pattern().strides[argument.part]};
     case Argument::Kind::Extent: return {call.extents[argument.id]};
     case Argument::Kind::Function: return {address(kernel.functions[argument.id])};
+    case Argument::Kind::Order: return {address(launch.order)};
     case Argument::Kind::Ahead: return {address(call.ahead)};
     case Argument::Kind::MostEntries: return {launch.most_entries};
     case Argument::Kind::ResultBounds: return {result(&Level::bounds)};
@@ -105,7 +106,9 @@ class Worker {
   void set_task_slot(const Argument& argument, std::int64_t task, std::int64_t& word) {
     switch (argument.kind) {
       case Argument::Kind::Begin: word = launch_.starts[task]; break;
-      case Argument::Kind::End: word = launch_.starts[task + 1]; break;
+      case Argument::Kind::End:
+        word = launch_.are_rows ? launch_.starts[task] + 1 : launch_.starts[task + 1];
+        break;
       case Argument::Kind::Entries: word = entries_of(task, argument.part); break;
       case Argument::Kind::ResultValues:
         word = address(launch_.values[launch_.private_values ? task : argument.id]);

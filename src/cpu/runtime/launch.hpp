@@ -16,6 +16,8 @@ struct CompiledKernel {
 /// Where a kernel writes, and the shares in which it runs.
 struct Launch {
   std::vector<std::int64_t> starts;  ///< of each task's share, and the end of the last
+  bool are_rows = false;             ///< whether each share is one row, and that end means nothing
+  const std::byte* order = nullptr;
   /// By result. With `private_values`, the one result's values by task.
   std::vector<std::byte*> values;
   bool private_values = false;
