@@ -189,10 +189,10 @@ llvm::Value* Instructions::scale(llvm::Value* x, llvm::Value* real_power, llvm::
 llvm::Value* Instructions::pick_lanes(llvm::Value* low, llvm::Value* high, llvm::Value* numbers) {
   llvm::Type* type = low->getType();
   const int lanes = lanes_of(type);
-  if (type->getPrimitiveSizeInBits() == 512 && (lanes == 16 || lanes == 32) &&
-      has_x86("+avx512bw")) {
-    const intrinsic::ID id = lanes == 16 ? intrinsic::x86_avx512_vpermi2var_d_512
-                                         : intrinsic::x86_avx512_vpermi2var_hi_512;
+  if (type->getPrimitiveSizeInBits() == 512 && lanes <= 32 && has_x86("+avx512bw")) {
+    const intrinsic::ID id = lanes == 8    ? intrinsic::x86_avx512_vpermi2var_q_512
+                             : lanes == 16 ? intrinsic::x86_avx512_vpermi2var_d_512
+                                           : intrinsic::x86_avx512_vpermi2var_hi_512;
     llvm::Type* words = numbers->getType();
     return builder_.CreateBitCast(
         builder_.CreateIntrinsic(

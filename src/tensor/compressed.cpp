@@ -16,6 +16,7 @@ namespace {
 
 /// Entries whose check is worth waking a thread.
 constexpr std::int64_t kCheckGrain = 1 << 16;
+constexpr std::int64_t kPartsPerGrain = 16;
 
 /// These loops have no branches, so that they vectorise.
 template <class Index>
@@ -88,9 +89,12 @@ bool is_canonical(const Level& level, std::int64_t fibers) {
   visit_indices(convert_indices(level.bounds, wider), [&]<class Index>(std::span<Index> bounds) {
     const std::int64_t grain = fibers / (level.positions / kCheckGrain + 1) + 1;
     parallel_ranges(fibers, grain, [&](std::int64_t begin, std::int64_t end) {
-      if (!is_canonical(bounds.data() + begin, end - begin, coordinates.buffer.as<Index>().data(),
-                        level.extent)) {
-        canonical = false;
+      // Each part is read twice, the second time from the nearest cache.
+      for (const std::int64_t part = grain / kPartsPerGrain + 1; begin < end; begin += part) {
+        if (!is_canonical(bounds.data() + begin, std::min(part, end - begin),
+                          coordinates.buffer.as<Index>().data(), level.extent)) {
+          canonical = false;
+        }
       }
     });
   });

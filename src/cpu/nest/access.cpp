@@ -268,7 +268,8 @@ Term read(Emitter& emitter, const Expr& access, const Scope& scope) {
   }
   const Lanes& lanes = *scope.lanes;
   if (lanes.run >= 0 && emitter.plan.types[access->id].sparse) {
-    if (!lanes.tail.is_true() && emitter.schedule.value_tables.empty()) {
+    if (!lanes.tail.is_true() && emitter.schedule.value_tables.empty() &&
+        bytes_of(emitter.plan, access->id) > static_cast<double>(emitter.plan.target.cache_bytes)) {
       prefetch_stream(emitter, *access, scope.cursors[lanes.run].position, lanes.width);
     }
     return {

@@ -60,6 +60,8 @@ class AppendEmitter {
       workspace_.emplace<HashedWorkspace>(emitter_, depth_ - nest_.direct_levels, identity);
     } else if (pass_ == Pass::Count) {
       workspace_.emplace<StampWorkspace>(emitter_, index_at(depth_ - 1));
+    } else if (emitter_.schedule.flag_tiers == 0) {
+      workspace_.emplace<ListedWorkspace>(emitter_, index_at(depth_ - 1), identity);
     } else {
       workspace_.emplace<DenseWorkspace>(emitter_, index_at(depth_ - 1), identity);
     }
@@ -186,6 +188,8 @@ class AppendEmitter {
     const auto take = [&](const Drained& entry) { append_drained(entry); };
     if (const auto* dense = std::get_if<DenseWorkspace>(&workspace_)) {
       dense->drain(take);
+    } else if (const auto* listed = std::get_if<ListedWorkspace>(&workspace_)) {
+      appenders_.at(depth_ - 1).reserve(listed->drain(take));
     } else if (const auto* hashed = std::get_if<HashedWorkspace>(&workspace_)) {
       hashed->drain(take);
     }
@@ -198,6 +202,9 @@ class AppendEmitter {
       coordinates.push_back(scope.at.at(index_at(level)));
     }
     const auto touch = [&] {
+      if (const auto* listed = std::get_if<ListedWorkspace>(&workspace_)) {
+        return listed->touch(coordinates[0]);
+      }
       const auto* dense = std::get_if<DenseWorkspace>(&workspace_);
       return dense != nullptr ? dense->touch(coordinates[0])
                               : std::get<HashedWorkspace>(workspace_).touch(coordinates);
@@ -216,9 +223,14 @@ class AppendEmitter {
       const int own = level - nest_.direct_levels;
       const Appender& appender = appenders_.at(level);
       if (level + 1 == depth_ && pass_ == Pass::Fill) {
-        store_number(ir::offset(emitter_.pointer({Argument::Kind::ResultValues}), appender.size(),
-                                size_of(nest_.body->dtype)),
-                     cast(entry.value, nest_.body->dtype));
+        store_number(
+            ir::offset(emitter_.pointer({Argument::Kind::ResultValues}),
+                       appender.size() + entry.rank.value_or(0), size_of(nest_.body->dtype)),
+            cast(entry.value, nest_.body->dtype));
+      }
+      if (entry.rank) {
+        appender.coordinates.set(appender.size() + *entry.rank, entry.coordinates[own]);
+        return;
       }
       builder_.when(level + 1 == depth_ ? true : entry.first_new <= own, [&] {
         appender.append(entry.coordinates[own]);
@@ -236,7 +248,8 @@ class AppendEmitter {
   int depth_;  // of the last compressed level, plus one
   Pass pass_;
   std::map<int, Appender> appenders_;  // by compressed level
-  std::variant<std::monostate, DenseWorkspace, StampWorkspace, HashedWorkspace> workspace_;
+  std::variant<std::monostate, DenseWorkspace, ListedWorkspace, StampWorkspace, HashedWorkspace>
+      workspace_;
 };
 
 }  // namespace

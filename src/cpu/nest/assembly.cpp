@@ -2,6 +2,7 @@
 
 #include "base/pages.hpp"
 #include "base/system.hpp"
+#include "base/thread_pool.hpp"
 #include "cpu/runtime/memory.hpp"
 #include "plan/cursors.hpp"
 #include "scan/offsets.hpp"
@@ -10,8 +11,8 @@
 namespace fibril::cpu {
 namespace {
 
-/// A lone task needs no count: it fills arrays sized by a quick bound, whose unused pages are
-/// never touched. It may reserve this share of memory that way.
+/// Tasks need no count if they fill arrays sized by a quick bound, whose unused pages are never
+/// touched. They may reserve this share of memory that way.
 constexpr double kShareForBound = 0.25;
 
 class Assembler {
@@ -38,17 +39,24 @@ class Assembler {
       refuse(true);  // the dense levels alone are too large
     }
     const bool has_blocks = storage_.unit_mode >= 0;
-    if (launch_.tasks() > 1 || has_blocks || !measure(Pass::Bound) ||
+    // The gaps between the tasks' entries can be closed if no lower level points past them.
+    const bool may_leave_gaps =
+        launch_.tasks() == 1 || depth_ == 1 || !plan::is_compressed(storage_, depth_ - 2);
+    if (!may_leave_gaps || has_blocks || !measure(Pass::Bound) ||
         bytes() > kShareForBound * limit) {
       const bool is_exact = measure(Pass::Count);
       if (!is_exact || bytes() > limit) {
         refuse(is_exact);
       }
     }
-    const Buffer values = allocate();
+    Buffer values = allocate();
+    const std::vector<std::int64_t> starts = launch_.entries;
     run_tasks(runner_.kernel(Pass::Fill), call_, launch_);
     for (int level = 0; level < depth_; ++level) {
       sizes_[level] = launch_.entries[(launch_.tasks() - 1) * depth_ + level];
+    }
+    if (!has_blocks) {
+      close_gaps(starts, values);
     }
     finish_levels();
     const std::int64_t count = positions(depth_ - 1);
@@ -119,6 +127,28 @@ class Assembler {
     launch_.levels = pattern_.levels;
     launch_.values = {values.data()};
     return values;
+  }
+
+  /// Copies each task's entries of the last level to follow those of the task before.
+  void close_gaps(std::span<const std::int64_t> starts, Buffer& values) {
+    const auto slot = [&](std::int64_t task) { return task * depth_ + depth_ - 1; };
+    std::vector<std::int64_t> places(launch_.tasks() + 1);
+    for (int task = 0; task < launch_.tasks(); ++task) {
+      places[task + 1] = places[task] + launch_.entries[slot(task)] - starts[slot(task)];
+    }
+    if (std::exchange(sizes_.back(), places.back()) == places.back()) {
+      return;
+    }
+    IndexArray& coordinates = pattern_.levels.back().coordinates;
+    for (const auto& [buffer, bytes] :
+         {std::pair(&values, item_bytes_), {&coordinates.buffer, size_of(coordinates.dtype)}}) {
+      const Buffer spread = std::exchange(*buffer, Buffer::allocate(places.back(), bytes));
+      parallel_for(launch_.tasks(), num_threads(), [&](std::int64_t task, int) {
+        std::copy_n(spread.data() + starts[slot(task)] * bytes,
+                    (places[task + 1] - places[task]) * bytes,
+                    buffer->data() + places[task] * bytes);
+      });
+    }
   }
 
   /// The kernel left each fiber's length in the bounds.

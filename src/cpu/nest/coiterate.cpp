@@ -275,7 +275,7 @@ class LoopEmitter {
     enter(scope);
   }
 
-  /// Spare lanes take the next fibers' coordinates, or repeat the last where those may not be read.
+  /// Spare lanes take the next fibers' coordinates, or any others that lie in the index's range.
   std::vector<Value> run_coordinates(const Value& first, int width, const Value& count) {
     const Walker& driver = drivers_[0];
     const auto read_whole = [&] { return driver.level.coordinates.read_each(first, width); };
@@ -290,11 +290,14 @@ class LoopEmitter {
     while (std::ssize(lanes) < width) {
       lanes.push_back(builder_.variable(0));
     }
+    const bool is_exact = access.fits[mode] == lang::Fit::Exact;
     builder_.rarely(
-        access.fits[mode] == lang::Fit::Exact ? first + width > positions : true,
+        is_exact ? first > positions - width : true,
         [&] {
           for (int lane = 0; lane < width; ++lane) {
-            lanes[lane].set(driver.level.coordinate(first + min(count - 1, lane)));
+            lanes[lane].set(
+                is_exact ? levels::read_if(driver.level.coordinates, first + lane, count > lane)
+                         : driver.level.coordinate(first + min(count - 1, lane)));
           }
         },
         [&] {
@@ -307,7 +310,8 @@ class LoopEmitter {
     return coordinates;
   }
 
-  /// `count` neighbouring entries of the fiber, one per lane.
+  /// Neighbouring entries of the fiber, one per lane. At least `count` are left, which fits in
+  /// int32.
   void visit_run(const Value& first, int width, const Value& count) {
     const Walker& driver = drivers_[0];
     Lanes lanes{.width = width, .run = driver.move->cursor};
@@ -337,9 +341,13 @@ class LoopEmitter {
         found != emitter_.schedule.runs.end()) {
       const int width = found->second;
       if (std::ranges::count(emitter_.nest.outer, index_) == 0) {
+        const bool is_narrow = drivers_[0].level.coordinates.element == DType::Int32;
         builder_.for_range(
             fiber.begin, fiber.end, width,
-            [&](const Value& first) { visit_run(first, width, min(fiber.end - first, width)); },
+            [&](const Value& first) {
+              visit_run(first, width,
+                        is_narrow ? fiber.end - first : min(fiber.end - first, width));
+            },
             name_ + ", in masked runs");
         return;
       }

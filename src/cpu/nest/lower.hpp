@@ -58,6 +58,7 @@ struct Scratch {
   Argument extent;      ///< of the dimension that an array covers
   int shift = 0;        ///< an item stands for 2^shift coordinates
   Scalar initial;       ///< of every item
+  bool is_set = true;   ///< else that gives only their type
   int hash_levels = 0;  ///< if not 0, a `HashWorkspace` in place of an array
 };
 

@@ -38,6 +38,7 @@ constexpr double kBytesToStream = 14e6;
 constexpr double kBytesToStreamBesideGathers = 3e6;
 constexpr std::int64_t kLongRowBytes = 4096;
 constexpr double kTermsPerFlagGroup = 12;
+constexpr double kMostListedTerms = 64;
 /// Long fibers of like length tend to come from meshes, whose hits and misses a processor predicts.
 constexpr double kPredictableFiber = 16;
 
@@ -400,6 +401,10 @@ class Scheduler {
     const plan::Storage& result = plan_.tensors[nest_.tensor];
     const double drains = std::max(nest_.loops.at(nest_.outer[nest_.direct_levels]).runs, 1.0);
     const double terms = nest_.loops.at(nest_.outer.back()).iterations / drains;
+    if (terms <= kMostListedTerms && result.sizes[result.format.levels.back().mode] > 64 * 64) {
+      schedule_.flag_tiers = 0;
+      return;
+    }
     const double most_groups = std::max(terms / kTermsPerFlagGroup, 1.0);
     double groups = result.sizes[result.format.levels.back().mode] / 64;
     while (groups > most_groups) {

@@ -62,8 +62,9 @@ struct Schedule {
   /// Loops whose body is cheaper to compute for nothing than to branch around.
   plan::IndexSet unguarded;
   std::optional<Slicing> slicing;
-  int flag_tiers =
-      1;  ///< of a dense workspace: each costs a store per term, and shortens the drain
+  /// Of a dense workspace: each costs a store per term, and shortens the drain. With none, the
+  /// coordinates are listed.
+  int flag_tiers = 1;
   /// The value that the result must hold beforehand, if the loops do not write all of it.
   std::optional<Scalar> prefill;
 };

@@ -1,5 +1,8 @@
 #include "cpu/nest/workspace.hpp"
 
+#include <algorithm>
+#include <numeric>
+
 #include "cpu/nest/hash_workspace.hpp"
 
 namespace fibril::cpu {
@@ -10,9 +13,17 @@ constexpr int kGroup = 1 << kGroupShift;
 /// Leaves one item of any extent.
 constexpr int kOneItemShift = 63;
 
-ir::Array scratch_array(Emitter& emitter, int index, int shift, const Scalar& initial) {
+ir::Array scratch_array(Emitter& emitter, int index, int shift, const Scalar& initial,
+                        bool is_set = true) {
   const Argument extent{Argument::Kind::Extent, emitter.plan.indices[index].origin};
-  return {emitter.scratch({extent, shift, initial}), initial.dtype()};
+  return {emitter.scratch({.extent = extent, .shift = shift, .initial = initial, .is_set = is_set}),
+          initial.dtype()};
+}
+
+std::int64_t rank_by_sorting(std::int32_t* list, std::int32_t* ranks, std::int64_t count) noexcept {
+  std::sort(list, list + count);
+  std::iota(ranks, ranks + count, 0);
+  return 0;
 }
 
 }  // namespace
@@ -70,6 +81,65 @@ void DenseWorkspace::drain(FunctionRef<void(const Drained&)> take) const {
       0, (extent_ >> ((tiers_ - 1) * kGroupShift)) + 1, kGroup,
       [&](const Value& first) { drain_group(tiers_ - 1, first, take_entry); },
       "drain the workspace");
+}
+
+ListedWorkspace::ListedWorkspace(Emitter& emitter, int index, const Scalar& identity)
+    : emitter_(emitter),
+      identity_(identity),
+      values_(scratch_array(emitter, index, 0, identity).pointer),
+      flags_(scratch_array(emitter, index, 0, std::uint8_t{0})),
+      list_(scratch_array(emitter, index, 0, std::int32_t{0}, false)),
+      ranks_(scratch_array(emitter, index, 0, std::int32_t{0}, false)),
+      count_(emitter.builder.variable(0, "listed")) {}
+
+Value ListedWorkspace::touch(const Value& coordinate) const {
+  list_.set(count_.get(), coordinate);
+  count_.add(1 - flags_[coordinate]);
+  flags_.set(coordinate, 1);
+  return ir::offset(values_, coordinate, size_of(identity_.dtype()));
+}
+
+void ListedWorkspace::rank_by_counting() const {
+  ir::Builder& builder = emitter_.builder;
+  const ir::Type type{DType::Int32,
+                      std::min(emitter_.plan.target.unit.bytes, int{kScratchSlack} / 2)};
+  builder.for_range(0, count_.get(), type.lanes, [&](const Value& first) {
+    const Value own = load(list_.address(first), type);
+    const ir::Variable ranks = builder.variable(Value(Scalar(std::int32_t{0}), type.lanes));
+    builder.for_range(0, count_.get(), 1, [&](const Value& other) {
+      ranks.set(
+          select(load(list_.address(other), {DType::Int32}) < own, ranks.get() + 1, ranks.get()));
+    });
+    store(ranks_.address(first), ranks.get());
+  });
+}
+
+Value ListedWorkspace::drain(FunctionRef<void(const Drained&)> take) const {
+  constexpr int kMostCounted = 512;
+  ir::Builder& builder = emitter_.builder;
+  const Value count = count_.get();
+  builder.rarely(
+      count > kMostCounted,
+      [&] {
+        call_pointer(emitter_.function(reinterpret_cast<void*>(&rank_by_sorting)), ir::kInt64,
+                     {list_.pointer, ranks_.pointer, count});
+      },
+      [&] { rank_by_counting(); });
+  builder.for_range(
+      0, count, 1,
+      [&](const Value& entry) {
+        const Value coordinate = list_[entry];
+        const Value address = ir::offset(values_, coordinate, size_of(identity_.dtype()));
+        take({{coordinate},
+              0,
+              ir::load_number(address, identity_.dtype(), 1, true, false),
+              ranks_[entry]});
+        store_number(address, ir::constant_number(identity_));
+        flags_.set(coordinate, 0);
+      },
+      "drain the workspace");
+  count_.set(0);
+  return count;
 }
 
 StampWorkspace::StampWorkspace(Emitter& emitter, int index)

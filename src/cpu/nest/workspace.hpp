@@ -11,6 +11,8 @@ struct Drained {
   std::vector<Value> coordinates;
   Value first_new;  ///< the first coordinate that differs from the previous entry's
   Number value;
+  /// If entries come out of order: how many of the fiber's come before this one.
+  std::optional<Value> rank;
 };
 
 /// An array of values over one dimension, with a map of those in use. Each flag of an upper tier
@@ -33,6 +35,28 @@ class DenseWorkspace {
   Value extent_;
   Value values_;
   std::vector<ir::Array> flags_;  // by tier, from the entries up
+};
+
+/// An array of values over one dimension, with a list of the coordinates in use. A drain ranks each
+/// by counting the smaller ones, which for a short fiber mispredicts less than flags do.
+class ListedWorkspace {
+ public:
+  ListedWorkspace(Emitter& emitter, int index, const Scalar& identity);
+
+  [[nodiscard]] Value touch(const Value& coordinate) const;
+  /// Returns how many entries it has taken.
+  [[nodiscard]] Value drain(FunctionRef<void(const Drained&)> take) const;
+
+ private:
+  void rank_by_counting() const;
+
+  Emitter& emitter_;
+  Scalar identity_;
+  Value values_;
+  ir::Array flags_;
+  ir::Array list_;
+  ir::Array ranks_;
+  ir::Variable count_;
 };
 
 /// Counts distinct coordinates, by stamping each with the number of the fiber that last had it.

@@ -96,7 +96,9 @@ class Worker {
     }
     const std::int64_t extent = shared_slot(scratch.extent, kernel_, call_, launch_).word;
     const std::int64_t items = (extent >> scratch.shift) + 1 + kScratchSlack;
-    return address(arrays_.emplace_back(filled_buffer(items, scratch.initial)).data());
+    arrays_.push_back(scratch.is_set ? filled_buffer(items, scratch.initial)
+                                     : Buffer::allocate(items, size_of(scratch.initial.dtype())));
+    return address(arrays_.back().data());
   }
 
   std::int64_t& entries_of(std::int64_t task, int level) {
