@@ -17,13 +17,9 @@ def matmul(a: np.ndarray, b: np.ndarray) -> list[Job]:
     return [Job(partial(np.matmul, a, b)), Job(partial(np.dot, a, b))]
 
 
-def einsum_view(subscripts: str, *operands: np.ndarray) -> Job:
+def einsum(subscripts: str, *operands: np.ndarray) -> Job:
     """The result has whatever strides are quickest."""
     return Job(lambda: np.einsum(subscripts, *operands, optimize=True))
-
-
-def einsum(subscripts: str, *operands: np.ndarray) -> Job:
-    return Job(lambda: np.ascontiguousarray(np.einsum(subscripts, *operands, optimize=True)))
 
 
 def cumsum(x: np.ndarray, axis: int) -> Job:

@@ -33,14 +33,9 @@ def matmul(a: np.ndarray, b: np.ndarray) -> Job:
     return Job(partial(torch.mm, *prepare(a, b)), torch.Tensor.numpy)
 
 
-def einsum_view(subscripts: str, *operands: np.ndarray) -> Job:
+def einsum(subscripts: str, *operands: np.ndarray) -> Job:
     """The result has whatever strides are quickest."""
     return Job(partial(torch.einsum, subscripts, *prepare(*operands)), torch.Tensor.numpy)
-
-
-def einsum(subscripts: str, *operands: np.ndarray) -> Job:
-    tensors = prepare(*operands)
-    return Job(lambda: torch.einsum(subscripts, *tensors).contiguous(), torch.Tensor.numpy)
 
 
 def cumsum(x: np.ndarray, axis: int) -> Job:

@@ -18,6 +18,7 @@ enum class LevelKind : std::uint8_t {
   Sliced,      ///< neighbouring fibers interleaved, a vector lane each; only in repacked copies
   Diagonal,    ///< whole diagonals of a matrix, each with its offset from the main one
   Windowed,    ///< sliced, with each step's coordinates close together; only in repacked copies
+  Shared,      ///< groups of fibers with the same coordinates; only in repacked copies
 };
 
 struct LevelFormat {

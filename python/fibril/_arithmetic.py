@@ -126,7 +126,11 @@ def _keywords(tensors: Sequence[Any], dtype: str, names_type: bool = False) -> d
 
 
 def _run(program: str, keywords: dict[str, object], dtype: str) -> Any:
-    result = _core.compute(program, **keywords)
+    return finish(_core.compute(program, **keywords), dtype)
+
+
+def finish(result: _core.Tensor, dtype: str) -> Any:
+    """A program's result as NumPy would give it."""
     if result._dtype_name != dtype:
         result = result.astype(dtype)
     if not result.ndim:
@@ -194,6 +198,14 @@ def elementwise(ufunc: np.ufunc, *operands: object) -> Any:
     return _run(*spell(ufunc, list(map(as_held, operands))))
 
 
+def spell_elementwise(ufunc: np.ufunc, left: object, right: object) -> tuple[str, object, str, str]:
+    """As `_core.make_operator` needs it."""
+    held = [as_held(left), as_held(right)]
+    program, keywords, result = spell(ufunc, held)
+    number: Any = keywords["A" if _is_weak(left) else "B"]
+    return program, keywords.get("dtype"), number._dtype_name, result
+
+
 def part(name: str, tensor: _core.Tensor) -> Any:
     """The `real` or the `imag` part of each entry."""
     if name == "real" and not tensor._dtype_name.startswith("complex"):
@@ -214,17 +226,25 @@ def _matmul_program(a: Shape, b: Shape) -> str:
     return statement("R", batch + row + column, _A(*left, *row, k) * _B(*right, k, *column))
 
 
-def _run_product(program: str, a: _core.Tensor, b: _core.Tensor) -> Any:
+def _product_keywords(a: _core.Tensor, b: _core.Tensor) -> tuple[dict[str, object], str]:
+    """With the type of NumPy's result."""
     dtype, result = _loop_types(np.multiply, a._dtype_name, b._dtype_name)
     # Bytes multiply fastest into int32, whose low bits are the wrapped total that NumPy gives.
     dtype = "int32" if dtype in ("int8", "uint8") else dtype
-    return _run(program, _keywords((a, b), dtype, dtype in _NARROW_INTEGERS), result)
+    return _keywords((a, b), dtype, dtype in _NARROW_INTEGERS), result
 
 
 def matmul(left: object, right: object) -> Any:
     """NumPy's `matmul`: axes before the last two are a batch, and broadcast."""
     a, b = _core.operand(left), _core.operand(right)
-    return _run_product(_matmul_program(a.shape, b.shape), a, b)
+    return _run(_matmul_program(a.shape, b.shape), *_product_keywords(a, b))
+
+
+def spell_matmul(left: object, right: object) -> tuple[str, object, str, str]:
+    """As `_core.make_operator` needs it."""
+    a, b = _core.operand(left), _core.operand(right)
+    keywords, result = _product_keywords(a, b)
+    return _matmul_program(a.shape, b.shape), keywords.get("dtype"), result, result
 
 
 def _paired_axes(axes: Any, a: _core.Tensor, b: _core.Tensor) -> tuple[Shape, Shape]:
@@ -255,7 +275,7 @@ def tensordot(a: object, b: object, axes: int | Sequence[int | Sequence[int]] = 
     """NumPy's `tensordot`, over dense and sparse operands."""
     first, second = _core.operand(a), _core.operand(b)
     program = _tensordot_program((first.ndim, second.ndim), *_paired_axes(axes, first, second))
-    return _core.operand(_run_product(program, first, second))
+    return _core.operand(_run(program, *_product_keywords(first, second)))
 
 
 def _sum_type(name: str) -> str:

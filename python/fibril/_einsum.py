@@ -43,8 +43,12 @@ def read_arguments(arguments: Sequence[object]) -> tuple[str, list[object]]:
 def einsum(*arguments: object, optimize: object = None, **options: object) -> _core.Tensor:
     """NumPy's einsum over dense and sparse operands, with the options of `compute`.
 
-    The planner always chooses the contraction order, so `optimize` is accepted and ignored.
+    The planner always chooses the contraction order, so `optimize` is accepted and ignored. As in
+    NumPy, the axes of a result may lie in any order in memory, unless `format` is given.
     """
     program, named = _core.translate_einsum(*read_arguments(arguments))
+    is_free = options.get("format") is None and options.get("out") is None
+    if is_free and any(operand.ndim > 2 for operand in named.values()):
+        options["format"] = "any"
     result: _core.Tensor = _core.compute(program, **named, **options)
     return result

@@ -40,18 +40,24 @@ def is_operand(other: object) -> bool:
     return is_array or isinstance(other, Number | Sequence)
 
 
-def _operators(name: str, operation: Callable[[Any, Any], Any]) -> dict[str, object]:
-    def forward(self: _core.Tensor, other: object, /) -> Any:
-        return operation(self, other) if is_operand(other) else NotImplemented
+def _operators(
+    name: str,
+    operation: Callable[[Any, Any], Any],
+    spell: Callable[[Any, Any], tuple[str, object, str, str]],
+) -> dict[str, object]:
+    def general(left: object, right: object) -> Any:
+        return operation(left, right) if is_operand(left) and is_operand(right) else NotImplemented
 
-    def reflected(self: _core.Tensor, other: object, /) -> Any:
-        return operation(other, self) if is_operand(other) else NotImplemented
-
+    takes_numbers = name not in ("pow", "matmul")  # An exponent may become part of the program.
+    forward, reflected = _core.make_operator(general, spell, _arithmetic.finish, takes_numbers)
     return {f"__{name}__": forward, f"__r{name}__": reflected}
 
 
-def _binary(name: str, ufunc: np.ufunc) -> dict[str, object]:
-    return _operators(name, functools.partial(_arithmetic.elementwise, ufunc))
+def _binary(
+    name: str, ufunc: np.ufunc, operation: Callable[[Any, Any], Any] | None = None
+) -> dict[str, object]:
+    operation = operation or functools.partial(_arithmetic.elementwise, ufunc)
+    return _operators(name, operation, functools.partial(_arithmetic.spell_elementwise, ufunc))
 
 
 def _comparison(ufunc: np.ufunc) -> Callable[[_core.Tensor, object], Any]:
@@ -91,10 +97,10 @@ def _transpose(self: _core.Tensor, *axes: Any) -> _core.Tensor:
 _MEMBERS = {
     **_binary("add", np.add),
     **_binary("sub", np.subtract),
-    **_operators("mul", _multiply),
+    **_binary("mul", np.multiply, _multiply),
     **_binary("truediv", np.divide),
     **_binary("pow", np.power),
-    **_operators("matmul", _arithmetic.matmul),
+    **_operators("matmul", _arithmetic.matmul, _arithmetic.spell_matmul),
     **{f"__{name}__": _comparison(own) for name, own in _arithmetic.COMPARISONS.items()},
     "__hash__": None,
     **_binary("and", np.bitwise_and),

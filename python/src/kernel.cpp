@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "options.hpp"
+#include "calls.hpp"
 
 namespace fibril::python {
 namespace {
@@ -15,32 +15,24 @@ struct PythonKernel {
   std::vector<nb::object> sources;
 };
 
-/// The operands of one call, in the kernel's order. `held` keeps them.
-std::vector<const Tensor*> arguments_of(const PythonKernel& self, const nb::dict& keywords,
-                                        std::vector<Tensor>& held) {
+void add_operands(const PythonKernel& self, const nb::dict& keywords, Arguments& arguments) {
   const std::vector<std::string>& inputs = self.kernel.inputs();
-  std::vector<const Tensor*> tensors(inputs.size());
-  held.reserve(inputs.size());
-  const auto hold = [&](std::size_t input, nb::handle value) {
-    tensors[input] = &held.emplace_back(to_operand(inputs[input], value).tensor);
-  };
   for (const auto [name, value] : keywords) {
     if (const auto input = std::ranges::find(inputs, view_of(name)); input != inputs.end()) {
-      hold(input - inputs.begin(), value);
+      arguments.set(input - inputs.begin(), to_operand(*input, value).tensor);
     }
   }
   for (std::size_t input = 0; input < self.sources.size(); ++input) {
     const nb::object& source = self.sources[input];
-    if (tensors[input] == nullptr && !source.is_none()) {
-      hold(input, PyFunction_Check(source.ptr()) ? source() : source);
+    if (arguments.pointers()[input] == nullptr && !source.is_none()) {
+      arguments.set(
+          input,
+          to_operand(inputs[input], PyFunction_Check(source.ptr()) ? source() : source).tensor);
     }
   }
-  return tensors;
 }
 
-nb::object run(const PythonKernel& self, const nb::dict& keywords, nb::handle out) {
-  std::vector<Tensor> operands;
-  const std::vector<const Tensor*> arguments = arguments_of(self, keywords, operands);
+nb::object run(const PythonKernel& self, const Arguments& arguments, nb::handle out) {
   std::vector<Tensor> held;
   std::vector<const Tensor*> outs;
   if (out && PyTuple_Check(out.ptr())) {
@@ -51,8 +43,14 @@ nb::object run(const PythonKernel& self, const nb::dict& keywords, nb::handle ou
   } else if (out) {
     outs.push_back(&held.emplace_back(to_out(out)));
   }
-  return from_results(released([&] { return self.kernel.run(arguments, outs); }),
+  return from_results(released([&] { return self.kernel.run(arguments.pointers(), outs); }),
                       self.returns_tuple);
+}
+
+nb::object run(const PythonKernel& self, const nb::dict& keywords, nb::handle out) {
+  Arguments arguments(self.kernel.inputs().size());
+  add_operands(self, keywords, arguments);
+  return run(self, arguments, out);
 }
 
 nb::handle out_of_call(const PythonKernel& self, const nb::dict& keywords) {
@@ -63,20 +61,25 @@ nb::handle out_of_call(const PythonKernel& self, const nb::dict& keywords) {
   return read.out;
 }
 
-nb::object call(const PythonKernel& self, const nb::tuple& positional, const nb::dict& keywords) {
-  if (nb::len(positional) > 0) {
-    throw Error(ErrorKind::Type, "a kernel takes its operands by name, as in kernel(x=x)");
-  }
-  return run(self, keywords, out_of_call(self, keywords));
+/// nanobind would refuse over 1,024 keywords, and a whole network has more operands.
+PyObject* call(PyObject* object, PyObject* positional, PyObject* given) noexcept {
+  return guarded([&] {
+    if (PyTuple_GET_SIZE(positional) > 0) {
+      throw Error(ErrorKind::Type, "a kernel takes its operands by name, as in kernel(x=x)");
+    }
+    const auto& self = nb::cast<const PythonKernel&>(nb::handle(object));
+    const nb::dict keywords = given != nullptr ? nb::borrow<nb::dict>(given) : nb::dict();
+    return run(self, keywords, out_of_call(self, keywords));
+  });
 }
 
 std::string explain(const PythonKernel& self, nb::handle stage, const nb::kwargs& keywords) {
   out_of_call(self, keywords);
-  std::vector<Tensor> operands;
-  const std::vector<const Tensor*> arguments = arguments_of(self, keywords, operands);
+  Arguments arguments(self.kernel.inputs().size());
+  add_operands(self, keywords, arguments);
   const Stage shown = parse_stage(view_of(stage));
   const Interruptible released;
-  return self.kernel.explain(shown, arguments);
+  return self.kernel.explain(shown, arguments.pointers());
 }
 
 /// A program without options, which tells the operands among the keywords from the options.
@@ -93,9 +96,68 @@ struct Parsed {
   Keywords read;
 };
 
-nb::object compute_program(nb::handle text, const nb::dict& keywords) {
-  const Parsed parsed(text, keywords);
+/// A call of `compute`, as Python hands it over.
+struct Site {
+  nb::handle text;
+  std::span<PyObject* const> names;
+  PyObject* const* values;
+
+  [[nodiscard]] nb::dict keywords() const {
+    nb::dict all;
+    for (std::size_t at = 0; at < names.size(); ++at) {
+      all[names[at]] = nb::handle(values[at]);
+    }
+    return all;
+  }
+};
+
+/// What a call without options came to. It serves the next with the same objects as its text and
+/// names, which a loop has.
+struct KnownSite {
+  nb::object text;
+  std::vector<nb::object> names;
+  PythonKernel kernel;
+  std::vector<std::size_t> inputs;  ///< by keyword; past the last for `out`
+};
+
+std::shared_ptr<const KnownSite> remember(const Site& site, const PythonKernel& kernel) {
+  KnownSite known{nb::borrow(site.text), {}, kernel};
+  const std::vector<std::string>& inputs = kernel.kernel.inputs();
+  for (PyObject* name : site.names) {
+    known.names.push_back(nb::borrow(name));
+    known.inputs.push_back(std::ranges::find(inputs, view_of(name)) - inputs.begin());
+    if (known.inputs.back() == inputs.size() && view_of(name) != "out") {
+      return nullptr;  // an option that is None this time
+    }
+  }
+  return std::make_shared<const KnownSite>(std::move(known));
+}
+
+nb::object compute_program(const Site& site) {
+  // The interpreter's lock guards them, and they outlive it.
+  static auto& sites = *new std::array<std::shared_ptr<const KnownSite>, 61>;
+  std::shared_ptr<const KnownSite>& place =
+      sites[std::hash<void*>()(site.text.ptr()) % sites.size()];
+  if (const std::shared_ptr<const KnownSite> known = place;
+      known && known->text.is(site.text) &&
+      std::ranges::equal(known->names, site.names, {}, &nb::handle::ptr)) {
+    const std::vector<std::string>& inputs = known->kernel.kernel.inputs();
+    Arguments arguments(inputs.size());
+    nb::handle out;
+    for (std::size_t at = 0; const std::size_t input : known->inputs) {
+      const nb::handle value = site.values[at++];
+      if (input < inputs.size()) {
+        arguments.set(input, to_operand(inputs[input], value).tensor);
+      } else if (!value.is_none()) {
+        out = value;
+      }
+    }
+    return run(known->kernel, arguments, out);
+  }
+  const nb::dict keywords = site.keywords();
+  const Parsed parsed(site.text, keywords);
   if (!parsed.read.has_options) {
+    place = remember(site, parsed.plain);
     return run(parsed.plain, keywords, parsed.read.out);
   }
   return run(
@@ -114,8 +176,9 @@ nb::object source_of(const std::string& name, nb::handle object, const Tensor& t
              : call_python("fibril._watch", "watch", name, object, Handle{tensor, false});
 }
 
-PythonKernel compile_program(nb::handle text, const nb::dict& keywords) {
-  const Parsed parsed(text, keywords);
+nb::object compile_program(const Site& site) {
+  const nb::dict keywords = site.keywords();
+  const Parsed parsed(site.text, keywords);
   const Operands operands = operands_of(parsed, keywords);
   std::vector<nb::object> sources;
   for (const std::string& input : parsed.plain.kernel.inputs()) {
@@ -124,12 +187,14 @@ PythonKernel compile_program(nb::handle text, const nb::dict& keywords) {
     sources.push_back(may_change ? source_of(input, keywords[input.c_str()], operands.at(input))
                                  : nb::none());
   }
-  return {released([&] { return compile(parsed.program, operands, parsed.read.options); }),
-          parsed.read.returns_tuple, std::move(sources)};
+  return nb::cast(
+      PythonKernel{released([&] { return compile(parsed.program, operands, parsed.read.options); }),
+                   parsed.read.returns_tuple, std::move(sources)});
 }
 
-nb::object interpret_program(nb::handle text, const nb::dict& keywords) {
-  const Parsed parsed(text, keywords);
+nb::object interpret_program(const Site& site) {
+  const nb::dict keywords = site.keywords();
+  const Parsed parsed(site.text, keywords);
   const Operands operands = operands_of(parsed, keywords);
   return from_results(
       released([&] { return interpret(parsed.program, operands, parsed.read.options); }),
@@ -148,21 +213,20 @@ nb::tuple translate_einsum(nb::handle subscripts, const nb::list& objects) {
   return nb::make_tuple(einsum_program(view_of(subscripts), shapes), operands);
 }
 
-/// Calls `kFunction` with Python's own tuple and dict of a call's arguments, since nanobind refuses
-/// over 1,024 keywords, and a whole network has more operands.
 template <auto kFunction>
-PyObject* with_any_keywords(PyObject* self, PyObject* positional, PyObject* keywords) noexcept {
-  static const nb::handle function = nb::cpp_function(kFunction).release();
-  const nb::dict given = keywords != nullptr ? nb::borrow<nb::dict>(keywords) : nb::dict();
-  return PyObject_CallFunctionObjArgs(function.ptr(), self, positional, given.ptr(), nullptr);
-}
-
-template <auto kFunction>
-auto on_program(nb::handle /*module*/, const nb::tuple& positional, const nb::dict& keywords) {
-  if (positional.size() != 1) {
-    throw Error(ErrorKind::Type, "give the program first, and then its operands by name");
-  }
-  return kFunction(positional[0], keywords);
+PyObject* on_program(PyObject* /*module*/, PyObject* const* values, Py_ssize_t positional,
+                     PyObject* names) noexcept {
+  return guarded([&] {
+    if (positional != 1) {
+      throw Error(ErrorKind::Type, "give the program first, and then its operands by name");
+    }
+    Site site{values[0], {}, values + 1};
+    if (names != nullptr) {
+      site.names = {PySequence_Fast_ITEMS(names),
+                    static_cast<std::size_t>(PyTuple_GET_SIZE(names))};
+    }
+    return kFunction(site);
+  });
 }
 
 template <auto kFunction>
@@ -170,9 +234,9 @@ void bind_on_program(nb::module_& module, const char* name, const char* help) {
   static const std::string text =
       name + std::string("(program, /, **operands_and_options)\n--\n\n") + help;
   // Python casts it back, as the flags say.
-  const auto untyped = reinterpret_cast<void (*)()>(&with_any_keywords<on_program<kFunction>>);
-  static std::array<PyMethodDef, 2> methods{
-      {{name, reinterpret_cast<PyCFunction>(untyped), METH_VARARGS | METH_KEYWORDS, text.c_str()}}};
+  const auto untyped = reinterpret_cast<void (*)()>(&on_program<kFunction>);
+  static std::array<PyMethodDef, 2> methods{{{name, reinterpret_cast<PyCFunction>(untyped),
+                                              METH_FASTCALL | METH_KEYWORDS, text.c_str()}}};
   if (PyModule_AddFunctions(module.ptr(), methods.data()) != 0) {
     throw nb::python_error();
   }
@@ -182,7 +246,7 @@ void bind_on_program(nb::module_& module, const char* name, const char* help) {
 
 void bind_kernel(nb::module_& module) {
   static const std::array<PyType_Slot, 2> slots{
-      {{Py_tp_call, reinterpret_cast<void*>(&with_any_keywords<call>)}, {0, nullptr}}};
+      {{Py_tp_call, reinterpret_cast<void*>(&call)}, {0, nullptr}}};
   nb::class_<PythonKernel>(
       module, "Kernel",
       "A compiled program. Make one with `compile`, and call it to run it.\n\n"

@@ -38,6 +38,7 @@ NB_MODULE(_core, module) {
   python::bind_dlpack(module);
   python::bind_files(module);
   python::bind_kernel(module);
+  python::bind_operators(module);
   python::bind_brgemm(module);
   python::bind_scan(module);
   python::bind_cuda(module);

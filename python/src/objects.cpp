@@ -1,6 +1,7 @@
 #include "objects.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "dlpack.hpp"
 
@@ -57,12 +58,6 @@ class Loan {
 /// Never released, so that it is safe to use while Python shuts down.
 nb::handle interned(const char* text) {
   return PyUnicode_InternFromString(text);
-}
-
-bool is_plain_array(nb::handle object) {
-  static const nb::handle type =
-      nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
-  return object.type().is(type);
 }
 
 /// 0 for CSR and BSR, 1 for CSC, and -1 for anything else.
@@ -145,6 +140,115 @@ std::optional<Tensor>& recent_layout(const Py_buffer& view, DType dtype) {
   return place;
 }
 
+/// A dense tensor over `values`, if the view's strides are whole items.
+std::optional<Handle> view_layout(const Py_buffer& view, DType dtype, Buffer values) {
+  std::optional<Tensor>& known = recent_layout(view, dtype);
+  if (!known) {
+    Shape strides(view.ndim);
+    for (int mode = 0; mode < view.ndim; ++mode) {
+      if (view.strides[mode] % view.itemsize != 0) {
+        return std::nullopt;
+      }
+      strides[mode] = view.strides[mode] / view.itemsize;
+    }
+    const Tensor whole =
+        Tensor::view(dtype, Shape(view.shape, view.shape + view.ndim), values, std::move(strides));
+    known.emplace(whole.pattern(), Buffer(), whole.fill());
+  }
+  return Handle{{known->pattern(), std::move(values), known->fill()}, view.readonly == 0};
+}
+
+/// The start of NumPy's `PyArrayObject`, which its C interface keeps from version to version.
+struct ArrayObject {
+  static constexpr int kAligned = 0x100;
+  static constexpr int kWritable = 0x400;
+
+  PyObject base;
+  char* data;
+  int rank;
+  Py_ssize_t* shape;
+  Py_ssize_t* strides;
+  PyObject* owner;
+  PyObject* dtype;
+  int flags;
+};
+
+/// NumPy's own object for each type that it has, or null. Most arrays have that very object.
+const std::array<nb::handle, kDTypes.size()>& numpy_dtypes() {
+  static const auto all = [] {
+    std::array<nb::handle, kDTypes.size()> objects;
+    for (const DTypeInfo& info : kDTypes) {
+      if (info.dtype != DType::BFloat16) {
+        objects[static_cast<std::size_t>(info.dtype)] =
+            call_python("numpy", "dtype", info.name).release();
+      }
+    }
+    return objects;
+  }();
+  return all;
+}
+
+void release(PyObject* object) {
+  if (nb::is_alive()) {
+    const nb::gil_scoped_acquire gil;
+    Py_DECREF(object);
+  }
+}
+
+/// `view_array` for a plain NumPy array, in a third of the time that a loan of its buffer takes.
+std::optional<Handle> view_plain_array(nb::handle object) {
+  const auto& array = *reinterpret_cast<const ArrayObject*>(object.ptr());
+  const auto* type = std::ranges::find(numpy_dtypes(), array.dtype, &nb::handle::ptr);
+  const std::span shape(array.shape, array.rank);
+  // The loan gives an axis of one item, or an empty array, its usual strides.
+  if (type == numpy_dtypes().end() || (array.flags & ArrayObject::kAligned) == 0 ||
+      std::ranges::any_of(shape, [](Py_ssize_t size) { return size < 2; })) {
+    return view_array(object);
+  }
+  const auto dtype = static_cast<DType>(type - numpy_dtypes().begin());
+  Py_buffer view{.itemsize = static_cast<Py_ssize_t>(size_of(dtype)),
+                 .readonly = (array.flags & ArrayObject::kWritable) == 0 ? 1 : 0,
+                 .ndim = array.rank,
+                 .shape = array.shape,
+                 .strides = array.strides};
+  view.len = std::accumulate(shape.begin(), shape.end(), view.itemsize, std::multiplies());
+  return view_layout(view, dtype,
+                     {array.data, static_cast<std::size_t>(view.len),
+                      std::shared_ptr<PyObject>(object.inc_ref().ptr(), release)});
+}
+
+/// A dense PyTorch tensor that autograd does not watch, and that NumPy can view. `fibril._interop`
+/// takes the others, and says what is wrong with any.
+std::optional<Handle> view_torch(nb::handle object) {
+  static const std::array names{interned("layout"), interned("requires_grad"), interned("numpy"),
+                                interned("_current_level")};
+  static nb::handle type;
+  static nb::handle strided;
+  static nb::handle tangents;
+  if (!type && std::string_view(Py_TYPE(object.ptr())->tp_name) == "Tensor" &&
+      nb::str(object.type().attr("__module__")).equal(nb::str("torch"))) {
+    tangents = nb::module_::import_("torch.autograd.forward_ad").release();
+    strided = nb::object(nb::module_::import_("torch").attr("strided")).release();
+    type = object.type().inc_ref();
+  }
+  if (!object.type().is(type) || !object.attr(names[0]).is(strided) ||
+      !object.attr(names[1]).is(nb::handle(Py_False)) ||
+      !nb::getattr(tangents, names[3], nb::none()).equal(nb::int_(-1))) {
+    return std::nullopt;
+  }
+  const nb::object array = nb::steal(PyObject_CallMethodNoArgs(object.ptr(), names[2].ptr()));
+  if (!array) {
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  std::optional<Handle> handle = view_plain_array(array);
+  if (handle) {
+    const Tensor& own = handle->tensor;
+    handle->tensor = Tensor(own.pattern(), lent_by_torch(own.values(), object), own.fill());
+  }
+  return handle;
+}
+
 bool is_python_number(nb::handle object) {
   PyObject* own = object.ptr();
   return PyFloat_CheckExact(own) || PyLong_CheckExact(own) || PyBool_Check(own) ||
@@ -156,15 +260,16 @@ struct TorchLender {
   std::shared_ptr<const void> owner;
   nb::handle tensor;  ///< counted
 
-  void operator()(const void* /*data*/) const {
-    if (nb::is_alive()) {
-      const nb::gil_scoped_acquire gil;
-      tensor.dec_ref();
-    }
-  }
+  void operator()(const void* /*data*/) const { release(tensor.ptr()); }
 };
 
 }  // namespace
+
+bool is_plain_array(nb::handle object) {
+  static const nb::handle type =
+      nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
+  return object.type().is(type);
+}
 
 bool is_compressed_matrix(nb::handle object) {
   return compressed_axis(object) >= 0;
@@ -177,21 +282,7 @@ std::optional<Handle> view_array(nb::handle array) {
     return std::nullopt;
   }
   const Py_buffer& view = loan->view();
-  Buffer values{view.buf, static_cast<std::size_t>(view.len), std::move(loan)};
-  std::optional<Tensor>& known = recent_layout(view, *dtype);
-  if (!known) {
-    Shape strides(view.ndim);
-    for (int mode = 0; mode < view.ndim; ++mode) {
-      if (view.strides[mode] % view.itemsize != 0) {
-        return std::nullopt;
-      }
-      strides[mode] = view.strides[mode] / view.itemsize;
-    }
-    const Tensor whole =
-        Tensor::view(*dtype, Shape(view.shape, view.shape + view.ndim), values, std::move(strides));
-    known.emplace(whole.pattern(), Buffer(), whole.fill());
-  }
-  return Handle{{known->pattern(), std::move(values), known->fill()}, view.readonly == 0};
+  return view_layout(view, *dtype, {view.buf, static_cast<std::size_t>(view.len), std::move(loan)});
 }
 
 IndexArray view_vector(nb::handle array) {
@@ -205,7 +296,7 @@ IndexArray view_vector(nb::handle array) {
 Handle to_handle(nb::handle object) {
   std::optional<Handle> handle;
   if (is_plain_array(object)) {
-    handle = view_array(object);
+    handle = view_plain_array(object);
   } else if (nb::isinstance<Handle>(object)) {
     const auto& held = nb::cast<const Handle&>(object);
     if (!held.tensor.is_dense()) {  // each write is announced, and each loan of the values noted
@@ -214,6 +305,8 @@ Handle to_handle(nb::handle object) {
     return held;
   } else if (is_python_number(object)) {
     return {Tensor::number(to_scalar(object)), false};
+  } else if (handle = view_torch(object); handle) {
+    return std::move(*handle);
   } else if (const int axis = compressed_axis(object); axis >= 0) {
     handle = view_compressed(object, axis);
   }
@@ -223,7 +316,7 @@ Handle to_handle(nb::handle object) {
 Tensor to_out(nb::handle object, const char* name) {
   std::optional<Handle> handle;
   if (is_plain_array(object)) {
-    handle = view_array(object);
+    handle = view_plain_array(object);
   } else if (nb::isinstance<Handle>(object)) {
     handle = nb::cast<Handle>(object);
   } else if (handle = view_array(object); handle) {

@@ -54,6 +54,9 @@ Buffer lent_by_torch(const Buffer& values, nb::handle tensor);
 /// change.
 void announce_write(const Tensor& tensor);
 
+/// Whether `object` is a NumPy array, and not of a subclass.
+bool is_plain_array(nb::handle object);
+
 /// Whether `object` is a SciPy CSR, CSC or BSR matrix, whose arrays may change between calls.
 bool is_compressed_matrix(nb::handle object);
 
@@ -108,6 +111,7 @@ nb::object export_array(const Buffer& buffer, DType dtype, const Shape& shape, c
 void bind_tensor(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_kernel(nb::module_& module);
+void bind_operators(nb::module_& module);
 void bind_gradient(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_blocks(nb::module_& module);

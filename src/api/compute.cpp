@@ -24,7 +24,9 @@ Tensor einsum(std::string_view subscripts, std::span<const Tensor> operands,
     named.emplace(einsum_operand_name(shapes.size()), operand);
     shapes.push_back(operand.shape());
   }
-  return compute(einsum_program(subscripts, shapes), named, options);
+  Options own = options;
+  own.format = own.format.value_or(std::string(api::kAnyOrder));
+  return compute(einsum_program(subscripts, shapes), named, own);
 }
 
 std::vector<Tensor> interpret(std::string_view text, const Operands& operands,

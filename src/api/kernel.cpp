@@ -13,7 +13,7 @@ namespace fibril {
 class Kernel::State {
  public:
   State(const lang::Program& program, const Operands& operands, const Options& options)
-      : State(program, options, api::request_of(program, options)) {
+      : State(program, options, request_of(program, options)) {
     const std::vector<const Tensor*> given = api::arrange(inputs, operands);
     for (const std::string& name : options.constant) {
       if (!operands.contains(name)) {
@@ -65,6 +65,13 @@ class Kernel::State {
     std::optional<Tensor> tensor;
     bool is_constant;
   };
+
+  static plan::Request request_of(const lang::Program& program, const Options& options) {
+    plan::Request request = api::request_of(program, options);
+    request.layout = options.format == api::kAnyOrder ? plan::Request::Layout::Any
+                                                      : plan::Request::Layout::AsOperands;
+    return request;
+  }
 
   State(const lang::Program& program, const Options& options, const plan::Request& request)
       : inputs(api::tensor_names(program, program.inputs)),

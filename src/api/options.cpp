@@ -68,7 +68,7 @@ plan::Request request_of(const lang::Program& program, const Options& options) {
   plan::Request request{outputs_of(program, options.outputs), std::nullopt,
                         order_of(program, options.order), options.fuse};
   request.prunes = options.prune;
-  if (options.format) {
+  if (options.format && options.format != kAnyOrder) {
     const int last = program.tensors[std::ranges::max(request.outputs)].statement;
     request.format =
         Format::parse(*options.format, static_cast<int>(program.statements[last].indices.size()));

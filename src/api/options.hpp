@@ -5,6 +5,9 @@
 
 namespace fibril::api {
 
+/// The `format` that lets a contraction's result have its modes in any order.
+inline constexpr std::string_view kAnyOrder = "any";
+
 /// The options that concern the planner, checked against `program`.
 plan::Request request_of(const lang::Program& program, const Options& options);
 

@@ -13,15 +13,36 @@
 namespace fibril {
 namespace {
 
+/// Puts a shared pointer's counts at the start of the block that it owns, and frees that with them.
+template <class T>
+struct InBlock {
+  using value_type = T;  // NOLINT(readability-identifier-naming)
+  static constexpr std::size_t kBytes = 96;
+
+  explicit InBlock(void* start) : block(start) {}
+  template <class Other>
+  InBlock(const InBlock<Other>& other) : block(other.block) {}
+
+  T* allocate(std::size_t /*count*/) {
+    static_assert(sizeof(T) <= kBytes);
+    return static_cast<T*>(block);
+  }
+  void deallocate(T* /*counts*/, std::size_t /*count*/) { ::operator delete(block); }
+  bool operator==(const InBlock&) const = default;
+
+  void* block;
+};
+
 Buffer allocate_small(std::size_t bytes, bool zeroed) {
   // Plain allocation has a fast path for small sizes, and aligned allocation has none.
   std::size_t room = bytes + Buffer::kAlignment;
-  void* start = ::operator new(room, std::nothrow);
-  if (start == nullptr) {
+  void* block = ::operator new(InBlock<void>::kBytes + room, std::nothrow);
+  if (block == nullptr) {
     fail(ErrorKind::Memory, "out of memory while allocating {} bytes", bytes);
   }
-  std::shared_ptr<void> owner(
-      start, Allocation([](void* block, std::size_t) { ::operator delete(block); }, room));
+  void* start = static_cast<std::byte*>(block) + InBlock<void>::kBytes;
+  std::shared_ptr<void> owner(block, Allocation([](void*, std::size_t) {}, room),
+                              InBlock<void>(block));
   std::align(Buffer::kAlignment, bytes, start, room);
   if (zeroed) {
     std::memset(start, 0, bytes);

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -43,17 +43,17 @@ class Key {
 
   Key& operator<<(std::string_view text) {
     *this << static_cast<std::uint32_t>(text.size());
-    append(text.data(), text.size());
+    bytes_.append(text.data(), text.data() + text.size());
     return *this;
   }
 
   [[nodiscard]] std::string_view bytes() const { return {bytes_.data(), bytes_.size()}; }
 
  private:
-  void append(const void* data, std::size_t count) {
+  [[gnu::always_inline]] void append(const void* data, std::size_t count) {
     const std::size_t before = bytes_.size();
     bytes_.resize(before + count);
-    std::copy_n(static_cast<const char*>(data), count, bytes_.data() + before);
+    std::memcpy(bytes_.data() + before, data, count);
   }
 
   fmt::memory_buffer bytes_;  // a usual key needs no allocation

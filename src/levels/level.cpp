@@ -4,7 +4,7 @@
 
 namespace fibril::levels {
 
-extern const Type kDense, kCompressed, kPermuted, kSliced, kDiagonal, kWindowed;
+extern const Type kDense, kCompressed, kPermuted, kSliced, kDiagonal, kWindowed, kShared;
 
 namespace {
 
@@ -13,7 +13,7 @@ constexpr Type kCoordinate{.kind = LevelKind::Coordinate, .name = "coo"};
 
 /// In the order of `LevelKind`.
 constexpr std::array kTypes{&kDense,  &kCompressed, &kCoordinate, &kPermuted,
-                            &kSliced, &kDiagonal,   &kWindowed};
+                            &kSliced, &kDiagonal,   &kWindowed,   &kShared};
 
 }  // namespace
 

@@ -57,6 +57,13 @@ struct LaneRun {
   bool prefetches;                                    ///< whether the matrix streams from memory
 };
 
+/// How to run the fibers of a slice's rows side by side, an entry of each in turn.
+struct RowRun {
+  std::span<const Value> lengths;  ///< by row, the longest first
+  FunctionRef<void(const Value& position)> start_step;
+  FunctionRef<void(int row, const Value& position, const Value& coordinate)> take;
+};
+
 struct Reader;
 
 /// What a level format can do. A function is null if it cannot.
@@ -97,6 +104,7 @@ struct Type {
   LaneCoordinates (*rows)(const Reader&, const Value& first, int lanes) = nullptr;
   /// Of its second: runs the rows from the reader's parent on, and returns which have entries.
   Value (*run_in_lanes)(const Reader&, const Reader& above, const LaneRun&) = nullptr;
+  void (*run_rows)(const Reader&, const RowRun&) = nullptr;
 };
 
 std::span<const Type* const> all_types();

@@ -32,6 +32,24 @@ Value run_slice(const Reader& level, const Reader& above, const LaneRun& run) {
   return lengths > 0;
 }
 
+void run_slice_by_rows(const Reader& level, const RowRun& run) {
+  const auto rows = static_cast<int>(run.lengths.size());
+  const Value start = level.bounds[level.parent / rows];
+  const auto take_steps = [&](const Value& begin, const Value& end, bool is_ragged) {
+    level.builder->for_range(begin, end, 1, [&](const Value& step) {
+      const Value position = start + step * rows;
+      run.start_step(position);
+      for (int row = 0; row < rows - (is_ragged ? 1 : 0); ++row) {
+        level.builder->when(is_ragged && row > 0 ? step < run.lengths[row] : true, [&] {
+          run.take(row, position + row, level.coordinates[position + row]);
+        });
+      }
+    });
+  };
+  take_steps(0, run.lengths.back(), false);
+  take_steps(run.lengths.back(), run.lengths[0], true);
+}
+
 }  // namespace
 
 extern constexpr Type kPermuted{
@@ -45,6 +63,7 @@ extern constexpr Type kSliced{
     .kind = LevelKind::Sliced,
     .name = "sliced",
     .run_in_lanes = run_slice,
+    .run_rows = run_slice_by_rows,
 };
 
 }  // namespace fibril::levels

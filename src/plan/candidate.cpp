@@ -83,7 +83,7 @@ class Copier {
                    [&](const lang::Node& access) { return sparse_copy(access); });
   }
 
-  /// Dense operands that are read many times are transposed to run along `index`.
+  /// Dense operands are transposed, in tiles, to run along `index`.
   Candidate with_dense_copies(Candidate candidate, int index) {
     return rewrite(std::move(candidate),
                    [&](const lang::Node& access) { return dense_copy(access, index); });
@@ -146,9 +146,9 @@ class Copier {
 
   [[nodiscard]] std::optional<Format> dense_copy(const lang::Node& access, int index) const {
     const Storage& storage = draft_.plan.tensors[access.id];
-    const bool is_reread = access.free.items().size() < depth_.size();
-    if (!storage.format.is_dense() || !is_reread || !access.free.contains(index) ||
-        access.can_fail || !(access.free & pinned_).empty() ||
+    if (!storage.format.is_dense() || !access.free.contains(index) || access.can_fail ||
+        !(access.free & pinned_).empty() ||
+        storage.entries() > draft_.volume(access.free.items()) * kMostOverBucket * 2 ||
         reads_neighbours(draft_.plan, access, index)) {
       return std::nullopt;
     }

@@ -60,6 +60,9 @@ struct Product {
   std::vector<int> rows;      ///< those of `a` alone
   std::vector<int> columns;   ///< those of `b` alone, along which vectors run
 
+  /// Whether swapping the one index of the rows with that of the columns changes no value.
+  bool is_symmetric = false;
+
   [[nodiscard]] bool is_padded() const { return lang::is_padded(a); }
 };
 

@@ -9,6 +9,7 @@
 #include "plan/common.hpp"
 #include "plan/cursors.hpp"
 #include "plan/fusion.hpp"
+#include "plan/layout.hpp"
 #include "plan/passes.hpp"
 #include "plan/recurrences.hpp"
 #include "plan/regions.hpp"
@@ -183,6 +184,9 @@ class Planner {
     if (goal.is_output && goal.indices.size() == 1 && !goal.format && !prunes &&
         !sparse_on_top_.contains(statement.tensor) && fits_dense(draft_, goal)) {
       goal.format = Format::row_major(1);
+    }
+    if (!goal.format && !prunes) {
+      goal.format = inherited_format(draft_, goal);
     }
     const Route route =
         prunes ? pruned_route(draft_, goal, declared.fill) : route_with_blocks(draft_, goal);

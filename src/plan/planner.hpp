@@ -16,6 +16,14 @@ struct Request {
   /// Whether what a mask closes may be skipped even if it holds an infinity or a NaN.
   bool trusts_masks = false;
   bool prunes = false;  ///< the output that is defined last
+
+  /// How the modes of a dense result are ordered, where no format is given.
+  enum class Layout : std::uint8_t {
+    RowMajor,
+    AsOperands,  ///< as in the operands that have them all, if those are not all row-major
+    Any,         ///< also as in the largest operand of a contraction
+  };
+  Layout layout = Layout::RowMajor;
 };
 
 /// Completes `start`, which has a target, the inputs' storage and the program's extents.

@@ -35,6 +35,7 @@ class ProductFinder {
     if (!find_operands() || !choose_kind() || !group_indices()) {
       return std::nullopt;
     }
+    product_.is_symmetric = is_symmetric();
     // If a later member throws, GCC 12 destroys the members of a nested braced list twice.
     Nest whole{.indices = goal_.indices, .body = body_, .product = product_};
     Candidate candidate{.nest = std::move(whole), .result = result()};
@@ -220,6 +221,21 @@ class ProductFinder {
     // A vector is reused by nothing, so plain loops stream the matrix about as fast, and need no
     // packed copy of it.
     return is_ready() ? draft_.volume(product_.columns) >= 2 : std::min(rows, columns) >= 2;
+  }
+
+  [[nodiscard]] bool is_symmetric() const {
+    if (product_.kind != Product::Kind::Dense || product_.custom_operations > 0 ||
+        goal_.indices.size() != 2 || product_.rows.size() != 1 || product_.columns.size() != 1) {
+      return false;
+    }
+    const Expr epilogue = replace(body_, product_.sum, lang::make_literal(0.0));
+    const auto is_plain = [](const Expr& read) {
+      return std::ranges::count(read->fits, Fit::Exact) == std::ssize(read->fits);
+    };
+    return epilogue->free.empty() && is_plain(product_.a) && is_plain(product_.b) &&
+           same_expr(
+               substitute(product_.a, {{product_.rows[0], lang::make_index(product_.columns[0])}}),
+               product_.b);
   }
 
   [[nodiscard]] Storage result() const {

@@ -16,6 +16,7 @@ constexpr std::int64_t kSortedRows = 512;
 constexpr std::int64_t kNarrowColumns = 1 << 16;
 /// The most slots per entry at which windows still beat slices.
 constexpr double kMostSlotsInWindows = 1.3;
+constexpr double kMostSlotsInGroups = 1.25;
 /// A row up to this long stays in its slice, however short the others are.
 constexpr std::int32_t kShortRow = 16;
 
@@ -108,6 +109,36 @@ class RowPacker {
     return finish(LevelKind::Windowed, matrix_.pattern()->levels[0], step * lanes_, steps, values);
   }
 
+  std::optional<RepackedRows> in_groups() {
+    const std::vector<std::int32_t> twins = count_twins();
+    const auto slots_for = [&](std::int64_t height) {
+      std::int64_t slots = 0;
+      for (std::int64_t row = 0; row < rows_; row += twins[row]) {
+        slots += round_up(twins[row], height) * lengths_[row];
+      }
+      return static_cast<double>(slots);
+    };
+    constexpr std::array kHeights{4, 3, 2};
+    const auto* height = std::ranges::find_if(kHeights, [&](int own) {
+      return slots_for(own) <= kMostSlotsInGroups * static_cast<double>(short_entries_);
+    });
+    if (height == kHeights.end()) {
+      return std::nullopt;
+    }
+    std::vector<std::int32_t> order;
+    for (std::int32_t row = 0; row < rows_; row += twins[row]) {
+      for (std::int32_t member = 0; member < round_up(twins[row], *height); ++member) {
+        order.push_back(row + std::min(member, twins[row] - 1));
+      }
+    }
+    const auto slots = static_cast<std::int64_t>(slots_for(*height));
+    if (!has_room(slots, 4 * slots / *height + 12 * std::ssize(order))) {
+      return std::nullopt;
+    }
+    lanes_ = *height;
+    return fill_groups(order, slots);
+  }
+
   std::optional<RepackedRows> in_slices() {
     const std::int64_t padded = round_up(rows_, lanes_);
     const Level rows{rows_, padded, allocate_indices(padded, DType::Int32),
@@ -179,6 +210,43 @@ class RowPacker {
     }
   }
 
+  /// For the first of each run of rows with the same columns: how many they are.
+  [[nodiscard]] std::vector<std::int32_t> count_twins() const {
+    const auto columns_of = [&](std::int64_t row) {
+      return columns_.buffer.as<std::int32_t>().subspan(entries_.bounds[row], lengths_[row]);
+    };
+    std::vector<std::int32_t> twins(rows_);
+    for (std::int64_t row = 0, first = 0; row < rows_; ++row) {
+      first = std::ranges::equal(columns_of(row), columns_of(first)) ? first : row;
+      ++twins[first];
+    }
+    return twins;
+  }
+
+  RepackedRows fill_groups(std::span<const std::int32_t> order, std::int64_t slots) {
+    const Level rows{rows_,
+                     std::ssize(order),
+                     allocate_indices(std::ssize(order), DType::Int32),
+                     {Buffer::copy_of(order.data(), order.size_bytes()), DType::Int32}};
+    starts_ = zeroed_indices(rows.positions / lanes_ + 1, DType::Int64);
+    const IndexArray columns = allocate_indices(slots / lanes_, DType::Int32);
+    const Buffer values = Buffer::allocate(slots, sizeof(To));
+    for (std::int64_t place = 0; place < rows.positions; ++place) {
+      const std::int64_t start = starts_[place / lanes_];
+      const std::int64_t begin = entries_.bounds[order[place]];
+      const std::int64_t length = rows.bounds.buffer.as<std::int32_t>()[place] =
+          lengths_[order[place]];
+      starts_.buffer.as<std::int64_t>()[place / lanes_ + 1] = start + length * lanes_;
+      std::copy_n(columns_.buffer.as<std::int32_t>().data() + begin, length,
+                  columns.buffer.as<std::int32_t>().data() + start / lanes_);
+      for (std::int64_t step = 0; step < length; ++step) {
+        values.as<To>()[start + step * lanes_ + place % lanes_] =
+            static_cast<To>(matrix_.values().as<From>()[begin + step]);
+      }
+    }
+    return finish(LevelKind::Shared, rows, slots, columns, values);
+  }
+
   /// Padding repeats the column of the slice's first row, which is in the cache.
   template <class Column>
   std::optional<RepackedRows> fill_slices(const Level& rows, std::int64_t slots) {
@@ -208,10 +276,10 @@ class RowPacker {
                       const IndexArray& columns, const Buffer& values) {
     auto pattern = std::make_shared<Pattern>(Pattern{matrix_.shape(), matrix_.format()});
     pattern->format.levels[0].kind =
-        kind == LevelKind::Sliced ? LevelKind::Permuted : LevelKind::Dense;
+        kind == LevelKind::Windowed ? LevelKind::Dense : LevelKind::Permuted;
     pattern->format.levels[1].kind = kind;
     pattern->levels = {rows, {entries_.extent, slots, starts_, columns}};
-    return {{pattern, values, fill_}, std::move(long_rows_)};
+    return {{pattern, values, fill_}, std::move(long_rows_), lanes_};
   }
 
   const Tensor& matrix_;
@@ -230,9 +298,11 @@ template <class From, class To>
 std::optional<RepackedRows> pack_rows(const Tensor& matrix, const RepackOptions& options,
                                       const Scalar& fill) {
   RowPacker<From, To> packer(matrix, options, fill);
-  std::optional<RepackedRows> windows = options.has_windows ? packer.in_windows() : std::nullopt;
+  std::optional<RepackedRows> packed = options.may_share     ? packer.in_groups()
+                                       : options.has_windows ? packer.in_windows()
+                                                             : std::nullopt;
   check_interrupt();
-  return windows ? windows : packer.in_slices();
+  return packed || options.lanes == 1 ? packed : packer.in_slices();
 }
 
 }  // namespace
@@ -251,24 +321,6 @@ std::optional<RepackedRows> repack_rows(const Tensor& matrix, const RepackOption
     packed = pack_rows<Item, Item>(matrix, options, matrix.fill());
   });
   return packed;
-}
-
-std::optional<IndexArray> order_by_length(const Level& entries) {
-  if (std::max(entries.bounds.size(), entries.extent) > kMaxInt32) {
-    return std::nullopt;
-  }
-  const std::vector<std::int32_t> lengths = lengths_of(entries);
-  std::size_t surprises = 0;  // lengths that repeat none of the last few
-  for (auto row = lengths.begin() + std::min<std::ptrdiff_t>(3, std::ssize(lengths));
-       row != lengths.end(); ++row) {
-    surprises += *row != row[-1] && *row != row[-3] ? 1 : 0;
-  }
-  if (3 * surprises < lengths.size()) {
-    return std::nullopt;
-  }
-  const IndexArray order = allocate_indices(std::ssize(lengths), DType::Int32);
-  sort_stretches(lengths, order.buffer.as<std::int32_t>());
-  return order;
 }
 
 }  // namespace fibril

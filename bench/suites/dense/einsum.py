@@ -8,7 +8,7 @@ import numpy as np
 import fibril as fb
 from bench import peers
 from bench.harness import child, resident, threads
-from bench.harness.check import WrongResultError, check
+from bench.harness.check import check
 from bench.harness.job import Job, Setup
 from bench.harness.race import Comparison, Race, Work
 from bench.harness.run import Run
@@ -18,8 +18,8 @@ from bench.suites.dense import contractions
 from bench.suites.dense.contractions import Contraction
 
 PEERS = ("numpy", "torch")
-COMPARISONS = (Comparison("fibril", Target(1.5)), Comparison("fibril", Target(), "view"))
-BUDGET_FACTOR = 2  # Four contenders take tens of milliseconds each.
+COMPARISONS = (Comparison("fibril", Target(1.6, 0.9)),)
+BUDGET_FACTOR = 2  # The contenders take tens of milliseconds each.
 
 LARGE = Contraction("adb,cd->cba", (320, 320, 128, 320))
 WARM_UP = LARGE._replace(extents=(48, 48, 48, 48))
@@ -27,19 +27,8 @@ MAX_EXTRA_SHARE = 0.25  # Of the result, which is smaller than the large operand
 CHILD_SECONDS = 60
 
 
-def as_contiguous(result: fb.Tensor) -> np.ndarray:
-    array = result.to_numpy()
-    if not array.flags.c_contiguous:
-        raise WrongResultError(f"the result is not C-contiguous: its strides are {array.strides}")
-    return array
-
-
 def fibril_job(subscripts: str, *operands: np.ndarray) -> Job:
-    return Job(lambda: fb.einsum(subscripts, *operands), as_contiguous)
-
-
-def view_jobs(*problem: object) -> list[Job]:
-    return [setup() for setup in peers.setups(PEERS, "einsum_view", *problem).values()]
+    return Job(lambda: fb.einsum(subscripts, *operands), fb.Tensor.to_numpy)
 
 
 def contenders(*problem: object) -> dict[str, Setup]:
@@ -47,14 +36,14 @@ def contenders(*problem: object) -> dict[str, Setup]:
 
 
 def measure_time(run: Run) -> None:
-    title = "Einsum, float32, C-contiguous results; view is the faster peer with any strides"
+    title = "Einsum, float32, results with any strides"
     race = Race(run, title, PEERS, COMPARISONS, show_limits=True)
     for name in run.select(contractions.ALL):
         case = contractions.ALL[name]
         operands = case.operands()
         problem = (case.subscripts, *operands)
         expected = np.ascontiguousarray(np.einsum(*problem, optimize=True))
-        setups = contenders(*problem) | {"view": partial(view_jobs, *problem)}
+        setups = contenders(*problem)
         size = sum(array.nbytes for array in (*operands, expected))
         race.case(name, expected, setups, Work(size, case.flops))
     race.finish()

@@ -125,8 +125,7 @@ Term read_neighbours(Emitter& emitter, const Expr& access, const Scope& scope, c
       exists = both(exists, levels::dense::contains(emitter.axis_size(*access, mode),
                                                     ramp + (address.unit_coordinate + first)));
     }
-    if (emitter.schedule.streams &&
-        (lanes.varying | access->free) == lang::IndexSet(emitter.nest.outer)) {
+    if (emitter.schedule.streamed.contains(access.get())) {
       prefetch_stream(emitter, *access, address.position + first, lanes.width);
     }
     term.parts.push_back(

@@ -125,8 +125,8 @@ class LoopEmitter {
                     [&] { visit_merged(at, peek_all(0), false); });
     } else if (dense.is_true()) {
       builder_.for_range(
-          range.begin, range.end, 1,
-          [&](const Value& at) { visit_merged(in_given_order(at), peek_all(0), false); }, name_);
+          range.begin, range.end, 1, [&](const Value& at) { visit_merged(at, peek_all(0), false); },
+          name_);
     } else if (emitter_.schedule.compares_fibers.contains(index_)) {
       std::vector<Walker> all = drivers_;
       all.insert(all.end(), followers_.begin(), followers_.end());
@@ -159,16 +159,6 @@ class LoopEmitter {
     } else {
       emit_fiber();
     }
-  }
-
-  Value in_given_order(const Value& at) {
-    if (emitter_.schedule.orders_rows < 0 || index_ != emitter_.nest.outer[0]) {
-      return at;
-    }
-    const Argument order{Argument::Kind::Order};
-    const Value is_given = differ(load_input(emitter_.slot(order), ir::kInt64), 0);
-    return select(is_given,
-                  levels::read_if({emitter_.pointer(order), DType::Int32, true}, at, is_given), at);
   }
 
   Value have_same_coordinates(std::span<const Walker> all) {

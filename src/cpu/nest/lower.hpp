@@ -28,7 +28,6 @@ struct Argument {
     Constant,           ///< number `id` of the kernel's constants
     Function,           ///< number `id` of the kernel's functions
     MostEntries,        ///< that memory could hold, after which counting stops
-    Order,              ///< of the rows, as int32, or null for their own
     Ahead,              ///< the call's
     ResultBounds,       ///< level `part`
     ResultCoordinates,  ///< level `part`

@@ -13,9 +13,7 @@
 #include "cpu/runtime/tasks.hpp"
 #include "plan/cursors.hpp"
 #include "tensor/arrays.hpp"
-#include "tensor/copies.hpp"
 #include "tensor/dense.hpp"
-#include "tensor/repack.hpp"
 
 namespace fibril::cpu {
 namespace {
@@ -126,7 +124,19 @@ void NestRunner::run(Call& call, std::span<const Tensor* const> outs,
   if (nest.cycles >= plan.target.task_cycles) {
     check_interrupt();
   }
-  Launch launch{partition(plan, nest, schedule, call, count_tasks())};
+  const int tasks = count_tasks();
+  if (tasks == 1 && results.size() == 1 && nest.assembly <= plan::Assembly::SharedPattern &&
+      !nest.scatters_wide && kernel(Pass::Fill).kernel.scratch.empty()) {
+    const Tensor& made =
+        results[0].emplace(outs[0] != nullptr ? *outs[0] : make_result(call, nest.tensor));
+    const std::int64_t count = made.nnz();
+    prefill(made.values().data(), count);
+    if (count == 0 || run_whole(kernel(Pass::Fill), call, made.values().data(),
+                                split_extent(plan, nest, schedule, call))) {
+      return;
+    }
+  }
+  Launch launch{partition(plan, nest, schedule, call, tasks)};
   if (nest.assembly == plan::Assembly::Append) {
     results[0] = assemble(*this, call, launch);
     return;
@@ -134,14 +144,6 @@ void NestRunner::run(Call& call, std::span<const Tensor* const> outs,
   if (nest.assembly == plan::Assembly::List) {
     results[0] = assemble_list(*this, call, launch);
     return;
-  }
-  std::shared_ptr<const IndexArray> order;
-  if (schedule.orders_rows >= 0) {
-    const Tensor& matrix = *call.tensors[schedule.orders_rows];
-    const Level& entries = matrix.pattern()->levels[1];
-    order = kept<IndexArray>(matrix, {"order of rows", 2, 4 * entries.bounds.size()},
-                             [&] { return order_by_length(entries); });
-    launch.order = order ? order->buffer.data() : nullptr;
   }
   std::int64_t count = 0;
   for (std::size_t result = 0; result < results.size(); ++result) {

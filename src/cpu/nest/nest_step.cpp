@@ -40,8 +40,9 @@ std::string explain_schedule(const NestRunner& runner) {
     text += fmt::format(
         "  on this processor: {} is repacked once in slices of {} rows, with {} and {} values\n",
         runner.plan.tensors[slicing->tensor].name, slicing->lanes,
-        slicing->storage.format.has(LevelKind::Windowed)
-            ? "windows of columns"
+        slicing->storage.format.has(LevelKind::Windowed) ? "windows of columns"
+        : slicing->storage.format.has(LevelKind::Shared)
+            ? "shared columns"
             : fmt::format("{} columns", name_of(slicing->storage.coordinates[1])),
         name_of(slicing->values));
   }

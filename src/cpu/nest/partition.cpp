@@ -33,8 +33,7 @@ const Tensor* leading_operand(const plan::Plan& plan, const plan::Nest& nest, co
 
 std::vector<std::int64_t> partition(const plan::Plan& plan, const plan::Nest& nest,
                                     const Schedule& schedule, const Call& call, int tasks) {
-  const std::int64_t extent =
-      nest.split_index < 0 ? 0 : call.extents[plan.indices[nest.split_index].origin];
+  const std::int64_t extent = split_extent(plan, nest, schedule, call);
   if (tasks == 1) {
     return {0, extent};
   }

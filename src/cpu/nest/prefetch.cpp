@@ -66,8 +66,9 @@ class PrefetchFinder {
     const plan::Storage& storage = plan_.tensors[access->id];
     const bool is_sparse = plan_.types[access->id].sparse;
     const double bytes = bytes_of(plan_, access->id);
+    const double indices = is_sparse ? 4 * storage.entries() + 4 * storage.levels[0].fanout : 0;
     if (storage.format.depth() < 2 || plan::is_compressed(storage, 0) || access->reduces ||
-        bytes <= static_cast<double>(plan_.target.cache_bytes) ||
+        bytes + indices <= static_cast<double>(plan_.target.cache_bytes) ||
         (is_sparse ? !plan::type_at(storage, 1).is_list : storage.unit_mode < 0) ||
         std::ranges::any_of(found,
                             [&](const Prefetch& own) { return same_expr(own.access, access); })) {
@@ -77,6 +78,10 @@ class PrefetchFinder {
     std::vector<int> own;
     std::ranges::copy_if(loops, std::back_inserter(own),
                          [&](int index) { return row->free.contains(index); });
+    // A tile that goes down the columns of a matrix that is read once.
+    const bool strides = !is_sparse && row->kind == Kind::Index && row->id == loops.back() &&
+                         nest_.cursors.empty() && access->free == lang::IndexSet(loops) &&
+                         !schedule_.tiles.empty();
     const auto is_wide = [&](int index) {
       return schedule_.tiles.contains(index) || schedule_.runs.contains(index);
     };
@@ -87,7 +92,7 @@ class PrefetchFinder {
             : (is_sparse || bytes >= kLargeOperandBytes) &&
                   jumps(plan_, nest_, nest_.loops.at(row->id),
                         !is_sparse && row_bytes >= kLinesOfLongRow * Buffer::kAlignment);
-    if (own.empty() || std::ranges::any_of(own, is_wide) || !is_foreseen) {
+    if (own.empty() || std::ranges::any_of(own, is_wide) || !(is_foreseen || strides)) {
       return;
     }
     for (int level = 1; !is_sparse && level < storage.format.depth(); ++level) {
@@ -122,7 +127,8 @@ class PrefetchFinder {
 
 /// The value that the index will have some steps on, or the last that it takes.
 Value value_ahead(Emitter& emitter, const Prefetch& ahead, const Scope& scope) {
-  if (plan::subscript_at(emitter.plan, *ahead.access, 0)->kind != Kind::Index) {
+  if (plan::subscript_at(emitter.plan, *ahead.access, 0)->kind != Kind::Index ||
+      emitter.nest.loops.at(ahead.index).moves.empty()) {
     return min(scope.at.at(ahead.index) + ahead.steps, emitter.extent(ahead.index) - 1);
   }
   const plan::Move& move = emitter.nest.loops.at(ahead.index).moves[0];

@@ -20,13 +20,13 @@ class Repacking {
 
   /// Null unless a constant has been repacked.
   [[nodiscard]] std::shared_ptr<const NestRunner> constant_runner() const {
-    return constant_ ? runner_for(constant_->matrix) : nullptr;
+    return constant_ ? runner_for(*constant_) : nullptr;
   }
 
  private:
   [[nodiscard]] std::shared_ptr<const RepackedRows> copy_of(const Tensor& matrix, int patience,
                                                             double growth) const;
-  [[nodiscard]] std::shared_ptr<const NestRunner> runner_for(const Tensor& copy) const;
+  [[nodiscard]] std::shared_ptr<const NestRunner> runner_for(const RepackedRows& rows) const;
 
   const NestRunner& plain_;
   Slicing slicing_;
@@ -35,7 +35,7 @@ class Repacking {
   bool is_constant_;
   std::shared_ptr<const RepackedRows> constant_;
   std::atomic<double>& compile_seconds_;
-  mutable LruCache<const NestRunner, std::tuple<LevelKind, DType, DType>> runners_;
+  mutable LruCache<const NestRunner, std::tuple<LevelKind, int, DType, DType>> runners_;
 };
 
 }  // namespace fibril::cpu

@@ -73,16 +73,17 @@ class Scheduler {
     }
     if (reductions.size() == 1 && pinned.empty() && !nest_.uses_tests) {
       propose_slicing(*reductions[0]);
+      propose_groups(*reductions[0]);
     }
     collapse_loops();
     choose_stored_runs();
-    choose_row_order();
     if (!nest_.outer.empty()) {
       choose_comparison(nest_.outer.back(), nest_.body);
     }
     choose_flag_tiers();
     choose_prefill();
     choose_streams();
+    find_streamed(nest_.body, nest_.outer);
     schedule_.prefetches = find_prefetches(plan_, nest_, schedule_);
     return std::move(schedule_);
   }
@@ -278,22 +279,15 @@ class Scheduler {
 
   /// Slices suit a matrix whose rows are each reduced to one number, with all else dense.
   void propose_slicing(const lang::Node& reduce) {
-    if (nest_.outer.size() != 1 || nest_.cursors.size() != 1 || reduce.indices.size() != 1 ||
-        !schedule_.tiles.empty() || !sparsity_.skips_fill(reduce) || !runs_over_rows(0)) {
+    if (nest_.outer.size() != 1 || !schedule_.tiles.empty() || !reduces_rows(reduce)) {
       return;
     }
     const lang::Node& access = *nest_.cursors[0].access;
     const plan::Storage& storage = plan_.tensors[access.id];
     const int column = reduce.indices[0];
-    const bool reads_another = has_node(nest_.body, [&](const Expr& node) {
-      return node->kind == Kind::Access && plan_.types[node->id].sparse && node->id != access.id;
-    });
     const bool repacks = plan::type_at(storage, 1).run_in_lanes == nullptr;
-    if (nest_.assembly != plan::Assembly::Dense || reads_another ||
-        plan::subscript_at(plan_, access, 1)->id != column ||
-        !walks_one_fiber(nest_.loops.at(column)) ||
-        (repacks && (storage.is_blocked() || !needs_coordinate(reduce.operands[0], column)) &&
-         !storage.constant)) {
+    if (repacks && !storage.constant &&
+        (storage.is_blocked() || !needs_coordinate(reduce.operands[0], column))) {
       return;
     }
     const auto run = schedule_.runs.find(column);
@@ -313,35 +307,44 @@ class Scheduler {
         .values = access.dtype};
   }
 
-  /// Whether the outermost loop runs over every row of a cursor's matrix, each on its own.
-  [[nodiscard]] bool runs_over_rows(int cursor) const {
-    const lang::Node& access = *nest_.cursors[cursor].access;
-    return nest_.assembly <= plan::Assembly::SharedPattern && !nest_.scatter && !nest_.state &&
-           !nest_.body->can_fail &&
-           access.fits == std::vector{lang::Fit::Exact, lang::Fit::Exact} &&
-           !plan::is_compressed(plan_.tensors[access.id], 0) && !nest_.outer.empty() &&
-           plan::subscript_at(plan_, access, 0)->id == nest_.outer[0] &&
-           nest_.split_index == nest_.outer[0];
-  }
-
-  /// Where a row is little work, the end of its loop is much of the time.
-  void choose_row_order() {
-    constexpr double kMostVectors = 32;
-    if (nest_.cursors.size() != 1 || !runs_over_rows(0) || !nest_.body->reduces ||
-        nest_.uses_tests || !schedule_.collapsed.empty() ||
-        !nest_.loops.at(nest_.outer[0]).moves.empty()) {
+  /// Groups suit a matrix whose rows are each reduced to a row of vectors, with all else dense.
+  void propose_groups(const lang::Node& reduce) {
+    if (nest_.outer.size() != 2 || !schedule_.tiles.contains(nest_.outer[1]) ||
+        schedule_.tiles.size() != 1 || !reduces_rows(reduce) ||
+        !reduce.free.contains(nest_.outer[1]) || !nest_.companions.empty() ||
+        is_complex(reduce.dtype) || !is_cheap(nest_.body)) {
       return;
     }
-    const int tensor = nest_.cursors[0].access->id;
-    const plan::Storage& storage = plan_.tensors[tensor];
-    double vectors = storage.levels[1].fanout;
-    for (const auto& [index, tile] : schedule_.tiles) {
-      vectors *= std::ceil(static_cast<double>(plan_.extents[index]) / tile.lanes);
+    const lang::Node& access = *nest_.cursors[0].access;
+    const plan::Storage& storage = plan_.tensors[access.id];
+    if (plan::type_at(storage, 1).is_list && (storage.constant || !storage.is_blocked())) {
+      schedule_.slicing = {.tensor = access.id,
+                           .column_index = reduce.indices[0],
+                           .prefetches = storage.entries() > kEntriesToPrefetch,
+                           .repacks = true,
+                           .sum = &reduce,
+                           .storage = storage,
+                           .values = access.dtype};
     }
-    if (!schedule_.tiles.empty() && plan::type_at(storage, 1).is_list && !storage.is_blocked() &&
-        vectors <= kMostVectors) {
-      schedule_.orders_rows = tensor;
+  }
+
+  /// Whether `reduce` runs along each row of the nest's one sparse operand.
+  bool reduces_rows(const lang::Node& reduce) {
+    if (nest_.assembly != plan::Assembly::Dense || nest_.cursors.size() != 1 ||
+        reduce.indices.size() != 1 || nest_.scatter || nest_.state || nest_.body->can_fail ||
+        !sparsity_.skips_fill(reduce)) {
+      return false;
     }
+    const lang::Node& access = *nest_.cursors[0].access;
+    const bool reads_another = has_node(nest_.body, [&](const Expr& node) {
+      return node->kind == Kind::Access && plan_.types[node->id].sparse && node->id != access.id;
+    });
+    return !reads_another && access.fits == std::vector{lang::Fit::Exact, lang::Fit::Exact} &&
+           !plan::is_compressed(plan_.tensors[access.id], 0) &&
+           plan::subscript_at(plan_, access, 0)->id == nest_.outer[0] &&
+           nest_.split_index == nest_.outer[0] &&
+           plan::subscript_at(plan_, access, 1)->id == reduce.indices[0] &&
+           walks_one_fiber(nest_.loops.at(reduce.indices[0]));
   }
 
   /// For an innermost loop over several lists.
@@ -463,6 +466,20 @@ class Scheduler {
     } else if (appends ? blocks_have_gaps()
                        : nest_.assembly == plan::Assembly::Dense && skips_entries()) {
       schedule_.prefill = sparsity_.of(nest_.body).fill;
+    }
+  }
+
+  void find_streamed(const Expr& expr, std::vector<int> loops) {
+    constexpr double kCachesToStream = 4;
+    if (expr->kind == Kind::Access && !loops.empty() && !nest_.is_in_tile &&
+        schedule_.tiles.contains(loops.back()) && expr->free == plan::IndexSet(loops) &&
+        bytes_of(plan_, expr->id) >
+            kCachesToStream * static_cast<double>(plan_.target.cache_bytes)) {
+      schedule_.streamed.insert(expr.get());
+    }
+    loops.insert(loops.end(), expr->indices.begin(), expr->indices.end());
+    for (const Expr& operand : expr->kind == Kind::Access ? std::vector<Expr>() : expr->operands) {
+      find_streamed(operand, loops);
     }
   }
 

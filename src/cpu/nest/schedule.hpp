@@ -19,7 +19,7 @@ struct Tile {
   bool fetches_ahead = false;          ///< in a region: a line of what comes next, for each vector
 };
 
-/// A matrix that is read in slices of rows, a row in each lane.
+/// A matrix that is read in slices of rows, a row in each lane or in each set of vectors.
 struct Slicing {
   int tensor = 0;
   int column_index = 0;
@@ -30,7 +30,10 @@ struct Slicing {
   int totals = 1;
   bool keeps_bits = true;  ///< whether the result then has the same bits
   bool repacks = false;    ///< whether its own levels cannot run in lanes, and a copy is read
-  plan::Storage storage;   ///< of what is read
+  /// If the nest's vectors run along a dense index, and each of a slice's rows has its own: the
+  /// reduction along the rows.
+  const lang::Node* sum = nullptr;
+  plan::Storage storage;  ///< of what is read
   DType values = DType::Float64;
 };
 
@@ -52,9 +55,9 @@ struct Schedule {
   std::set<int> value_tables;
   /// Loops that first look whether their fibers have the same coordinates, as a mesh's tend to.
   plan::IndexSet compares_fibers;
-  /// The tensor whose rows the outermost loop may take in any order that it is given, or -1.
-  int orders_rows = -1;
   std::vector<Prefetch> prefetches;
+  /// The large dense operands that the innermost loop runs through, once.
+  std::set<const lang::Node*> streamed;
   bool streams = false;  ///< whether whole vectors of the result are stored past the caches
   /// Outer loops whose coordinates nothing needs. They do not loop: the next one runs through all
   /// the fibers below at once.

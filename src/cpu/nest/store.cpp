@@ -4,6 +4,7 @@
 
 #include "cpu/nest/coiterate.hpp"
 #include "cpu/nest/expression.hpp"
+#include "cpu/nest/row_groups.hpp"
 #include "cpu/nest/slices.hpp"
 
 namespace fibril::cpu {
@@ -107,7 +108,7 @@ void emit_in_place(Emitter& emitter, Scope& start) {
                   dense_position(emitter, scope, shared_levels, scope.result_position));
   };
   if (const std::optional<Slicing>& slicing = emitter.schedule.slicing) {
-    emit_slices(emitter, *slicing, start, store);
+    (slicing->sum != nullptr ? emit_row_groups : emit_slices)(emitter, *slicing, start, store);
   } else {
     emit_loops(emitter, nest.outer, nest.body, start, store);
   }

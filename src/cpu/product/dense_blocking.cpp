@@ -55,6 +55,8 @@ class Blocker {
     blocking_.batch = axes.batch;
     blocking_.columns =
         choose_columns(form, axes.columns, m_, static_cast<double>(m_), static_cast<double>(k_));
+    form.is_mirrored = form.is_mirrored && !form.scatters && blocking_.columns.size() == 1 &&
+                       axes.rows.size() == 1;
     const Axes by_a = ordered_by(axes.rows, kOperandField);
     blocking_.rows = k_ >= n_ || by_a.back().strides[kOperandField] == 1 ? by_a : axes.rows;
     choose_run(axes.depth);
@@ -177,11 +179,14 @@ class Blocker {
     }
     const auto is_uneven = [&] {
       const std::int64_t tasks = batches * rows * columns;
-      return tasks % sharers != 0 && tasks < kAmpleTasksPerThread * sharers;
+      // The rows of a mirrored result differ in length.
+      return (tasks % sharers != 0 || (form_.is_mirrored && sharers > 1 && tasks < 2 * sharers)) &&
+             tasks < kAmpleTasksPerThread * sharers;
     };
     while (is_uneven()) {
       // Cutting the rows repeats the reading of `b`, and cutting the columns that of `a`.
       const bool prefers_rows =
+          form_.is_mirrored ||
           m_ / rows >
               (form_.b == Source::Packed && form_.a != Source::Packed ? 2 : 1) * (n_ / columns) ||
           (form_.b != Source::Packed && !streams_b_);

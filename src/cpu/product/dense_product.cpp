@@ -8,6 +8,8 @@
 #include "cpu/product/product_runner.hpp"
 #include "cpu/runtime/partials.hpp"
 #include "tensor/arrays.hpp"
+#include "tensor/dense.hpp"
+#include "tensor/views.hpp"
 
 namespace fibril::cpu {
 namespace {
@@ -15,6 +17,8 @@ namespace {
 using std::int64_t;
 
 constexpr std::size_t kStackBytes = 8192;
+/// A shorter sum takes less than the copy of its mirror image.
+constexpr int64_t kDepthToMirror = 96;
 
 struct Range {
   int64_t begin;
@@ -33,6 +37,7 @@ class DenseLayout : public ProductLayout {
   DenseLayout(const ProductRunner& runner, const Call& call, const Tensor& a);
 
   void run(const Call& call, const Tensor& a, std::byte* result) const override;
+  void multiply(const Call& call, const Tensor& a, std::byte* result) const;
 
   const plan::Product& product;
   ProductAxes axes;
@@ -40,6 +45,7 @@ class DenseLayout : public ProductLayout {
   Columns columns;
   std::optional<brgemm::Packer> a_packer;
   std::shared_ptr<const CompiledKernel> kernel;
+  DType result_type;
   int64_t result_bytes;  ///< of one item
   int64_t panels;
   int64_t depth_blocks;
@@ -96,10 +102,15 @@ class DenseWorker {
     const Range items =
         share(volume_of(blocking_.batch), task / (blocking_.row_parts * blocking_.column_parts),
               blocking_.batch_parts);
-    const Range panels = share(layout_.panels, task / blocking_.row_parts % blocking_.column_parts,
-                               blocking_.column_parts);
+    Range panels = share(layout_.panels, task / blocking_.row_parts % blocking_.column_parts,
+                         blocking_.column_parts);
     select_row_panels(
         share(form_.tiling.row_panels.count, task % blocking_.row_parts, blocking_.row_parts));
+    sweep_.first_row = form_.tiling.row_panels.first_row(row_panels_.begin);
+    if (form_.is_mirrored) {
+      panels.begin =
+          std::max(panels.begin, (sweep_.first_row & -kMirroredSide) / form_.tiling.width);
+    }
     const int64_t count = sweep_.batch_count = items.size();
     tabulate(blocking_.batch, items.begin, count, batch_);
     const int64_t* b_offsets = batch_ + (std::ssize(blocking_.batch[0].strides) - 1) * count;
@@ -195,6 +206,7 @@ class DenseWorker {
         panels_.pack(b + runs_[run_count_ + run] * bytes_of(form_.method.b), depth_,
                      run * run_steps_);
       }
+      sweep_.first_column = first * form_.tiling.width;
       sweep_.partials = form_.has_partials
                             ? partials_ + (first - panels.begin) * form_.tiling.width *
                                               sweep_.row_count * size_of(form_.partial)
@@ -230,8 +242,11 @@ class DenseWorker {
 DenseLayout::DenseLayout(const ProductRunner& runner, const Call& call, const Tensor& a)
     : product(runner.product),
       axes(runner.plan, runner.nest, call, &a),
-      result_bytes(static_cast<int64_t>(size_of(runner.nest.body->dtype))) {
+      result_type(runner.nest.body->dtype),
+      result_bytes(static_cast<int64_t>(size_of(result_type))) {
   form.method = runner.method();
+  form.is_mirrored = product.is_symmetric && volume_of(axes.rows) >= 2 * kMirroredSide &&
+                     volume_of(axes.depth) >= kDepthToMirror;
   blocking = choose_blocking(axes, runner.plan.target, form);
   form.split_sum(*product.sum, blocking.block_depth * blocking.block_runs, blocking.depth_blocks());
   const brgemm::Tiling& tiling = form.tiling;
@@ -255,7 +270,32 @@ DenseLayout::DenseLayout(const ProductRunner& runner, const Call& call, const Te
   scratch_bytes = DenseWorker(*this, Arena()).scratch_bytes();
 }
 
+/// Copies what lies right of the diagonal's squares to below them, half of a square at a time.
+void mirror(const Tensor& square) {
+  const int64_t side = square.shape()[0];
+  if (side <= kMirroredSide) {
+    return;
+  }
+  const int64_t half = round_up(side / 2, kMirroredSide);
+  const auto part = [&](Range rows, Range columns) {
+    return slice(slice(square, 0, rows.begin, rows.end), 1, columns.begin, columns.end);
+  };
+  const Range first{0, half};
+  const Range second{half, side};
+  copy_dense(permute(part(first, second), {1, 0}), part(second, first));
+  mirror(part(first, first));
+  mirror(part(second, second));
+}
+
 void DenseLayout::run(const Call& call, const Tensor& a, std::byte* result) const {
+  multiply(call, a, result);
+  if (form.is_mirrored) {
+    const int64_t side = volume_of(axes.rows);
+    mirror(Tensor::view(result_type, {side, side}, Buffer(result, side * side * result_bytes)));
+  }
+}
+
+void DenseLayout::multiply(const Call& call, const Tensor& a, std::byte* result) const {
   const BoundSweep sweep(*kernel, call);
   const Origins origins{a.values().data() + axes.a_origin,
                         call.tensors[product.b->id]->values().data() + axes.b_origin, result};

@@ -119,7 +119,10 @@ class SweepEmitter {
           "panels");
     };
     if (tiling.panels > 0) {
-      emit_panels(0, sweep_[&Sweep::whole_panels], tiling.width);
+      const Value needed =
+          ((sweep_[&Sweep::first_row] + place.row) & -kMirroredSide) - sweep_[&Sweep::first_column];
+      emit_panels(form_.is_mirrored ? max(needed, 0) / tiling.width : 0,
+                  sweep_[&Sweep::whole_panels], tiling.width);
     }
     if (tiling.ragged > 0) {
       emit_panels(sweep_[&Sweep::whole_panels], sweep_[&Sweep::all_panels], tiling.ragged);

@@ -72,7 +72,13 @@ struct Sweep {
   /// What the last of those row panels fetch for the next sweep.
   const std::byte* next_b;
   std::int64_t block_bytes;
+  /// Of a result that is mirrored: the coordinates of the first row and of the first column.
+  std::int64_t first_row;
+  std::int64_t first_column;
 };
+
+/// A mirrored result is computed from the squares of this side on its diagonal rightwards.
+inline constexpr std::int64_t kMirroredSide = 32;
 
 enum class Source : std::uint8_t {
   Packed,
@@ -96,6 +102,7 @@ struct SweepForm {
   bool prefetches_blocks = false;
   bool has_windows = false;
   bool has_masks = false;
+  bool is_mirrored = false;  ///< whether the tiles below the diagonal are left out
 
   DType bounds = DType::Int64;
   DType b_list = DType::Int64;

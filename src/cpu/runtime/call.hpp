@@ -20,6 +20,8 @@ struct Call {
   const std::vector<std::int64_t>& extents;  ///< exact, by the program's index
   std::vector<const Tensor*> tensors;        ///< by the plan's number; null until made
   Ahead* ahead = nullptr;  ///< in a region: what its kernels fetch into the cache as they go
+  /// By the plan's number, or empty: the pattern of a dense result, if it is known to fit.
+  std::span<const std::shared_ptr<const Pattern>> patterns;
 };
 
 /// Adds the time for which it lives to a total.

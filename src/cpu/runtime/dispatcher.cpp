@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "cpu/region/sparse_parts.hpp"
 #include "cpu/runtime/costs.hpp"
+#include "cpu/runtime/memory.hpp"
 #include "cpu/runtime/out.hpp"
 #include "cpu/runtime/sequence.hpp"
 #include "cpu/stencil/groups.hpp"
@@ -189,6 +190,7 @@ std::shared_ptr<const Dispatcher::Binding> Dispatcher::bind(std::span<const Oper
   const Stopwatch stopwatch(compile_seconds_);
   const std::shared_ptr<Binding> binding = make_binding(operands, tiled);
   binding->extents = all_extents(binding->variant->plan, binding->checked);
+  binding->patterns = small_patterns(binding->variant->plan, {program_, binding->extents});
   bindings_.put(signature.bytes(), binding);
   return binding;
 }
@@ -233,6 +235,7 @@ std::vector<Tensor> Dispatcher::run(std::span<const Operand> operands,
     }
   }
   Call call = make_call(binding->extents, operands, binding->variant->plan.tensors.size());
+  call.patterns = binding->patterns;
   std::vector<Tensor> results = binding->variant->steps.run(call, direct);
   for (std::size_t output = 0; output < outs.size(); ++output) {
     if (outs[output] != nullptr) {

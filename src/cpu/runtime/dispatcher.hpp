@@ -56,6 +56,7 @@ class Dispatcher {
     lang::Checked checked;
     std::shared_ptr<const Variant> variant;
     std::vector<std::int64_t> extents;
+    std::vector<std::shared_ptr<const Pattern>> patterns;
   };
 
   std::shared_ptr<const Binding> bind(std::span<const Operand> operands);

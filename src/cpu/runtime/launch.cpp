@@ -36,7 +36,6 @@ Slot shared_slot(const Argument& argument, const Kernel& kernel, const Call& cal
     case Argument::Kind::Stride: return {pattern().strides[argument.part]};
     case Argument::Kind::Extent: return {call.extents[argument.id]};
     case Argument::Kind::Function: return {address(kernel.functions[argument.id])};
-    case Argument::Kind::Order: return {address(launch.order)};
     case Argument::Kind::Ahead: return {address(call.ahead)};
     case Argument::Kind::MostEntries: return {launch.most_entries};
     case Argument::Kind::ResultBounds: return {result(&Level::bounds)};
@@ -44,6 +43,21 @@ Slot shared_slot(const Argument& argument, const Kernel& kernel, const Call& cal
     case Argument::Kind::Constant: kernel.constants[argument.id].store(&slot); return slot;
     default: return slot;
   }
+}
+
+/// Throws if the kernel fails or is interrupted, and else gives its status.
+std::int64_t enter(const CompiledKernel& compiled, const Call& call, Slot* slots) {
+  const std::int64_t status = compiled.code->entry<Slot*, void*>()(slots, nullptr);
+  if (compiled.kernel.streams) {
+    finish_streams();
+  }
+  if (status == ir::kInterrupted) {
+    check_interrupt();
+  }
+  if (status > 0) {
+    throw describe_failure(call.program, *compiled.kernel.failures[status - 1]);
+  }
+  return status;
 }
 
 /// One thread's arguments and scratch memory, made when it takes its first task.
@@ -66,17 +80,9 @@ class Worker {
     for (std::size_t at = 0; at < slots_.size(); ++at) {
       set_task_slot(kernel_.arguments[at], task, slots_[at].word);
     }
-    const std::int64_t status = compiled_.code->entry<Slot*, void*>()(slots_.data(), nullptr);
-    if (kernel_.streams) {
-      finish_streams();
-    }
+    is_spoiled_ = true;
+    const std::int64_t status = enter(compiled_, call_, slots_.data());
     is_spoiled_ = status != 0;
-    if (status == ir::kInterrupted) {
-      check_interrupt();
-    }
-    if (status > 0) {
-      throw describe_failure(call_.program, *kernel_.failures[status - 1]);
-    }
     for (const auto& workspace : hashes_) {
       workspace->check();
     }
@@ -166,6 +172,25 @@ std::vector<Slot> shared_slots(const Kernel& kernel, const Call& call, std::byte
 
 void run_alone(const CompiledKernel& compiled, const Call& call, std::byte* result) {
   compiled.code->entry<Slot*, void*>()(shared_slots(compiled.kernel, call, result).data(), nullptr);
+}
+
+bool run_whole(const CompiledKernel& compiled, const Call& call, std::byte* result,
+               std::int64_t end) {
+  constexpr std::size_t kMostSlots = 48;
+  const Kernel& kernel = compiled.kernel;
+  if (!kernel.scratch.empty() || kernel.arguments.size() > kMostSlots) {
+    return false;
+  }
+  static const Launch kNone;
+  std::array<Slot, kMostSlots> slots;
+  for (std::size_t at = 0; const Argument& argument : kernel.arguments) {
+    slots[at++] = argument.kind == Argument::Kind::ResultValues ? Slot{address(result)}
+                  : argument.kind == Argument::Kind::End
+                      ? Slot{end}
+                      : shared_slot(argument, kernel, call, kNone);
+  }
+  enter(compiled, call, slots.data());
+  return true;
 }
 
 bool run_tasks(const CompiledKernel& compiled, const Call& call, Launch& launch) {

@@ -17,7 +17,6 @@ struct CompiledKernel {
 struct Launch {
   std::vector<std::int64_t> starts;  ///< of each task's share, and the end of the last
   bool are_rows = false;             ///< whether each share is one row, and that end means nothing
-  const std::byte* order = nullptr;
   /// By result. With `private_values`, the one result's values by task.
   std::vector<std::byte*> values;
   bool private_values = false;
@@ -48,6 +47,11 @@ std::vector<Slot> shared_slots(const Kernel& kernel, const Call& call, std::byte
 
 /// Runs such a kernel, which cannot fail, on this thread.
 void run_alone(const CompiledKernel& compiled, const Call& call, std::byte* result);
+
+/// Runs a kernel with one dense result as one task that ends at `end`, and allocates nothing.
+/// Returns false, having done nothing, if it needs scratch memory or has very many arguments.
+bool run_whole(const CompiledKernel& compiled, const Call& call, std::byte* result,
+               std::int64_t end);
 
 /// Runs every task on the thread pool, and throws the error of the first that failed. Returns
 /// false if a count passed `most_entries`.

@@ -49,12 +49,30 @@ Tensor dense_result(const plan::Plan& plan, int tensor, const Call& call, const 
   if (out != nullptr) {
     return *out;
   }
-  Shape shape = result_shape(plan, tensor, call);
-  require_room_for_dense(plan, tensor, shape);
+  std::shared_ptr<const Pattern> pattern = call.patterns.empty() ? nullptr : call.patterns[tensor];
+  if (!pattern) {
+    pattern = dense_pattern(result_shape(plan, tensor, call), plan.tensors[tensor].format);
+    require_room_for_dense(plan, tensor, pattern->shape);
+  }
   const DType dtype = plan.types[tensor].dtype;
-  Buffer values = Buffer::allocate(saturating_product(shape), size_of(dtype));
-  return {dense_pattern(std::move(shape), plan.tensors[tensor].format), std::move(values),
-          Scalar(0).cast(dtype)};
+  Buffer values = Buffer::allocate(saturating_product(pattern->shape), size_of(dtype));
+  return {std::move(pattern), std::move(values), Scalar(0).cast(dtype)};
+}
+
+std::vector<std::shared_ptr<const Pattern>> small_patterns(const plan::Plan& plan,
+                                                           const Call& call) {
+  constexpr std::int64_t kMostItems = 1 << 16;
+  std::vector<std::shared_ptr<const Pattern>> patterns(plan.tensors.size());
+  for (const plan::Step& step : plan.steps) {
+    const auto* nest = std::get_if<plan::Nest>(&step);
+    if (nest != nullptr && nest->assembly == plan::Assembly::Dense && !nest->product) {
+      if (Shape shape = result_shape(plan, nest->tensor, call);
+          saturating_product(shape) <= kMostItems) {
+        patterns[nest->tensor] = dense_pattern(std::move(shape), plan.tensors[nest->tensor].format);
+      }
+    }
+  }
+  return patterns;
 }
 
 void require_room_for_dense(const plan::Plan& plan, int tensor, const Shape& shape) {

@@ -71,6 +71,14 @@ void Sequence::run(Call& call, FunctionRef<const Tensor*(int)> out_for, Made& ma
 }
 
 std::vector<Tensor> Sequence::run(Call& call, Outs outs) const {
+  if (places_ == 1 && outputs_ == steps_[0].results) {
+    std::optional<Tensor> result;
+    const Tensor* out = target_of(outputs_[0], outs);
+    steps_[0].runner->run(call, {&out, 1}, {&result, 1});
+    std::vector<Tensor> outputs;
+    outputs.push_back(std::move(result).value());
+    return outputs;
+  }
   Made made;
   run(call, [&](int tensor) { return target_of(tensor, outs); }, made);
   std::vector<Tensor> outputs;
