@@ -106,10 +106,10 @@ nb::tuple make_operator(nb::object general, nb::object spell, nb::object finish,
   return nb::make_tuple(
       nb::cpp_function(
           [shared](nb::handle self, nb::handle other) { return (*shared)(self, other); },
-          nb::is_method(), nb::arg().none()),
+          nb::name("operator"), nb::is_method(), nb::arg().none()),
       nb::cpp_function(
           [shared](nb::handle self, nb::handle other) { return (*shared)(other, self); },
-          nb::is_method(), nb::arg().none()));
+          nb::name("operator"), nb::is_method(), nb::arg().none()));
 }
 
 }  // namespace

@@ -78,8 +78,8 @@ void Sums::add_pair(const Pair& pair, const Value& depth) const {
   const Value steps = depth >> std::countr_zero(static_cast<unsigned>(method_.group));
   const Value unrolled = steps & -kUnroll;
   const auto add_unrolled = [&](const Value& first) {
-    if (pair.ahead) {
-      prefetch(offset(*pair.ahead, first, kBytesAheadPerStep));
+    for (int done = 0; pair.ahead && done < pair.bytes_ahead; done += kBytesAheadPerStep) {
+      prefetch(offset(offset(*pair.ahead, first, pair.bytes_ahead), done, kUnroll));
     }
     add_whole_steps(pair, first, kUnroll);
   };

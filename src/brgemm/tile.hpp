@@ -23,6 +23,7 @@ struct Pair {
   Block b;
   /// Memory that a later tile needs, to be fetched bit by bit as the steps go by.
   std::optional<Value> ahead;
+  int bytes_ahead = kBytesAheadPerStep;
 };
 
 /// A tile's sums, which start at zero, or at the identity of a custom term, and stay in registers.

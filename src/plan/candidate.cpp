@@ -146,9 +146,13 @@ class Copier {
 
   [[nodiscard]] std::optional<Format> dense_copy(const lang::Node& access, int index) const {
     const Storage& storage = draft_.plan.tensors[access.id];
-    if (!storage.format.is_dense() || !access.free.contains(index) || access.can_fail ||
-        !(access.free & pinned_).empty() ||
-        storage.entries() > draft_.volume(access.free.items()) * kMostOverBucket * 2 ||
+    const bool is_reread = access.free.items().size() < depth_.size();
+    const bool is_cheap =
+        storage.unit_mode >= 0 &&
+        storage.entries() <= draft_.volume(access.free.items()) * kMostOverBucket * 2 &&
+        bytes_of(draft_.plan, access.id) <= draft_.plan.target.memory_bytes / 16;
+    if (!storage.format.is_dense() || !(is_reread || is_cheap) || !access.free.contains(index) ||
+        access.can_fail || !(access.free & pinned_).empty() ||
         reads_neighbours(draft_.plan, access, index)) {
       return std::nullopt;
     }

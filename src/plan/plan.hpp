@@ -39,6 +39,23 @@ struct Store {
   Expr value;
 };
 
+/// The indices of a product that slides a filter over images.
+struct Convolution {
+  /// A mode of the image that is read from `pixel + start` on, once for each tap.
+  struct Slide {
+    int mode = 0;
+    int pixel = 0;
+    int tap = 0;
+    std::int64_t start = 0;
+    bool is_reversed = false;  ///< whether the last tap comes first
+  };
+
+  std::array<Slide, 2> slides;
+  int image = -1;  ///< if there are several
+  int input = -1;  ///< the channels
+  int output = -1;
+};
+
 /// A sum of `a * b` that batch-reduce GEMM computes, with the rest of its formula as the epilogue.
 /// A dense one may be any reduction of a term of `a` and `b`, such as a distance or min-plus.
 struct Product {
@@ -62,6 +79,7 @@ struct Product {
 
   /// Whether swapping the one index of the rows with that of the columns changes no value.
   bool is_symmetric = false;
+  std::optional<Convolution> winograd;  ///< if it may be computed in Winograd's way
 
   [[nodiscard]] bool is_padded() const { return lang::is_padded(a); }
 };

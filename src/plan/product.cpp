@@ -6,6 +6,7 @@
 #include "plan/cursors.hpp"
 #include "plan/one_value.hpp"
 #include "plan/operands.hpp"
+#include "plan/winograd.hpp"
 
 namespace fibril::plan {
 namespace {
@@ -114,11 +115,19 @@ class ProductFinder {
                                                           : choose_sampled(matrix);
   }
 
+  [[nodiscard]] std::optional<Convolution> winograd_of(const Expr& image,
+                                                       const Expr& filter) const {
+    const std::optional<Convolution> found = as_convolution(plan_, product_, image, filter);
+    const auto extent_of = [&](int index) { return plan_.extents[index]; };
+    return found && winograd_side(plan_.target, *found, extent_of) > 0 ? found : std::nullopt;
+  }
+
   /// One operand may be padded with zeros, along indices that are its own or are summed.
   bool choose_dense() {
-    if (is_padded(product_.b)) {
+    if (is_padded(product_.b) || winograd_of(product_.b, product_.a)) {
       std::swap(product_.a, product_.b);
     }
+    product_.winograd = winograd_of(product_.a, product_.b);
     const Expr& a = product_.a;
     const IndexSet shared = product_.b->free & IndexSet(goal_.indices);
     for (std::size_t mode = 0; mode < a->fits.size(); ++mode) {
@@ -126,7 +135,8 @@ class ProductFinder {
         return false;
       }
     }
-    product_.kind = is_padded(a) ? Product::Kind::Windowed : Product::Kind::Dense;
+    product_.kind =
+        is_padded(a) || product_.winograd ? Product::Kind::Windowed : Product::Kind::Dense;
     const Scalar& fill = plan_.types[a->id].fill;
     return !is_padded(product_.b) && (!is_padded(a) || fill.identical(Scalar(0).cast(a->dtype)));
   }

@@ -284,5 +284,5 @@ def test_a_dense_affine_scatter_runs_in_vectors(threads):
 )
 def test_the_simulators_refuse_what_they_lack(program, target):
     x, g = sparse(whole(4, dtype=np.int16)), sparse(np.array([1, 3, 3, 2], np.int16))
-    with refused("cannot"):
+    with refused("no primitive ranks" if "(i, " in program else "cannot"):
         fb.simulate(program, target=target, x=x, g=g)

@@ -107,7 +107,7 @@ def test_to_numpy_functions_a_dense_tensor_is_an_array():
     assert np.concatenate([tensor, A]).shape == (12, 8)
     assert np.sum(sparse(A)) == np.sum(a=tensor) == A.sum()
     with refused("to_numpy", TypeError):
-        np.arctan(sparse(A))
+        np.spacing(sparse(A))
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,8 @@ def test_gradcheck(case):
     operands, inputs = leaves(kinds, np.random.default_rng(1))
 
     def function(*values):
-        return compute(program, **operands | dict(zip(inputs, values, strict=True)))
+        result = compute(program, **operands | dict(zip(inputs, values, strict=True)))
+        return result.to_dense()
 
     assert torch.autograd.gradcheck(function, tuple(inputs.values()))
     assert torch.autograd.gradgradcheck(function, tuple(inputs.values()), fast_mode=True)

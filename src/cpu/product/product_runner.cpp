@@ -81,8 +81,14 @@ std::shared_ptr<const CompiledKernel> ProductRunner::kernel(SweepForm form) cons
   tiling.row_panels.tall = 1;
   tiling.panels = std::min<std::int64_t>(tiling.panels, 1);
   tiling.step_cycles = 0;
-  return kernels_.get(form, [&] {
+  return kernels_.get(Form(form), [&] {
     return std::make_shared<const CompiledKernel>(compile(lower_sweep(plan, nest, form)));
+  });
+}
+
+std::shared_ptr<const CompiledKernel> ProductRunner::kernel(const WinogradForm& form) const {
+  return kernels_.get(Form(form), [&] {
+    return std::make_shared<const CompiledKernel>(compile(lower_winograd(plan, nest, form)));
   });
 }
 
@@ -121,7 +127,9 @@ std::shared_ptr<const ProductLayout> ProductRunner::layout_for(const Call& call,
     std::shared_ptr<ProductLayout> layout;
     switch (product.kind) {
       case plan::Product::Kind::Dense: layout = lay_out_dense(*this, call, *a); break;
-      case plan::Product::Kind::Windowed: layout = lay_out_windowed(*this, call, skips); break;
+      case plan::Product::Kind::Windowed:
+        layout = (product.winograd ? lay_out_winograd : lay_out_windowed)(*this, call, skips);
+        break;
       default: layout = lay_out_blocked(*this, call, a);
     }
     layout->result_pattern = dense_pattern(std::move(shape), plan.tensors[nest.tensor].format);
@@ -135,9 +143,12 @@ BoundStep ProductRunner::bind(const Call& call, Stores stores) const {
 }
 
 std::string ProductRunner::explain(Call& call, Stage stage) const {
-  const SweepForm form = layout_for(call, operand_a(call))->form;
+  return layout_for(call, operand_a(call))->explain(*this, stage);
+}
+
+std::string ProductLayout::explain(const ProductRunner& runner, Stage stage) const {
   if (stage != Stage::Plan) {
-    return explain_code(lower_sweep(plan, nest, form).function, stage);
+    return explain_code(lower_sweep(runner.plan, runner.nest, form).function, stage);
   }
   const brgemm::Tiling& tiling = form.tiling;
   const auto how = [](Source source) {

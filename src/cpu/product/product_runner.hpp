@@ -3,10 +3,13 @@
 #include "base/interrupt.hpp"
 #include "base/lru_cache.hpp"
 #include "cpu/product/sweep.hpp"
+#include "cpu/product/winograd_kernel.hpp"
 #include "cpu/runtime/launch.hpp"
 #include "cpu/runtime/step_runner.hpp"
 
 namespace fibril::cpu {
+
+class ProductRunner;
 
 /// A product's blocks, tasks and code, for one set of extents, strides and threads.
 class ProductLayout {
@@ -24,6 +27,8 @@ class ProductLayout {
                                        const Call& /*call*/, Stores /*stores*/) const {
     return nullptr;
   }
+
+  [[nodiscard]] virtual std::string explain(const ProductRunner& runner, Stage stage) const;
 
   SweepForm form;
   std::shared_ptr<const Pattern> result_pattern;  ///< if the result is dense
@@ -57,6 +62,7 @@ class ProductRunner final : public StepRunner {
   [[nodiscard]] std::string explain(Call& call, Stage stage) const override;
 
   [[nodiscard]] std::shared_ptr<const CompiledKernel> kernel(SweepForm form) const;
+  [[nodiscard]] std::shared_ptr<const CompiledKernel> kernel(const WinogradForm& form) const;
 
   /// The way to multiply `a` by `b` where k comes in runs of `depth`, which no zeros can pad.
   [[nodiscard]] brgemm::Method method(std::optional<std::int64_t> depth = std::nullopt) const;
@@ -70,6 +76,8 @@ class ProductRunner final : public StepRunner {
   const plan::Product& product;
 
  private:
+  using Form = std::variant<SweepForm, WinogradForm>;
+
   [[nodiscard]] const Tensor* operand_a(const Call& call) const;
   [[nodiscard]] bool has_finite_b(const Call& call) const;
   [[nodiscard]] std::shared_ptr<const ProductLayout> layout_for(const Call& call,
@@ -81,13 +89,15 @@ class ProductRunner final : public StepRunner {
   Repacked& repacked_;
   std::atomic<double>& compile_seconds_;
   mutable LruCache<const ProductLayout> layouts_;
-  mutable LruCache<const CompiledKernel, SweepForm> kernels_;
+  mutable LruCache<const CompiledKernel, Form> kernels_;
 };
 
 std::shared_ptr<ProductLayout> lay_out_dense(const ProductRunner& runner, const Call& call,
                                              const Tensor& a);
 /// With `skips`, products by the zeros outside `a` may be left out.
 std::shared_ptr<ProductLayout> lay_out_windowed(const ProductRunner& runner, const Call& call,
+                                                bool skips);
+std::shared_ptr<ProductLayout> lay_out_winograd(const ProductRunner& runner, const Call& call,
                                                 bool skips);
 std::shared_ptr<ProductLayout> lay_out_blocked(const ProductRunner& runner, const Call& call,
                                                const Tensor* a);
