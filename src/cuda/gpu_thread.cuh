@@ -35,6 +35,24 @@ struct GpuThread {
     *reinterpret_cast<uint4*>(address) = reinterpret<uint4>(items);
   }
 
+  FIBRIL_DEVICE void start_copy(void* to, const void* from, bool exists) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                 :
+                 : "r"(static_cast<std::uint32_t>(__cvta_generic_to_shared(to))), "l"(from), "r"(exists ? kVectorBytes : 0)
+                 : "memory");
+  }
+
+  FIBRIL_DEVICE void close_copies() { asm volatile("cp.async.commit_group;" : : : "memory"); }
+
+  template <int Open>
+  FIBRIL_DEVICE void await_copies() {
+    asm volatile("cp.async.wait_group %0;" : : "n"(Open) : "memory");
+  }
+
+  FIBRIL_DEVICE void prefetch(const void* address) {
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+  }
+
   FIBRIL_DEVICE std::uint64_t peek(const std::uint64_t* address) {
     std::uint64_t word;
     asm volatile("ld.relaxed.gpu.u64 %0, [%1];" : "=l"(word) : "l"(address) : "memory");

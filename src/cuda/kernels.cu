@@ -9,15 +9,12 @@
 namespace fibril::cuda {
 namespace {
 
-/// Caps the registers, so that one block can compute while another waits for memory.
-constexpr int kLeastResidentBlocks = 2;
-
 template <class Kernel, class... Arguments>
-__global__ void __launch_bounds__(Kernel::kThreads, kLeastResidentBlocks)
+__global__ void __launch_bounds__(Kernel::kThreads, Kernel::kResidentBlocks)
     entry(Arguments... arguments) {
-  __shared__ typename Kernel::Shared shared;
+  extern __shared__ uint4 memory[];
   GpuThread thread;
-  Kernel::run(thread, shared, arguments...);
+  Kernel::run(thread, *reinterpret_cast<typename Kernel::Shared*>(memory), arguments...);
 }
 
 template <class Kernel, class Job, class... Others>
@@ -26,29 +23,19 @@ cudaError_t launch(cudaStream_t stream, Job job, Others... others) {
   if (blocks > std::numeric_limits<int>::max()) {
     return cudaErrorInvalidConfiguration;
   }
+  constexpr int kBytes = sizeof(typename Kernel::Shared);
+  constexpr int kBytesUnasked = 48 * 1024;
+  const auto function = entry<Kernel, Job, Others...>;
+  const cudaError_t status =
+      kBytes <= kBytesUnasked ? cudaSuccess : cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes);
   void* arguments[] = {&job, &others...};
-  return cudaLaunchKernel(entry<Kernel, Job, Others...>, static_cast<unsigned>(blocks),
-                          Kernel::kThreads, arguments, 0, stream);
+  return status != cudaSuccess ? status : cudaLaunchKernel(function, static_cast<unsigned>(blocks),
+                          Kernel::kThreads, arguments, kBytes, stream);
 }
 
 template <class Split>
 cudaError_t scan_as(const ScanJob& job, std::uint64_t* board, cudaStream_t stream) {
   return launch<ScanKernel<Split>>(stream, job, Board{board, ScanKernel<Split>::blocks_for(job)});
-}
-
-template <class Half, bool IsDeep>
-cudaError_t product_in_tiles(const ProductJob& job, int multiprocessors, cudaStream_t stream) {
-  using Large = ProductKernel<Half, kLargeTile, IsDeep>;
-  const bool fills_large =
-      job.m > kSmallTile && job.n > kSmallTile && Large::blocks_for(job) >= multiprocessors;
-  return fills_large ? launch<Large>(stream, job)
-                     : launch<ProductKernel<Half, kSmallTile, IsDeep>>(stream, job);
-}
-
-template <class Half>
-cudaError_t product_as(const ProductJob& job, int multiprocessors, cudaStream_t stream) {
-  return is_deep(job) ? product_in_tiles<Half, true>(job, multiprocessors, stream)
-                      : product_in_tiles<Half, false>(job, multiprocessors, stream);
 }
 
 }  // namespace
@@ -59,8 +46,9 @@ cudaError_t launch_scan(const ScanJob& job, std::uint64_t* board, cudaStream_t s
 }
 
 cudaError_t launch_product(const ProductJob& job, int multiprocessors, cudaStream_t stream) {
-  return job.is_bfloat16 ? product_as<BFloat16>(job, multiprocessors, stream)
-                         : product_as<Float16>(job, multiprocessors, stream);
+  const auto start = [&]<class Kernel>(Kernel) { return launch<Kernel>(stream, job); };
+  return job.is_bfloat16 ? with_product_kernel<BFloat16>(job, multiprocessors, start)
+                         : with_product_kernel<Float16>(job, multiprocessors, start);
 }
 
 }  // namespace fibril::cuda

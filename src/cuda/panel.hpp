@@ -1,61 +1,57 @@
 #pragma once
 
-// A piece of a matrix on its way from global memory, through registers, to shared memory.
+// A piece of a matrix on its way from global memory to shared memory.
 
 #include "cuda/jobs.hpp"
 #include "cuda/warp.hpp"
 
 namespace fibril::cuda {
 
-/// Where a panel starts in a stack of matrices of `rows` x `columns`.
-struct Corner {
-  std::int64_t batch;
-  std::int64_t row;
-  std::int64_t column;
-  std::int64_t rows;
-  std::int64_t columns;
-};
+/// Whether the rows of these matrices are whole aligned vectors.
+inline bool has_aligned_rows(const Matrices<const std::uint16_t>& matrices, std::int64_t columns) {
+  const auto bytes =
+      static_cast<std::uintptr_t>(matrices.batch_stride | matrices.row_stride | columns) * 2;
+  return matrices.column_stride == 1 &&
+         (bytes | reinterpret_cast<std::uintptr_t>(matrices.data)) % kVectorBytes == 0;
+}
 
 template <int Rows, int Columns, int Threads>
 struct Panel {
   static constexpr int kVectorItems = kVectorBytes / sizeof(std::uint16_t);
   static constexpr int kRowVectors = Columns / kVectorItems;
-  static constexpr int kThreadVectors = Rows * kRowVectors / Threads;
   /// An odd number of vectors, so that the 8 rows of an `ldmatrix` fall in different banks.
   static constexpr int kPitch = Columns + kVectorItems;
 
-  /// A thread's share. Packed, since a 16-bit item would take a whole register.
-  using Fetched = std::array<Registers<4>, kThreadVectors>;
+  static constexpr int kRowsAtOnce = Threads / kRowVectors;
 
   alignas(kVectorBytes) std::array<std::uint16_t, static_cast<std::size_t>(Rows) * kPitch> items;
 
-  /// Outside the matrix it gives zeros, and reads nothing.
-  template <class Thread>
-  static FIBRIL_DEVICE Fetched fetch(Thread& thread, const Matrices<const std::uint16_t>& from,
-                                     const Corner& corner) {
-    Fetched fetched{};
-    FIBRIL_UNROLL
-    for (int at = 0; at < kThreadVectors; ++at) {
-      const int vector = at * Threads + thread.index();
-      const std::int64_t row = corner.row + vector / kRowVectors;
-      const std::int64_t column = corner.column + vector % kRowVectors * kVectorItems;
-      if (row < corner.rows && column < corner.columns) {
-        const std::int64_t offset =
-            corner.batch * from.batch_stride + row * from.row_stride + column * from.column_stride;
-        fetched[at] = read(thread, from.data + offset, from.column_stride, corner.columns - column);
-      }
-    }
-    return fetched;
+  /// The place of a thread's first vector, from a panel's corner.
+  static FIBRIL_DEVICE std::int64_t own_offset(int thread,
+                                               const Matrices<const std::uint16_t>& from) {
+    return thread / kRowVectors * from.row_stride +
+           thread % kRowVectors * kVectorItems * from.column_stride;
   }
 
-  template <class Thread>
-  FIBRIL_DEVICE void put(Thread& thread, const Fetched& fetched) {
+  /// Takes `rows` x `columns` items, where the thread's own start at `first`, and zeros for the
+  /// rest. Aligned rows arrive when their copies are awaited, and others at once.
+  template <bool IsAligned, class Thread>
+  FIBRIL_DEVICE void fetch(Thread& thread, const Matrices<const std::uint16_t>& from,
+                           const std::uint16_t* first, int rows, int columns) {
+    const int row = thread.index() / kRowVectors;
+    const int column = thread.index() % kRowVectors * kVectorItems;
+    const int own_rows = column < columns ? rows - row : 0;
     FIBRIL_UNROLL
-    for (int at = 0; at < kThreadVectors; ++at) {
-      const int vector = at * Threads + thread.index();
-      thread.store_vector(
-          &items[vector / kRowVectors * kPitch + vector % kRowVectors * kVectorItems],
-          reinterpret<Vector<std::uint16_t>>(fetched[at]));
+    for (int down = 0; down < Rows; down += kRowsAtOnce) {
+      const std::uint16_t* source = first + down * from.row_stride;
+      std::uint16_t* target = &items[(row + down) * kPitch + column];
+      if constexpr (IsAligned) {
+        thread.start_copy(target, source, down < own_rows);
+      } else {
+        thread.store_vector(target, reinterpret<Vector<std::uint16_t>>(
+                                        read(thread, source, from.column_stride,
+                                             down < own_rows ? columns - column : 0)));
+      }
     }
   }
 
@@ -70,7 +66,7 @@ struct Panel {
  private:
   template <class Thread>
   static FIBRIL_DEVICE Registers<4> read(Thread& thread, const std::uint16_t* first,
-                                         std::int64_t stride, std::int64_t available) {
+                                         std::int64_t stride, int available) {
     if (stride == 1 && available >= kVectorItems && is_vector_aligned(first)) {
       return reinterpret<Registers<4>>(thread.load_vector(first));
     }

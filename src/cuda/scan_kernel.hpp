@@ -11,12 +11,13 @@
 namespace fibril::cuda {
 
 /// A larger tile hides the look-back behind more loads, and takes more registers.
-template <class Split, int Warps = 8, int Squares = 4>
+template <class Split, int Warps = 8, int Squares = 4, int Resident = 2, int Ahead = 1 << 21>
 struct ScanKernel {
   using Item = typename Split::Item;
   using Carry = typename Split::Carry;
 
   static constexpr int kThreads = Warps * kLanes;
+  static constexpr int kResidentBlocks = Resident;
   static constexpr int kWarpItems = Squares * kSquareItems;
   static constexpr int kTileItems = Warps * kWarpItems;
 
@@ -32,6 +33,14 @@ struct ScanKernel {
 
   template <class Thread>
   static FIBRIL_DEVICE void run(Thread& thread, Shared& shared, const ScanJob& job, Board board) {
+    // A tile that finds its items in the cache posts its total soon, so those after it wait less.
+    constexpr int kLineItems = 128 / sizeof(Item);
+    for (int line = thread.index(); line < kTileItems / kLineItems; line += kThreads) {
+      const std::int64_t later = thread.block() * kTileItems + Ahead + line * kLineItems;
+      if (Ahead >= 0 && later < job.count) {
+        thread.prefetch(static_cast<const Item*>(job.x) + later);
+      }
+    }
     // Blocks may start in any order. With tickets, a tile waits only for ones that have started.
     if (thread.index() == 0) {
       shared.tile = static_cast<std::int64_t>(thread.take_ticket(board.tickets()));

@@ -10,6 +10,10 @@
 //   load_matrices<transposed>(row)
 //   mma(type, a, b, c)           m16n8k16: a * b + c, in the fragment layouts of the PTX manual
 //   load_vector, store_vector    16 aligned bytes
+//   start_copy(to, from, exists) 16 aligned bytes to shared memory, or zeros if they do not exist
+//   close_copies()               ends a group of those
+//   await_copies<open>()         until only that many of the thread's groups are under way
+//   prefetch(address)            into the second-level cache
 //   peek, post, take_ticket      relaxed atomic load, store and increment, seen by the whole GPU
 //   pause()                      between polls
 //   count_bits(mask)

@@ -71,13 +71,23 @@ struct Linear::State {
   [[nodiscard]] Tensor forward(const Tensor& x, const std::optional<Tensor>& residual) const {
     const Shape result = result_shape(x);
     require_result_shape(kLayer, "the residual", residual, x.shape(), result);
-    const Tensor rows = laid_out(as_rows(x));
+    const Tensor given = as_rows(x);
+    const int mode = runs_dense(given.shape()[0]) ? 1 : vector_mode();
+    const Tensor rows = dense_along(given, given.dtype(), mode);
     if (!broadcasts_weight(rows.shape()[0])) {
-      return reshape(weights.forward(Wiring(), rows, pointer_to(as_rows(residual)), format()),
+      return reshape(weights.forward(Wiring(), rows, pointer_to(as_rows(residual)), along(mode)),
                      result);
     }
     const Tensor y = weights.forward(Wiring(), rows, pointer_to(as_rows(residual)), along(0));
     return reshape(y.to_dense(), result);
+  }
+
+  /// Whether the planner is likely to multiply by a sparse weight's zeros too. Few samples leave
+  /// the lanes beside a sparse one idle.
+  [[nodiscard]] bool runs_dense(std::int64_t samples) const {
+    const double least_density = samples < 16 ? 0.15 : 0.35;
+    return !is_borrowed && static_cast<double>(weights.weight().nnz()) >=
+                               least_density * static_cast<double>(saturating_product(shape));
   }
 
   /// With vectors along the samples, the microkernel broadcasts the weight from where it lies, and

@@ -179,14 +179,19 @@ Route route_with_rewrites(Draft& draft, const Goal& goal) {
       route.cycles += own.cycles;
       return lang::make_access(own.tensor, piece->dtype, modes);
     };
+    const auto copy = [&](int tensor, const Format& format) {
+      const Conversion conversion = draft.conversion(tensor, format);
+      route.steps.emplace_back(conversion);
+      route.cycles += conversion.cycles;
+      return conversion.tensor;
+    };
     Goal rewritten = goal;
-    rewritten.expr = rewrite.apply(draft, goal.expr, store);
+    rewritten.expr = rewrite.apply(draft, goal.expr, {store, copy});
     if (rewritten.expr == goal.expr) {
       continue;
     }
     Route rest = search_route(draft, rewritten);
-    const double gain = rewrite.may_cancel ? draft.plan.target.gain_to_rewrite
-                                           : std::sqrt(draft.plan.target.gain_to_rewrite);
+    const double gain = std::pow(draft.plan.target.gain_to_rewrite, rewrite.caution);
     if ((route.cycles + rest.cycles) * gain < limit) {
       std::ranges::move(rest.steps, std::back_inserter(route.steps));
       least = {std::move(route.steps), rest.tensor, route.cycles + rest.cycles};

@@ -8,8 +8,15 @@
 
 namespace fibril::plan {
 
-/// Plans a piece of a formula as a tensor of its own, and returns a read of that.
-using StorePiece = FunctionRef<Expr(const Expr&)>;
+/// Adds the steps that a rewritten formula needs before it.
+struct StorePiece {
+  /// Plans a piece of a formula as a tensor of its own, and returns a read of that.
+  FunctionRef<Expr(const Expr&)> piece;
+  /// Returns the tensor that holds another in a format.
+  FunctionRef<int(int, const Format&)> copy;
+
+  Expr operator()(const Expr& expr) const { return piece(expr); }
+};
 
 /// Distributes a sum over `sparse + dense`.
 Expr distribute_sums(Draft& draft, const Expr& expr, StorePiece store);
@@ -20,6 +27,10 @@ Expr count_unstored(Draft& draft, const Expr& expr, StorePiece store);
 /// Sums as if nothing were stored, and corrects that at the stored entries. Where the two would
 /// cancel, the sum is taken as it is written.
 Expr correct_at_stored(Draft& draft, const Expr& expr, StorePiece store);
+
+/// Multiplies by the zeros of a pruned constant too. Where that gives NaN, the sum is taken as it
+/// is written.
+Expr multiply_unstored(Draft& draft, const Expr& expr, StorePiece store);
 
 /// Turns lookups into compressed levels into products with matrices that select.
 Expr multiply_for_lookups(Draft& draft, const Expr& expr, StorePiece store);
@@ -36,16 +47,18 @@ std::optional<Goal> as_reshape(Draft& draft, const Goal& goal);
 struct Rewrite {
   /// Returns `expr` itself if there is nothing to rewrite.
   Expr (*apply)(Draft& draft, const Expr& expr, StorePiece store);
-  bool may_cancel;  ///< whether it may round worse, and so must gain more
+  /// The power of the target's `gain_to_rewrite` that it must gain: most if it may round worse.
+  double caution;
 };
 
-inline constexpr std::array<Rewrite, 6> kRewrites{{
-    {distribute_sums, true},
-    {count_unstored, false},
-    {correct_at_stored, false},
-    {multiply_for_lookups, false},
-    {reduce_before_lookups, false},
-    {read_through_windows, false},
+inline constexpr std::array<Rewrite, 7> kRewrites{{
+    {distribute_sums, 1},
+    {count_unstored, 0.5},
+    {correct_at_stored, 0.5},
+    {multiply_unstored, 0.2},
+    {multiply_for_lookups, 0.5},
+    {reduce_before_lookups, 0.5},
+    {read_through_windows, 0.5},
 }};
 
 /// `expr` with `change` applied to its reductions, innermost first. Those that are pinned or may

@@ -26,6 +26,13 @@ Expr choose(const Expr& condition, const Expr& chosen, const Expr& otherwise) {
   return make_call(Op::Where, chosen->dtype, {condition, chosen, otherwise});
 }
 
+/// `closed` where `is_right`, and else `written`.
+Expr unless_rarely(const Expr& is_right, const Expr& closed, const Expr& written) {
+  lang::Node node = *choose(is_right, closed, written);
+  node.id = lang::kNearlyAlways;
+  return make(std::move(node));
+}
+
 /// A reduction's body, apart by whether its sparse operands store an entry.
 class Cases {
  public:
@@ -229,10 +236,8 @@ class Corrector {
     const double share = reduce_->dtype == wide_ ? kLeastDoubleShare : kLeastSingleShare;
     const Expr margin =
         typed(Op::Subtract, magnitude, typed(Op::Multiply, parts, make_literal(share)));
-    lang::Node node = *choose(typed(Op::GreaterEqual, margin, make_literal(0.0)),
-                              make_cast(closed, reduce_->dtype), reduce_);
-    node.id = lang::kNearlyAlways;
-    return make(std::move(node));
+    return unless_rarely(typed(Op::GreaterEqual, margin, make_literal(0.0)),
+                         make_cast(closed, reduce_->dtype), reduce_);
   }
 
   Draft& draft_;
@@ -242,7 +247,38 @@ class Corrector {
   DType wide_;
 };
 
+Expr with_dense_weight(Draft& draft, const Expr& reduce, StorePiece store) {
+  const std::vector<Expr> factors = flatten(reduce->operands[0], Op::Multiply);
+  const auto read_in = [](const Expr& factor) {
+    return is_call(factor, Op::Cast) ? factor->operands[0] : factor;
+  };
+  Expr weight;
+  for (const Expr& factor : factors) {
+    const Expr read = read_in(factor);
+    if (read->kind != Kind::Access || read->can_fail || is_padded(read)) {
+      return reduce;
+    }
+    if (draft.plan.types[read->id].sparse && std::exchange(weight, read)) {
+      return reduce;
+    }
+  }
+  if (!is_reduce(reduce, Op::Add) || factors.size() != 2 || !weight || is_complex(reduce->dtype) ||
+      !draft.plan.tensors[weight->id].is_pruned || !draft.plan.types[weight->id].fill.is_zero() ||
+      weight->fits != std::vector(2, lang::Fit::Exact) || weight->free.items().size() != 2) {
+    return reduce;
+  }
+  lang::Node dense = *weight;
+  dense.id = store.copy(weight->id, Format::row_major(2));
+  const Expr sum = store(with_new_indices(draft, replace(reduce, weight, make(std::move(dense)))));
+  return is_float(sum->dtype) ? unless_rarely(typed(Op::Equal, sum, sum), sum, reduce) : sum;
+}
+
 }  // namespace
+
+Expr multiply_unstored(Draft& draft, const Expr& expr, StorePiece store) {
+  return rewrite_reductions(
+      expr, [&](const Expr& reduce) { return with_dense_weight(draft, reduce, store); });
+}
 
 Expr count_unstored(Draft& draft, const Expr& expr, StorePiece store) {
   return rewrite_reductions(expr,

@@ -160,6 +160,35 @@ std::vector<LevelStatistics> statistics_of(const Pattern& pattern) {
   return statistics;
 }
 
+bool is_pruned(const Pattern& pattern) {
+  constexpr double kLeastDensity = 1.0 / 16;
+  const Format& format = pattern.format;
+  if (format.depth() != 2 || format.levels[0].kind != LevelKind::Dense ||
+      format.levels[1].kind != LevelKind::Compressed) {
+    return false;
+  }
+  const Level& level = pattern.levels[1];
+  const std::int64_t fibers = pattern.shape[format.levels[0].mode];
+  const std::int64_t length = pattern.shape[format.levels[1].mode];
+  if (level.positions == 0 ||
+      static_cast<double>(level.positions) <
+          kLeastDensity * static_cast<double>(fibers) * static_cast<double>(length)) {
+    return false;
+  }
+  for (std::int64_t fiber = 0; fiber < fibers; ++fiber) {
+    if (level.bounds[fiber] == level.bounds[fiber + 1]) {
+      return false;
+    }
+  }
+  std::vector<bool> is_met(length);
+  std::int64_t unmet = length;
+  for (std::int64_t position = 0; position < level.positions && unmet > 0; ++position) {
+    unmet -= is_met[level.coordinates[position]] ? 0 : 1;
+    is_met[level.coordinates[position]] = true;
+  }
+  return unmet == 0;
+}
+
 int unit_stride_mode(const Pattern& pattern) {
   for (int depth = pattern.levels.empty() ? pattern.format.depth() : 0; depth-- > 0;) {
     const int mode = pattern.format.levels[depth].mode;

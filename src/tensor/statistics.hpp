@@ -37,6 +37,10 @@ double skew_of(const Pattern& pattern, int depth);
 /// small tensor or one of a high rank.
 std::vector<double> crowding_of(const Pattern& pattern);
 
+/// Whether it is a CSR or CSC matrix with a fair share of its entries, and some in every row and
+/// column. An empty line would cancel what its sum is multiplied by, as a line of zeros does not.
+bool is_pruned(const Pattern& pattern);
+
 /// The mode of a dense tensor along which its items are neighbours, or -1.
 int unit_stride_mode(const Pattern& pattern);
 

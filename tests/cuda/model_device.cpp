@@ -20,20 +20,6 @@ void scan_as(const ScanJob& job) {
   model::run<ScanKernel<Split>>(next_schedule(), job, Board{words.data(), tiles});
 }
 
-template <class Half, bool IsDeep>
-void product_in_tiles(const ProductJob& job) {
-  if (job.m > kLargeTile && job.n > kLargeTile) {
-    model::run<ProductKernel<Half, kLargeTile, IsDeep>>(next_schedule(), job);
-  } else {
-    model::run<ProductKernel<Half, kSmallTile, IsDeep>>(next_schedule(), job);
-  }
-}
-
-template <class Half>
-void product_as(const ProductJob& job) {
-  is_deep(job) ? product_in_tiles<Half, true>(job) : product_in_tiles<Half, false>(job);
-}
-
 }  // namespace
 
 std::shared_ptr<void> allocate(std::size_t bytes) {
@@ -47,7 +33,10 @@ void cumsum(const Array& x, const Array& out) {
 
 void brgemm(const Array& as, const Array& bs, const Array& c, float alpha, float beta) {
   const ProductJob job = check_product(as, bs, c, alpha, beta);
-  job.is_bfloat16 ? product_as<BFloat16>(job) : product_as<Float16>(job);
+  constexpr int kMultiprocessors = 4;
+  const auto start = [&]<class Kernel>(Kernel) { model::run<Kernel>(next_schedule(), job); };
+  job.is_bfloat16 ? with_product_kernel<BFloat16>(job, kMultiprocessors, start)
+                  : with_product_kernel<Float16>(job, kMultiprocessors, start);
 }
 
 bool is_gpu() {

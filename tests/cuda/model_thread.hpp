@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <deque>
 #include <vector>
 
 #include "cuda/fiber.hpp"
@@ -26,6 +27,13 @@ struct Thread {
   Request* request;
   Traffic* traffic;
   Fiber* fiber;
+
+  struct Copy {
+    void* to;
+    Vector<std::byte> bytes;
+  };
+  /// By group. Each spoils its place at once, and arrives only when it is awaited.
+  std::deque<std::vector<Copy>> copies{1};
 
   [[nodiscard]] int index() const { return place; }
   [[nodiscard]] std::int64_t block() const { return *block_number; }
@@ -58,6 +66,25 @@ struct Thread {
     traffic->has_misaligned_vector |= !is_vector_aligned(address);
     std::memcpy(address, items.data(), kVectorBytes);
   }
+
+  void start_copy(void* to, const void* from, bool exists) {
+    traffic->has_misaligned_vector |= !is_vector_aligned(to) || !is_vector_aligned(from);
+    std::memcpy(copies.back().emplace_back(to).bytes.data(), from, exists ? kVectorBytes : 0);
+    std::memset(to, 0xff, kVectorBytes);
+  }
+
+  void close_copies() { copies.emplace_back(); }
+
+  template <int Open>
+  void await_copies() {
+    for (; std::ssize(copies) > Open + 1; copies.pop_front()) {
+      for (const Copy& copy : copies.front()) {
+        std::memcpy(copy.to, copy.bytes.data(), kVectorBytes);
+      }
+    }
+  }
+
+  static void prefetch(const void* /*address*/) {}
 
   static std::uint64_t peek(const std::uint64_t* address) { return *address; }
   void post(std::uint64_t* address, std::uint64_t word) {

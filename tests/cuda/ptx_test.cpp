@@ -28,9 +28,10 @@ void expect_instructions(const std::string& ptx, const std::string& name,
     for (const std::string& instruction : instructions) {
       EXPECT_NE(kernel.find(instruction), std::string::npos) << name << " lacks " << instruction;
     }
-    // A deep product, whose last template argument is true, keeps its carries in memory.
-    const bool is_deep = kernel.find("Lb1E") < kernel.find('(');
-    EXPECT_EQ(kernel.find(".local") != std::string::npos, is_deep) << name << ": arrays in memory";
+    // A product keeps its totals in memory.
+    const bool is_product = kernel.find("ProductKernel") < kernel.find('(');
+    EXPECT_EQ(kernel.find(".local") != std::string::npos, is_product)
+        << name << ": arrays in memory";
     EXPECT_EQ(kernel.find(".ftz"), std::string::npos) << name << " flushes subnormal numbers";
   }
 }
@@ -49,7 +50,10 @@ TEST(Ptx, HasTheIntendedInstructions) {
                         {"ld.relaxed.gpu", "st.relaxed.gpu", "ld.global.v4", "st.global.v4"});
     expect_instructions(ptx, "7Float16", {mma + "f32.f16.f16.f32"});
     expect_instructions(ptx, "8BFloat16", {mma + "f32.bf16.bf16.f32"});
-    expect_instructions(ptx, "ProductKernel", {"ldmatrix", "ld.global.v4", "st.shared.v4"});
+    expect_instructions(ptx, "ProductKernel", {"ldmatrix"});
+    // By whether the rows are aligned.
+    expect_instructions(ptx, "Lb0E", {"ld.global.v4", "st.shared.v4"});
+    expect_instructions(ptx, "Lb1E", {"cp.async.cg"});
   }
 }
 

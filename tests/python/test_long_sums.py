@@ -82,7 +82,7 @@ def test_sums_past_the_last_whole_number(threads):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_constant_matrix_with_long_rows(kind):
     a, x = terms(kind, 256, 20_000), terms("equal", 20_000, seed=1)
-    a[2:, 400:] = 0  # Slices take these rows, and plain loops the others.
+    a[2:, 100:] = 0  # Slices take these rows, and plain loops the others.
     kernel = fb.compile("y(i) = A(i,j) * x(j)", A=sp.csr_array(a), x=x, constant=["A"])
     assert "slices" in kernel.explain()
     assert_within(kernel(), exact(a) @ exact(x), np.abs(exact(a)) @ exact(x), SUMS)

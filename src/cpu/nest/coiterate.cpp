@@ -123,6 +123,10 @@ class LoopEmitter {
       builder_.when(convert(at - whole.begin, DType::UInt64) <
                         convert(whole.end - whole.begin, DType::UInt64),
                     [&] { visit_merged(at, peek_all(0), false); });
+    } else if (emitter_.schedule.unrolled.contains(index_)) {
+      for (std::int64_t at = 0; at < emitter_.plan.extents[index_]; ++at) {
+        visit_merged(at, {}, false);
+      }
     } else if (dense.is_true()) {
       builder_.for_range(
           range.begin, range.end, 1, [&](const Value& at) { visit_merged(at, peek_all(0), false); },

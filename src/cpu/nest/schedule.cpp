@@ -68,6 +68,7 @@ class Scheduler {
       }
       if (!pinned.contains(reduce->indices[0])) {
         schedule_innermost(*reduce);
+        unroll_window(*reduce);
         choose_comparison(reduce->indices.back(), reduce->operands[0]);
       }
     }
@@ -146,6 +147,26 @@ class Scheduler {
     tile.accumulators =
         static_cast<int>(std::min<std::int64_t>({chains, tile.vectors, kAccumulators}));
     schedule_.tiles[index] = tile;
+  }
+
+  /// Straight code lets the tests of a window's edges, and its weights, leave the loops around it,
+  /// if the registers can hold those.
+  void unroll_window(const lang::Node& reduce) {
+    const Expr& body = reduce.operands[0];
+    const auto is_short = [&](int index) {
+      const plan::Loop& loop = nest_.loops.at(index);
+      return plan_.indices[index].exact && index != nest_.split_index && !loop.vectorized &&
+             !loop.is_limited();
+    };
+    if (!nest_.cursors.empty() || body->reduces || !is_cheap(body) || schedule_.tiles.size() != 1 ||
+        !has_node(body, [](const Expr& node) { return is_padded(node); }) ||
+        !std::ranges::all_of(reduce.indices, is_short)) {
+      return;
+    }
+    const double weights = plan::most_values(plan_, reduce.indices);
+    if (weights * (schedule_.tiles.begin()->second.vectors + 0.5) <= plan_.target.unit.registers) {
+      schedule_.unrolled |= plan::IndexSet(reduce.indices);
+    }
   }
 
   [[nodiscard]] static bool walks_one_fiber(const plan::Loop& loop) {

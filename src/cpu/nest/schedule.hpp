@@ -64,6 +64,7 @@ struct Schedule {
   plan::IndexSet collapsed;
   /// Loops whose body is cheaper to compute for nothing than to branch around.
   plan::IndexSet unguarded;
+  plan::IndexSet unrolled;  ///< the short loops of windows
   std::optional<Slicing> slicing;
   /// Of a dense workspace: each costs a store per term, and shortens the drain. With none, the
   /// coordinates are listed.

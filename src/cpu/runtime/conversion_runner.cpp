@@ -41,6 +41,14 @@ void ConversionRunner::run(Call& call, Outs /*outs*/, Results results) const {
   results[0] = constant_ ? *constant_ : copy ? *copy : convert_source(call);
 }
 
+/// Later steps pack a constant as they lay themselves out, so they need its values.
+std::string ConversionRunner::explain(Call& call, Stage /*stage*/) const {
+  if (constant_) {
+    call.tensors[conversion_.tensor] = &*constant_;
+  }
+  return "";
+}
+
 Tensor ConversionRunner::convert_source(const Call& call) const {
   const Tensor& source = *call.tensors[conversion_.source];
   const Format& format = plan_.tensors[conversion_.tensor].format;

@@ -10,7 +10,7 @@ class ConversionRunner final : public StepRunner {
   ConversionRunner(const Setting& setting, const plan::Conversion& conversion, Call& call);
 
   void run(Call& call, Outs outs, Results results) const override;
-  [[nodiscard]] std::string explain(Call& /*call*/, Stage /*stage*/) const override { return ""; }
+  [[nodiscard]] std::string explain(Call& call, Stage stage) const override;
 
  private:
   [[nodiscard]] Tensor convert_source(const Call& call) const;

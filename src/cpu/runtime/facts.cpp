@@ -87,6 +87,7 @@ plan::Storage storage_of(const Operand& operand) {
   plan::Storage storage = stored_as(pattern);
   storage.levels = statistics_of(pattern);
   storage.constant = operand.is_constant;
+  storage.is_pruned = operand.is_constant && is_pruned(pattern);
   for (const std::int64_t size : pattern.shape) {
     storage.sizes.push_back(static_cast<double>(bucket_of(size)));
   }

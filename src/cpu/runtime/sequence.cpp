@@ -97,7 +97,8 @@ std::string Sequence::explain(Call& call, Stage stage, std::list<Tensor>& stand_
     text += stage == Stage::Plan ? words : comment(stage, words.substr(0, words.find('\n')));
     text += step.runner->explain(call, stage);
     for (const int tensor : step.results) {
-      if (const Format& format = plan_.tensors[tensor].format; format.is_dense()) {
+      if (const Format& format = plan_.tensors[tensor].format;
+          format.is_dense() && !plan_.tensors[tensor].constant) {
         const auto* copy = std::get_if<plan::Conversion>(step.step);
         const Tensor* source = copy != nullptr && copy->kind != plan::Conversion::Kind::Join
                                    ? call.tensors[copy->source]
