@@ -9,10 +9,11 @@ endif()
 # fmt are compiled again for that, and only the kernels come from the library.
 fibril_nvcc(cub cub_scan.cu)
 set(root ${PROJECT_SOURCE_DIR})
+file(GLOB base CONFIGURE_DEPENDS ${root}/src/base/*.cpp)
 add_executable(
   check_gpu main.cpp harness.cpp products.cpp scans.cpp ${cub} ${cuda_cases}
             ${root}/tests/cuda/gpu_device.cpp ${root}/src/cuda/check.cpp
-            ${root}/src/cuda/runtime.cpp $<TARGET_PROPERTY:fibril_base,SOURCES>)
+            ${root}/src/cuda/runtime.cpp ${base})
 target_include_directories(check_gpu PRIVATE ${root}/include ${root}/src ${root}/tests)
 target_include_directories(check_gpu SYSTEM PRIVATE ${FIBRIL_UTFCPP})
 target_link_libraries(check_gpu PRIVATE $<TARGET_FILE:fibril_cuda> fibril_cudart ${FIBRIL_CUBLAS}

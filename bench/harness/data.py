@@ -11,7 +11,7 @@ import scipy.io
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from bench.harness import generate
+from bench.harness import families, generate
 from bench.harness.coo import Coo
 from bench.harness.run import Run
 
@@ -85,6 +85,9 @@ def load_tensor(source: Path) -> Coo:
 def matrices(
     run: Run, subset: str = "bench", dtype: DTypeLike = np.float64
 ) -> Iterator[tuple[str, sp.csr_array]]:
+    """`--cases generated` puts generated matrices in place of the real ones."""
+    if run.cases and run.select(["generated"]):
+        return ((name, families.make(name).astype(dtype)) for name in families.ALL)
     paths = files(run, "matrices", subset)
     return ((name, load_matrix(path, dtype)) for name, path in paths.items())
 

@@ -30,7 +30,8 @@ def prepare(*operands: np.ndarray) -> list[torch.Tensor]:
 
 
 def matmul(a: np.ndarray, b: np.ndarray) -> Job:
-    return Job(partial(torch.mm, *prepare(a, b)), torch.Tensor.numpy)
+    product = torch.mm if a.ndim == b.ndim else torch.matmul
+    return Job(partial(product, *prepare(a, b)), torch.Tensor.numpy)
 
 
 def einsum(subscripts: str, *operands: np.ndarray) -> Job:
@@ -53,6 +54,18 @@ def conv2d(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, stride: int, pad
         Job(partial(functional.conv2d, *operands, *prepare(bias), stride, pad), torch.Tensor.numpy)
         for operands in in_each_layout(x, weight)
     ]
+
+
+def grouped_conv2d(
+    x: np.ndarray, weight: np.ndarray, bias: np.ndarray, stride: int, pad: int, groups: int
+) -> Job:
+    """oneDNN's kernel on channels-last images, with its weights reordered ahead, as in Inductor."""
+    image, kernel, offsets = prepare(x, weight, bias)
+    sliding = ([pad] * 2, [stride] * 2, [1, 1], groups)
+    packed = torch.ops.mkldnn._reorder_convolution_weight(kernel, *sliding, list(x.shape))
+    convolve = torch.ops.mkldnn._convolution_pointwise.default
+    call = partial(convolve, image, packed, offsets, *sliding, "none", [], "")
+    return Job(call, torch.Tensor.numpy)
 
 
 def conv2d_gradients(

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from checks import assert_equal
 import scipy.sparse as sp
+from checks import assert_equal
 
 import fibril as fb
 

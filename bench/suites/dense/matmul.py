@@ -29,7 +29,7 @@ class Case(NamedTuple):
         return f"f{8 * dtype.itemsize}-{self.m}x{self.n}x{self.k}-{self.layout}".removesuffix("-nn")
 
 
-SQUARE = [Case(size, size, size) for size in (32, 64, 128, 256, 512, 1024, 2048)]
+SQUARE = [Case(size, size, size) for size in (16, 32, 64, 128, 256, 512, 1024, 2048)]
 ODD = [Case(33, 33, 33), Case(97, 101, 67), Case(255, 257, 251), Case(1001, 999, 1003)]
 SKINNY = [
     Case(32, 2048, 2048),
@@ -63,7 +63,7 @@ def fibril_job(a: object, b: np.ndarray) -> Job:
 def measure_type(run: Run, dtype: np.dtype) -> None:
     title = f"Matmul, {dtype}, m x n x k; t marks an operand stored by columns"
     rivals = PEERS[dtype.name]
-    race = Race(run, title, rivals, [Comparison("fibril", Target(1.05, 0.9))], show_limits=True)
+    race = Race(run, title, rivals, [Comparison("fibril", Target(1.1, 0.95))], show_limits=True)
     cases = {case.name(dtype): case for case in CASES}
     for name in run.select(cases):
         m, n, k, layout = cases[name]

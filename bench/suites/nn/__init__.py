@@ -4,6 +4,7 @@ PEERS = ("torch", "onednn", "onnxruntime")
 SECTIONS = (
     "conv",
     "conv_backward",
+    "conv_groups",
     "conv_language",
     "lstm",
     "mlp",

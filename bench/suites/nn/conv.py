@@ -36,7 +36,7 @@ def measure_batch(run: Run, batch: int, names: list[str]) -> None:
         setups = {"fibril": partial(fibril_job, *problem)}
         setups |= peers.setups(race.peers, "conv2d", *problem)
         race.case(name, expected, setups, layer.work(batch), operands.typical_size(expected))
-    convolutions.finish(race, batch, target=1.0, remark=PUBLISHED)
+    convolutions.finish(race, batch, target=1.25, remark=PUBLISHED)
 
 
 def measure(run: Run) -> None:

@@ -1,4 +1,4 @@
 """Products of one sparse matrix with dense operands, and the costs around them."""
 
 PEERS = ("mkl", "graphblas", "scipy", "loops")
-SECTIONS = ("spmv", "spmm", "sddmm", "latency", "read", "memory")
+SECTIONS = ("spmv", "repacking", "spmm", "sddmm", "latency", "read", "memory")
