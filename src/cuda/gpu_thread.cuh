@@ -38,7 +38,8 @@ struct GpuThread {
   FIBRIL_DEVICE void start_copy(void* to, const void* from, bool exists) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                  :
-                 : "r"(static_cast<std::uint32_t>(__cvta_generic_to_shared(to))), "l"(from), "r"(exists ? kVectorBytes : 0)
+                 : "r"(static_cast<std::uint32_t>(__cvta_generic_to_shared(to))), "l"(from),
+                   "r"(exists ? kVectorBytes : 0)
                  : "memory");
   }
 

@@ -27,10 +27,13 @@ cudaError_t launch(cudaStream_t stream, Job job, Others... others) {
   constexpr int kBytesUnasked = 48 * 1024;
   const auto function = entry<Kernel, Job, Others...>;
   const cudaError_t status =
-      kBytes <= kBytesUnasked ? cudaSuccess : cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes);
+      kBytes <= kBytesUnasked
+          ? cudaSuccess
+          : cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes);
   void* arguments[] = {&job, &others...};
-  return status != cudaSuccess ? status : cudaLaunchKernel(function, static_cast<unsigned>(blocks),
-                          Kernel::kThreads, arguments, kBytes, stream);
+  return status != cudaSuccess ? status
+                               : cudaLaunchKernel(function, static_cast<unsigned>(blocks),
+                                                  Kernel::kThreads, arguments, kBytes, stream);
 }
 
 template <class Split>

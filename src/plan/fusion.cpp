@@ -139,7 +139,7 @@ class Fuser {
     // A statement's errors are reported whether or not its readers would meet them.
     if (request.fuse == false || kept_.contains(statement.tensor) ||
         (body->can_fail &&
-         !(readers.needs_all && readers.count == 1 && sharing_ != Sharing::Plain)) ||
+         (!readers.needs_all || readers.count != 1 || sharing_ == Sharing::Plain)) ||
         (body->reduces && holds_scatter(body)) || readers.any_lookup || statement.indices.empty() ||
         count_nodes(body) * readers.count > kMostNodes || body->height > kMostHeight) {
       return false;

@@ -10,6 +10,7 @@ namespace {
 /// The indices of a plain read, from the outermost in memory on.
 std::vector<int> memory_order(const Plan& plan, const lang::Node& access) {
   std::vector<int> indices;
+  indices.reserve(access.operands.size());
   for (int level = 0; level < std::ssize(access.operands); ++level) {
     indices.push_back(subscript_at(plan, access, level)->id);
   }

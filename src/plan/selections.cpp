@@ -215,6 +215,7 @@ class Selector {
   /// level.
   int part_of(int tensor, int mode, const Region::Axis& axis, int number) {
     std::vector<int> indices;
+    indices.reserve(plan_.tensors[tensor].sizes.size());
     for (int other = 0; other < std::ssize(plan_.tensors[tensor].sizes); ++other) {
       indices.push_back(other == mode ? axis.index : draft_.index_along(tensor, other));
     }

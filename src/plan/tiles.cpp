@@ -46,7 +46,7 @@ class Tiler {
       axis.index = static_cast<int>(plan_.indices.size());
       // A mask shortens even a window that could hold all the columns.
       const bool is_whole =
-          axis.length == plan_.extents[axis.whole] && !(axis.role == Role::Reduced && region_.mask);
+          axis.length == plan_.extents[axis.whole] && (axis.role != Role::Reduced || !region_.mask);
       plan_.indices.push_back({name, axis.index, plan_.indices[axis.whole].exact && is_whole});
       plan_.extents.push_back(axis.length);
       axis.origin = draft.add_tensor({.name = "first_" + name},

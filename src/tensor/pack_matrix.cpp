@@ -82,8 +82,7 @@ class MatrixPacker {
         }
       });
     };
-    for_each_entry(
-        [rows](std::int32_t* counts, std::int64_t at, std::int64_t) { ++counts[rows[at]]; });
+    for_each_entry([rows](auto* counts, std::int64_t at, std::int64_t) { ++counts[rows[at]]; });
     std::int32_t total = 0;
     for (std::int64_t row = 0; row < row_count_; ++row) {
       for (int part = 0; part < parts_; ++part) {
@@ -92,7 +91,7 @@ class MatrixPacker {
       bounds_[row + 1] = total;
     }
     for_each_entry([rows, columns, from = entries_.values.as<Item>().data(), to = columns_,
-                    items = items_](std::int32_t* next, std::int64_t at, std::int64_t end) {
+                    items = items_](auto* next, std::int64_t at, std::int64_t end) {
       constexpr std::int64_t kAhead = 16;  // stores that miss the cache would wait on each other
       const std::int32_t soon = next[rows[std::min(at + kAhead, end - 1)]];
       __builtin_prefetch(to + soon, 1);

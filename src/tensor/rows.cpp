@@ -119,7 +119,7 @@ class MatrixSlicer {
       const std::int64_t soon = starts_.as<Index>()[std::min(row + kRowsAhead, end - 1)];
       __builtin_prefetch(columns_ + soon);
       __builtin_prefetch(source + soon);
-      __builtin_prefetch(source + soon + Buffer::kAlignment / sizeof(Item));
+      __builtin_prefetch(reinterpret_cast<const std::byte*>(source + soon) + Buffer::kAlignment);
       std::int64_t from = starts_.as<Index>()[row];
       const std::int64_t stop = bounds[row + 1];
       std::int64_t to = bounds[row];

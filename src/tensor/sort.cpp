@@ -60,8 +60,9 @@ int bits_for(std::int64_t count) {
 constexpr std::int64_t kMostCounted = 192;
 
 template <class Key>
-FIBRIL_MULTIVERSION void order_by_counting(const Key* keys, std::int64_t count,
-                                           std::int64_t* order) {
+FIBRIL_MULTIVERSION void order_by_counting(
+    const Key* keys, std::int64_t count,
+    std::int64_t* order) {  // NOLINT(readability-non-const-parameter)
   constexpr int kLanes = 64 / sizeof(Key);
   for (std::int64_t first = 0; first < count; first += kLanes) {
     const std::int64_t end = std::min(first + kLanes, count);

@@ -58,7 +58,8 @@ CASES = {
     "newer functions": (
         """a(i) = log1p(x(i) ** 2) * expm1(z(i)) + log2(abs(x(i))) - log10(abs(z(i))) + tan(x(i))
         b(i) = asin(x(i) / 2) * acos(z(i) / 2) + atan(x(i)) * atan2(x(i), z(i)) + sinh(x(i))
-        y(i) = a(i) * cosh(z(i)) + b(i) * rsqrt(abs(x(i))) + silu(x(i)) * softplus(z(i)) * sign(z(i))""",
+        c(i) = silu(x(i)) * softplus(z(i)) * sign(z(i))
+        y(i) = a(i) * cosh(z(i)) + b(i) * rsqrt(abs(x(i))) + c(i)""",
         {"x": V, "z": V},
     ),
     "variance": ("m(j) = mean(i, A(i,j)); v(j) = mean(i, (A(i,j) - m(j)) ** 2)", {"A": M}),

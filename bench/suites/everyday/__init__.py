@@ -1,4 +1,4 @@
-"""What people do every day with NumPy, SciPy and PyTorch, written the first way that comes to mind."""
+"""Everyday work of NumPy, SciPy and PyTorch, written the first way that comes to mind."""
 
 PEERS = ("numpy", "scipy", "torch", "numexpr", "sklearn", "graphblas")
 SECTIONS = ("small", "large", "jobs", "growth")

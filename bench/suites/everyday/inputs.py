@@ -13,7 +13,7 @@ WIDTH = 64  # Of a row of features.
 
 
 class Inputs:
-    """Lower-case names are vectors. `A`, `B`, `G` and `T` are sparse, and the other capitals dense."""
+    """Lower-case names are vectors. `A`, `B`, `G` and `T` are sparse, and the rest dense."""
 
     def __init__(self, entries: int) -> None:
         self.entries = entries
@@ -133,7 +133,7 @@ class Inputs:
         return self._uniform("w", 4 * len(self.F), dtype=np.float32)
 
     @cached_property
-    def I(self) -> np.ndarray:
+    def I(self) -> np.ndarray:  # noqa: E743
         """Bags of rows of `F`."""
         return self._labels("I", len(self.F), len(self.F) // 4, 16)
 
@@ -177,7 +177,7 @@ class Inputs:
         return self._uniform("m", self.side)
 
     @cached_property
-    def l(self) -> np.ndarray:
+    def l(self) -> np.ndarray:  # noqa: E743
         """The class of each document."""
         return self._labels("l", 20, self.T.shape[0])
 

@@ -102,7 +102,8 @@ add("allclose", "r = all(i, abs(x(i) - y(i)) <= 1 + 1e-5 * abs(y(i)))",
 add("entropy", "r = -sum(i, x(i) * log(x(i)))", numpy=lambda x: -(x * np.log(x)).sum(),
     torch=lambda x: -(x * x.log()).sum())
 add("standardise", "a(j) = mean(i, F(i,j)); b(j) = sqrt(mean(i, (F(i,j) - a(j))**2))\n"
-    "R(i,j) = (F(i,j) - a(j)) / b(j)", sklearn=lambda F: preprocessing.StandardScaler().fit_transform(F),
+    "R(i,j) = (F(i,j) - a(j)) / b(j)",
+    sklearn=lambda F: preprocessing.StandardScaler().fit_transform(F),
     torch=lambda F: (F - F.mean(0)) / F.std(0, correction=0))
 add("softmax", "a(i) = max(j, F(i,j)); E(i,j) = exp(F(i,j) - a(i)); b(i) = sum(j, E(i,j))\n"
     "R(i,j) = E(i,j) / b(i)", scipy=lambda F: special.softmax(F, 1), torch=lambda F: F.softmax(1))
@@ -189,7 +190,8 @@ add("sparse-class-sums", "R(l(i):20,j) = T(i,j)",
 add("sparse-distances", "R(i,c) = sum(j, (T(i,j) - C(c,j))**2)",
     sklearn=lambda T, C: metrics.pairwise.euclidean_distances(T, C, squared=True))
 add("nmf-loss", "r = sum(i, j, (T(i,j) - sum(k, W(i,k) * C(k,j)))**2)",
-    scipy=lambda T, W, C: T.data @ T.data - 2 * ((T @ C.T) * W).sum() + ((W.T @ W) * (C @ C.T)).sum())
+    scipy=lambda T, W, C: T.data @ T.data - 2 * ((T @ C.T) * W).sum()
+    + ((W.T @ W) * (C @ C.T)).sum())
 add("least-neighbour", "r(i) = min(j, where(A(i,j) != 0, p(j), size(A,0)))",
     graphblas=lambda A, p: A.mxv(type(A[0, :].new()).from_dense(p), "min_second").new()
     .to_dense(len(p)))

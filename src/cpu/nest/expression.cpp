@@ -47,7 +47,7 @@ Value survives(Emitter& emitter, const Expr& call, const Scope& scope, int excep
 }
 
 /// The branch of a `where` whose condition is known while compiling, or else `expr` itself.
-const Expr& decided(const Expr& expr, const Scope& scope) {
+Expr decided(const Expr& expr, const Scope& scope) {
   const auto known =
       is_call(expr, Op::Where) ? scope.known.find(expr->operands[0].get()) : scope.known.end();
   if (known == scope.known.end() || !known->second.parts[0].real.is_constant() ||

@@ -57,6 +57,7 @@ Tensor assemble_list(const NestRunner& runner, const Call& call, Launch& launch)
                 .dtype = nest.body->dtype};
   terms.values = Buffer::allocate(terms.count, size_of(terms.dtype));
   std::vector<Level> lists;
+  lists.reserve(nest.indices.size());
   for (const int index : nest.indices) {
     lists.push_back({.coordinates = terms.coordinates.emplace_back(
                          allocate_indices(terms.count, coordinate_type(plan, index)))});

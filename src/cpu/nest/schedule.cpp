@@ -466,14 +466,14 @@ class Scheduler {
   [[nodiscard]] bool blocks_have_gaps() const {
     const plan::IndexSet above{std::span(nest_.outer).first(nest_.direct_levels)};
     const plan::IndexSet below = plan::IndexSet(nest_.outer) - above;
-    return nest_.uses_tests || std::ranges::any_of(nest_.cursors, [&](const plan::Cursor& cursor) {
-             for (int level = 0; level < cursor.depth; ++level) {
-               if (!(plan::subscript_at(plan_, *cursor.access, level)->free & below).empty()) {
-                 return true;
-               }
-             }
-             return false;
-           });
+    for (const plan::Cursor& cursor : nest_.cursors) {
+      for (int level = 0; level < cursor.depth; ++level) {
+        if (!(plan::subscript_at(plan_, *cursor.access, level)->free & below).empty()) {
+          return true;
+        }
+      }
+    }
+    return nest_.uses_tests;
   }
 
   void choose_prefill() {

@@ -72,10 +72,13 @@ bool is_free(const Tensor& out, DType dtype, std::span<const Operand> operands,
          std::ranges::count_if(outs, overlaps) <= 1;
 }
 
+void print_notice(const std::string& notice) {
+  fmt::print(stderr, "notice: {}\n", notice);
+}
+
 }  // namespace
 
-std::atomic<void (*)(const std::string&)> notice_handler{
-    [](const std::string& notice) { fmt::print(stderr, "notice: {}\n", notice); }};
+std::atomic<void (*)(const std::string&)> notice_handler{print_notice};
 
 /// A plan with its runners.
 struct Dispatcher::Variant {
