@@ -294,25 +294,52 @@ void note_crash(int signal) {
   std::signal(signal, SIG_DFL);
 }
 
-/// The search reaches one piece along two routes, which number its modes differently.
-TEST(Differential, APieceIsStoredInTheModeOrderThatItsReaderExpects) {
-  for (const std::uint64_t number : {35280, 139101}) {
-    const Outcome outcome = check(random_case(number));
+/// Checks a case as if it were large, with each vector unit. Returns all the plans.
+std::string check_each_unit(RandomCase source) {
+  std::string plans;
+  source.acts_large = true;
+  for (; source.vector_unit < vector_units().size(); ++source.vector_unit) {
+    const Outcome outcome = check(source);
     EXPECT_TRUE(outcome.is_valid);
     EXPECT_EQ(outcome.fault, "");
+    plans += outcome.plan;
   }
+  return plans;
+}
+
+/// The search reaches one piece along two routes, which number its modes differently.
+TEST(Differential, APieceIsStoredInTheModeOrderThatItsReaderExpects) {
+  check_each_unit({.statements = {{"R0(l,k)", {"T0(l) * T1(j)"}},
+                                  {"R1(k,i)", {"R0(k,i) * R0(k+1,i) + T2(i) * T2(k)"}},
+                                  {"R2()", {"R1(j,j) * T0(j)"}}},
+                   .operands = {{"T0", {{0}}}, {"T1", {{0}}, DType::Int64, "s"}, {"T2", {{0}}}},
+                   .index_classes = {0, 0, 0, 0},
+                   .sizes = {7}});
+}
+
+/// Scores under a mask, which are both summed and multiplied.
+RandomCase masked_scores(const std::string& score, std::int64_t columns) {
+  return {.statements = {{"R0(i,j)", {"where(index(i) % 4 == index(j) // 2, " + score + ", 0)"}},
+                         {"R1(i)", {"sum(j, R0(i,j))"}},
+                         {"R2(i,k)", {"sum(j, R0(i,j) * T2(j,k)) + R1(i)"}}},
+          .operands = {{"T0", {{0}, {2}}}, {"T1", {{1}, {2}}}, {"T2", {{1}, {2}}}},
+          .index_classes = {0, 1, 2, 2},
+          .sizes = {6, columns, 20},
+          .guard_pages = true};
 }
 
 TEST(Differential, AMaskShortensAWindowThatCouldHoldEveryColumn) {
-  const Outcome outcome = check(random_case(15570));
-  EXPECT_NE(outcome.plan.find("each tile skips"), std::string::npos);
-  EXPECT_EQ(outcome.fault, "");
+  std::string plans;
+  for (const int columns : {2, 4, 8, 16}) {
+    plans += check_each_unit(masked_scores("sum(l, T0(i,l) * T1(j,l)) + T2(j,0)", columns));
+  }
+  EXPECT_NE(plans.find("each tile skips"), std::string::npos) << plans;
 }
 
 TEST(Differential, AProductThatIsSummedIsStillStoredOnTheWay) {
-  const Outcome outcome = check(random_case(17950));
-  EXPECT_TRUE(outcome.is_valid);
-  EXPECT_EQ(outcome.fault, "");
+  const std::string plans =
+      check_each_unit(masked_scores("sum(l, T0(i,l) * T1(j,l)) * T2(j,0)", 5));
+  EXPECT_NE(plans.find("a region"), std::string::npos);
 }
 
 TEST(Differential, CompiledCodeMatchesTheInterpreter) {
