@@ -42,6 +42,7 @@ def pes_of_a_lane(program, **operands):
     [
         "A + B - 3 * A * B",
         "-A + abs(B) + ~A",
+        "sign(A) + round(B) + isnan(A) + isinf(B)",
         "xor(A | 5, B & A)",
         "(A << 3) + (B >> 2) + (A >> B) + (A << B)",
         "A // 7 + B % 9 + A // 8 + B % 4 + A // 127",

@@ -74,8 +74,19 @@ class Integers {
       case Op::FloorDivide: return quotient(a, positive_literal(op, b, UINT16_MAX));
       case Op::Modulo: return remainder(a, positive_literal(op, b, UINT16_MAX));
       case Op::Power: return power(a, positive_literal(op, b, kHighestPower));
-      case Op::Imag: return constant(Scalar(0).cast(dtype_));
-      default: return a;  // floor, ceil, conj and real
+      case Op::Sign:
+        return extreme(Basic::Min, a.range.low < 0 ? extreme(Basic::Max, a, constant(-1)) : a,
+                       constant(1));
+      case Op::Imag:
+      case Op::IsNan:
+      case Op::IsInf: return constant(Scalar(0).cast(dtype_));
+      case Op::Floor:
+      case Op::Ceil:
+      case Op::Round:
+      case Op::Conj:
+      case Op::Real: return a;
+      default:
+        fail(ErrorKind::Value, "a PE has no operation for '{}' of integers", info_of(op).spelling);
     }
   }
 
