@@ -355,6 +355,7 @@ TEST(Differential, CompiledCodeMatchesTheInterpreter) {
   int lost_in_rounding = 0;
   std::uint64_t number = first;
   const auto usual_handler = std::signal(SIGSEGV, note_crash);
+  const auto abort_handler = std::signal(SIGABRT, note_crash);
   for (int reports = 0; valid < wanted && reports < kMostReports; ++number) {
     crash_note = fmt::format("crashed; replay with FIBRIL_FIRST_CASE={} FIBRIL_CASES=1\n", number);
     const Outcome outcome = check(random_case(number));
@@ -375,6 +376,7 @@ TEST(Differential, CompiledCodeMatchesTheInterpreter) {
     }
   }
   std::signal(SIGSEGV, usual_handler);
+  std::signal(SIGABRT, abort_handler);
   fmt::print(
       "{} cases ran, of numbers {} to {}; {} had regions, {} had mostly zero results, {} were "
       "simulated too, and "

@@ -110,6 +110,13 @@ def test_sums_and_products_of_nearly_equal_patterns(kind, threads):
     assert triangles.item() == ((low @ low) * low).sum()
 
 
+def test_a_row_that_is_found_through_one_table_and_spread_into_another():
+    a, b, c = (whole(5, n, density=0.7, seed=n, dtype=np.int64) for n in (5, 4, 4))
+    operands = {name: fb.tensor(x, "dcsr") for name, x in zip("ABC", (a, b, c), strict=True)}
+    result = fb.compute("R(m,k) = A(m,m) + A(m,i) * B(m,k) * C(i,k)", **operands)
+    assert_equal(result, np.diag(a)[:, None] + b * (a @ c))
+
+
 @pytest.mark.parametrize("samples", [1, 4, 40])
 @pytest.mark.parametrize("special", [1, np.inf, np.nan])
 def test_the_zeros_of_a_pruned_weight_cancel_anything(samples, special):

@@ -34,7 +34,7 @@ void enter_values(Emitter& emitter, const levels::Table& table, const lang::Node
 levels::Table make_table(Emitter& emitter, const plan::Move& move, const Scope& scope) {
   const int tensor = emitter.nest.cursors[move.cursor].access->id;
   const std::pair key(move.cursor, move.level);
-  const bool holds_values = emitter.schedule.value_tables.contains(move.cursor);
+  const bool holds_values = emitter.schedule.value_tables.contains({move.cursor, move.level});
   const DType item = holds_values ? bits_of(emitter.plan.types[tensor].dtype) : DType::Int32;
   if (!emitter.tables.contains(key)) {
     const int mode = emitter.plan.tensors[tensor].format.levels[move.level].mode;
@@ -103,7 +103,7 @@ void with_tables(Emitter& emitter, int index, Scope& scope, FunctionRef<void()> 
     for (const plan::Move& move : loop.moves) {
       if (move.seek == plan::Seek::Table && move.table_loop == index) {
         tables.push_back(make_table(emitter, move, scope));
-        if (emitter.schedule.value_tables.contains(move.cursor)) {
+        if (emitter.schedule.value_tables.contains({move.cursor, move.level})) {
           enter_values(emitter, tables.back(), *emitter.nest.cursors[move.cursor].access);
         } else {
           tables.back().enter();

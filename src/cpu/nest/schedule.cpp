@@ -249,7 +249,7 @@ class Scheduler {
          !needs_coordinate(body, index))) {
       schedule_.runs[index] = run_width(body, index, level, is_spread);
       if (is_spread) {
-        schedule_.value_tables.insert(loop.moves[1].cursor);
+        schedule_.value_tables.emplace(loop.moves[1].cursor, loop.moves[1].level);
         schedule_.unguarded.insert(index);
       }
     }

@@ -51,8 +51,8 @@ struct Schedule {
   /// By index: how many entries of a fiber are taken at once, as the lanes of a vector. In a
   /// reduction each run is masked, so a short fiber has no loop whose end could be mispredicted.
   std::map<int, int> runs;
-  /// Cursors whose table holds their values, and not where those are.
-  std::set<int> value_tables;
+  /// Cursors, each with its last level, whose table holds their values, and not where those are.
+  std::set<std::pair<int, int>> value_tables;
   /// Loops that first look whether their fibers have the same coordinates, as a mesh's tend to.
   plan::IndexSet compares_fibers;
   std::vector<Prefetch> prefetches;
