@@ -100,7 +100,7 @@ Expr on_whole_table(Draft& draft, const Expr& reduce, StorePiece store) {
   int mode = 0;
   visit(reduce, [&](const Expr& node) {
     const auto lookup = std::ranges::find(node->fits, Fit::Lookup);
-    if (!table && lookup != node->fits.end()) {
+    if (!table && node->kind == Kind::Access && lookup != node->fits.end()) {
       table = node;
       mode = static_cast<int>(lookup - node->fits.begin());
     }
@@ -109,6 +109,10 @@ Expr on_whole_table(Draft& draft, const Expr& reduce, StorePiece store) {
   if (!table || subscript->free.empty() || !subscript->free.is_subset_of(reduce->free) ||
       draft.plan.tensors[table->id].sizes[mode] == 0 || !needs_all_within(draft, reduce, table)) {
     return reduce;
+  }
+  if (const std::vector<int>& along = draft.plan.tensors[table->id].indices;
+      !along.empty() && along[mode] < 0) {
+    return reduce;  // a region's part has no index for the modes that it does not cut
   }
   const int row = draft.index_along(table->id, mode);
   const Expr piece = transform(reduce, [&](const Expr& node) {
