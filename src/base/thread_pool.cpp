@@ -1,6 +1,7 @@
 #include "base/thread_pool.hpp"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -41,6 +42,21 @@ void await(const Condition& is_over, const Sleep& sleep) {
     if (spins % 32 == 0 && std::chrono::steady_clock::now() > deadline) {
       sleep();
     }
+  }
+}
+
+/// Linux may wake a worker on the processor of its waker. The two would then take turns, each
+/// spinning while the other waits to run.
+void leave_processor(int taken) {
+  cpu_set_t allowed;
+  if (taken < 0 || sched_getcpu() != taken ||
+      sched_getaffinity(0, sizeof(allowed), &allowed) != 0) {
+    return;
+  }
+  cpu_set_t others = allowed;
+  CPU_CLR(taken, &others);
+  if (sched_setaffinity(0, sizeof(others), &others) == 0) {
+    sched_setaffinity(0, sizeof(allowed), &allowed);
   }
 }
 
@@ -93,6 +109,7 @@ class Pool {
     scope_ = served_scope();
     fegetmode(&modes_);
     workers_ = workers;
+    callers_processor_.store(sched_getcpu(), std::memory_order_relaxed);
     open_ = true;
     ++epoch_;
     epoch_.notify_all();
@@ -100,7 +117,11 @@ class Pool {
 
   [[noreturn]] void serve(int worker, std::uint32_t seen) {
     for (;;) {
-      await([&] { return epoch_ != seen; }, [&] { epoch_.wait(seen); });
+      await([&] { return epoch_ != seen; },
+            [&] {
+              epoch_.wait(seen);
+              leave_processor(callers_processor_);
+            });
       seen = epoch_;
       ++inside_;
       if (open_ && worker < workers_) {
@@ -156,6 +177,7 @@ class Pool {
   std::atomic<std::uint32_t> inside_{0};  // threads that may be reading the job
   int started_ = 1;                       // the caller is worker 0
   int workers_ = 0;
+  std::atomic<int> callers_processor_{-1};
   const FunctionRef<void(std::int64_t, int)>* body_ = nullptr;
   const InterruptScope* scope_ = nullptr;
   femode_t modes_{};  // the caller's rounding and flushing, so that no bit depends on the thread

@@ -14,6 +14,8 @@ namespace {
 /// Tasks need no count if they fill arrays sized by a quick bound, whose unused pages are never
 /// touched. They may reserve this share of memory that way.
 constexpr double kShareForBound = 0.25;
+/// Closing gaps copies the entries. A larger copy needs fresh pages, which cost more than counting.
+constexpr double kMostBytesWithGaps = 512 << 20;
 
 class Assembler {
  public:
@@ -43,7 +45,8 @@ class Assembler {
     const bool may_leave_gaps =
         launch_.tasks() == 1 || depth_ == 1 || !plan::is_compressed(storage_, depth_ - 2);
     if (!may_leave_gaps || has_blocks || !measure(Pass::Bound) ||
-        bytes() > kShareForBound * limit) {
+        bytes() >
+            std::min(kShareForBound * limit, launch_.tasks() > 1 ? kMostBytesWithGaps : limit)) {
       const bool is_exact = measure(Pass::Count);
       if (!is_exact || bytes() > limit) {
         refuse(is_exact);
