@@ -13,23 +13,26 @@ constexpr std::int64_t kGrain = 1 << 13;
 /// False, with nothing done, for an operation that has no loop of its own.
 template <class T>
 FIBRIL_MULTIVERSION bool try_combine(Op op, T* total, const T* part, std::int64_t count) {
-  if (op == Op::Add) {
+  if (op == Op::Min || op == Op::Max) {
     for (std::int64_t at = 0; at < count; ++at) {
-      total[at] += part[at];
+      const bool stays = op == Op::Min ? total[at] < part[at] : total[at] > part[at];
+      total[at] = stays || std::isnan(total[at]) ? total[at] : part[at];
     }
     return true;
   }
   if constexpr (std::is_floating_point_v<T>) {
-    for (std::int64_t at = 0; op != Op::Multiply && at < count; ++at) {
-      const bool stays = op == Op::Min ? total[at] < part[at] : total[at] > part[at];
-      total[at] = stays || std::isnan(total[at]) ? total[at] : part[at];
+    for (std::int64_t at = 0; op == Op::Add && at < count; ++at) {
+      total[at] += part[at];
     }
-    return op != Op::Multiply;
+    return op == Op::Add;
   } else {
+    for (std::int64_t at = 0; op == Op::Add && at < count; ++at) {
+      total[at] = static_cast<T>(static_cast<std::make_unsigned_t<T>>(total[at]) + part[at]);
+    }
     for (std::int64_t at = 0; op == Op::Or && at < count; ++at) {
       total[at] |= part[at];
     }
-    return op == Op::Or;
+    return op == Op::Add || op == Op::Or;
   }
 }
 
@@ -42,8 +45,8 @@ void combine_part(Op op, DType dtype, std::byte* total, const std::byte* part, s
   switch (real_part_of(dtype)) {
     case DType::Float32: done = attempt(float{}); break;
     case DType::Float64: done = attempt(double{}); break;
-    case DType::Int32: done = attempt(std::uint32_t{}); break;
-    case DType::Int64: done = attempt(std::uint64_t{}); break;
+    case DType::Int32: done = attempt(std::int32_t{}); break;
+    case DType::Int64: done = attempt(std::int64_t{}); break;
     case DType::Bool: done = attempt(std::uint8_t{}); break;
     default: break;
   }
