@@ -21,7 +21,6 @@ struct Tiling {
   int warp_columns;
   int stages;  ///< pairs of panels in shared memory
   int resident_blocks;
-  int depth = 32;
 };
 
 /// `Half` is `Float16` or `BFloat16`.
@@ -30,7 +29,8 @@ struct ProductKernel {
   static constexpr int kWarpsDown = Tile.rows / Tile.warp_rows;
   static constexpr int kThreads = kWarpsDown * (Tile.columns / Tile.warp_columns) * kLanes;
   static constexpr int kResidentBlocks = Tile.resident_blocks;
-  static constexpr int kDepth = Tile.depth;
+  /// Of a panel. Twice this is faster, and needs more shared memory than some GPUs have.
+  static constexpr int kDepth = 32;
 
   using Left = Panel<Tile.rows, kDepth, kThreads>;
   using Right = Panel<kDepth, Tile.columns, kThreads>;

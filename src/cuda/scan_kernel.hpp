@@ -11,13 +11,15 @@
 namespace fibril::cuda {
 
 /// A larger tile hides the look-back behind more loads, and takes more registers.
-template <class Split, int Warps = 8, int Squares = 4, int Resident = 2, int Ahead = 1 << 21>
+template <class Split, int Warps = 8, int Squares = 4>
 struct ScanKernel {
   using Item = typename Split::Item;
   using Carry = typename Split::Carry;
 
   static constexpr int kThreads = Warps * kLanes;
-  static constexpr int kResidentBlocks = Resident;
+  /// Caps the registers, so that one block can compute while another waits for memory.
+  static constexpr int kResidentBlocks = 2;
+  static constexpr int kItemsAhead = 1 << 20;
   static constexpr int kWarpItems = Squares * kSquareItems;
   static constexpr int kTileItems = Warps * kWarpItems;
 
@@ -36,8 +38,8 @@ struct ScanKernel {
     // A tile that finds its items in the cache posts its total soon, so those after it wait less.
     constexpr int kLineItems = 128 / sizeof(Item);
     for (int line = thread.index(); line < kTileItems / kLineItems; line += kThreads) {
-      const std::int64_t later = thread.block() * kTileItems + Ahead + line * kLineItems;
-      if (Ahead >= 0 && later < job.count) {
+      const std::int64_t later = thread.block() * kTileItems + kItemsAhead + line * kLineItems;
+      if (later < job.count) {
         thread.prefetch(static_cast<const Item*>(job.x) + later);
       }
     }
