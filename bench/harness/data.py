@@ -85,9 +85,10 @@ def load_tensor(source: Path) -> Coo:
 def matrices(
     run: Run, subset: str = "bench", dtype: DTypeLike = np.float64
 ) -> Iterator[tuple[str, sp.csr_array]]:
-    """`--cases generated` puts generated matrices in place of the real ones."""
-    if run.cases and run.select(["generated"]):
-        return ((name, families.make(name).astype(dtype)) for name in families.ALL)
+    """`--cases generated` or `large` puts generated matrices in place of the real ones."""
+    for case, names in ("generated", families.ALL), ("large", families.LARGE):
+        if run.cases and run.select([case]):
+            return ((name, families.make(name).astype(dtype)) for name in names)
     paths = files(run, "matrices", subset)
     return ((name, load_matrix(path, dtype)) for name, path in paths.items())
 

@@ -1,4 +1,4 @@
-"""Generated matrices of the kinds that users have. Nothing is tuned on them."""
+"""Generated matrices of the kinds that users have."""
 
 from collections.abc import Callable
 from functools import partial
@@ -57,6 +57,22 @@ ALL: dict[str, Callable[[], sp.sparray]] = {
 }
 
 
+def scrambled(side: int, unknowns: int) -> sp.sparray:
+    """A mesh whose nodes are numbered at random."""
+    nodes = mesh(side, 1).tocsr()
+    order = np.random.default_rng(4).permutation(nodes.shape[0])
+    return sp.kron(nodes[order][:, order], np.ones((unknowns, unknowns)))
+
+
+#: These are beyond the caches.
+LARGE: dict[str, Callable[[], sp.sparray]] = {
+    "large-1": partial(mesh, 64, 1),
+    "large-3": partial(mesh, 30, 3),
+    "scrambled-1": partial(scrambled, 64, 1),
+    "scrambled-2": partial(scrambled, 42, 2),
+}
+
+
 def make(name: str) -> sp.csr_array:
-    matrix = ALL[name]().tocoo()
+    matrix = (ALL | LARGE)[name]().tocoo()
     return generate.with_pattern(*matrix.coords, matrix.shape)

@@ -19,6 +19,7 @@ enum class LevelKind : std::uint8_t {
   Diagonal,    ///< whole diagonals of a matrix, each with its offset from the main one
   Windowed,    ///< sliced, with each step's coordinates close together; only in repacked copies
   Shared,      ///< groups of fibers with the same coordinates; only in repacked copies
+  Mirrored,    ///< one of each two equal entries across the diagonal; only in repacked copies
 };
 
 struct LevelFormat {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Slices and transposes of sparse tensors.
+// Slices, transposes and joins of sparse tensors.
 
 #include "fibril/tensor.hpp"
 
@@ -22,5 +22,8 @@ FIBRIL_API Tensor select(const Tensor& sparse, std::span<const ModeRange> ranges
 /// The same storage, in which mode `modes[n]` is called n. It is not for COO or BSR, whose modes
 /// have one order.
 FIBRIL_API Tensor rename_modes(const Tensor& sparse, std::span<const int> modes);
+
+/// CSR or CSC matrices of one format, type and fill, one after another along `mode`.
+FIBRIL_API Tensor join_matrices(std::span<const Tensor> parts, int mode);
 
 }  // namespace fibril

@@ -57,6 +57,7 @@ struct Pattern {
   bool borrowed = false;      ///< the index arrays are a caller's, who may change them later
   /// Of a COO tensor: the same entries in compressed levels, which is how kernels read them.
   std::shared_ptr<const Pattern> compressed;
+  bool is_unchecked = false;  ///< see `CompressedArrays::is_for_one_call`
 };
 
 /// A list of entries in any order, perhaps with duplicates.
@@ -77,6 +78,9 @@ struct CompressedArrays {
   DType dtype = DType::Float64;
   Buffer values;
   Shape block;  ///< of BSR: a block's rows and columns, which divide the shape
+  /// Whether the tensor will only be an operand of `Kernel::run`. That then checks its coordinates,
+  /// if it can in the loop that reads them.
+  bool is_for_one_call = false;
 };
 
 /// A fibertree of values. Copies share their storage.

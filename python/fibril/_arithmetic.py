@@ -255,22 +255,10 @@ def _product_keywords(a: _core.Tensor, b: _core.Tensor) -> tuple[dict[str, objec
     return keywords_for((a, b), dtype, dtype in NARROW_INTEGERS), result
 
 
-def _is_diagonal(matrix: _core.Tensor) -> bool:
-    """Whether it is square and stores just its main diagonal, so that it scales rows or columns."""
-    if matrix.format != "dia" or matrix.fill != 0 or matrix.shape[0] != matrix.shape[1]:
-        return False
-    return bool(matrix._compressed_arrays(False)[1].tolist() == [0])
-
-
 def matmul(left: object, right: object) -> Any:
     """NumPy's `matmul`: axes before the last two are a batch, and broadcast."""
     a, b = _core.operand(left), _core.operand(right)
-    program = _matmul_program(a.shape, b.shape)
-    if a.ndim == b.ndim == 2 and _is_diagonal(a):
-        program = "R(i,j) = A(i,i) * B(i,j)"
-    elif a.ndim == b.ndim == 2 and _is_diagonal(b):
-        program = "R(i,j) = A(i,j) * B(j,j)"
-    return _run(program, *_product_keywords(a, b))
+    return _run(_matmul_program(a.shape, b.shape), *_product_keywords(a, b))
 
 
 def spell_matmul(left: object, right: object) -> tuple[str, object, str, str]:

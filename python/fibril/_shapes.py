@@ -17,7 +17,7 @@ from fibril._entries import by_numpy, is_sparse, moved, unpadded, with_fill
 from fibril._errors import InvalidValue
 from fibril._gathering import get_item, take
 from fibril._indexing import checked_axes, transpose
-from fibril._interop import as_tuple, from_compressed, from_coo
+from fibril._interop import as_tuple, from_coo
 from fibril.builder import Builder, Index, Symbol
 
 Axes = int | Sequence[int]
@@ -167,17 +167,6 @@ def broadcast_arrays(*arrays: object) -> list[_core.Tensor]:
     return [broadcast_to(own, shape) for own in tensors]
 
 
-def _join_fibers(parts: Sequence[_core.Tensor], shape: Sequence[int]) -> _core.Tensor:
-    """For matrices of one compressed format, along its outer mode."""
-    values, inner, bounds = zip(*(own._compressed_arrays(False) for own in parts), strict=True)
-    starts = np.cumsum([0, *map(len, values)])
-    kind = np.int32 if max(starts[-1], *shape) < 2**31 else np.int64
-    ends = [own[1:].astype(kind) + kind(start) for own, start in zip(bounds, starts, strict=False)]
-    arrays = (np.concatenate([np.zeros(1, kind), *ends]), np.concatenate(inner, dtype=kind))
-    joined = from_compressed(*arrays, np.concatenate(values), shape, parts[0].format != "ds")
-    return _core.tensor(joined, fill=parts[0].fill)
-
-
 def concat(
     arrays: Sequence[object], /, axis: int | None = 0, *, dtype: DTypeLike | None = None
 ) -> _core.Tensor:
@@ -197,10 +186,10 @@ def concat(
     parts = [own.astype(dtype, copy=False) for own in parts]
     model = max(filter(is_sparse, parts), key=lambda own: own.size)
     parts = [with_fill(own, model.fill) for own in parts]
+    if {own.format for own in parts} in ({"ds"}, {"ds:1,0"}):
+        return _core.join_matrices(parts, axis)
     starts = [0, *np.cumsum([own.shape[axis] for own in parts]).tolist()]
     shape = (*model.shape[:axis], starts[-1], *model.shape[axis + 1 :])
-    if model.ndim == 2 and {own.format for own in parts} == {("ds", "ds:1,0")[axis]}:
-        return _join_fibers(parts, shape)
     coordinates, values = zip(*(own._entry_arrays() for own in parts), strict=True)
     kind = np.int32 if max(shape) < 2**31 else np.int64
     for own, start in zip(coordinates, starts, strict=False):

@@ -28,7 +28,10 @@ nb::dict derive(nb::handle program, const nb::dict& objects, const std::vector<s
 
 void bind_gradient(nb::module_& module) {
   module.def("derive_gradient", &derive);
-  module.def("as_operand", &to_operand, "name"_a, "value"_a.none());
+  module.def(
+      "as_operand",
+      [](const std::string& name, nb::handle value) { return to_operand(name, value); }, "name"_a,
+      "value"_a.none());
   module.def("stored_entries", &stored_entries);
   module.def("shaped_like", &shaped_like, nb::call_guard<nb::gil_scoped_release>());
 }

@@ -23,18 +23,20 @@ bool is_function(nb::handle object) {
   return object.type().is(type);
 }
 
-void add_operands(const PythonKernel& self, const nb::dict& keywords, Arguments& arguments) {
+void add_operands(const PythonKernel& self, const nb::dict& keywords, Arguments& arguments,
+                  bool are_run) {
   const std::vector<std::string>& inputs = self.kernel.inputs();
   for (const auto [name, value] : keywords) {
     if (const auto input = std::ranges::find(inputs, view_of(name)); input != inputs.end()) {
-      arguments.set(input - inputs.begin(), to_operand(*input, value).tensor);
+      arguments.set(input - inputs.begin(), to_operand(*input, value, are_run).tensor);
     }
   }
   for (std::size_t input = 0; input < self.sources.size(); ++input) {
     const nb::object& source = self.sources[input];
     if (arguments.pointers()[input] == nullptr && !source.is_none()) {
-      arguments.set(input,
-                    to_operand(inputs[input], is_function(source) ? source() : source).tensor);
+      arguments.set(
+          input,
+          to_operand(inputs[input], is_function(source) ? source() : source, are_run).tensor);
     }
   }
 }
@@ -56,7 +58,7 @@ nb::object run(const PythonKernel& self, const Arguments& arguments, nb::handle 
 
 nb::object run(const PythonKernel& self, const nb::dict& keywords, nb::handle out) {
   Arguments arguments(self.kernel.inputs().size());
-  add_operands(self, keywords, arguments);
+  add_operands(self, keywords, arguments, true);
   return run(self, arguments, out);
 }
 
@@ -83,7 +85,7 @@ PyObject* call(PyObject* object, PyObject* positional, PyObject* given) noexcept
 std::string explain(const PythonKernel& self, nb::handle stage, const nb::kwargs& keywords) {
   out_of_call(self, keywords);
   Arguments arguments(self.kernel.inputs().size());
-  add_operands(self, keywords, arguments);
+  add_operands(self, keywords, arguments, false);
   const Stage shown = parse_stage(view_of(stage));
   const Interruptible released;
   return self.kernel.explain(shown, arguments.pointers());
@@ -160,7 +162,7 @@ nb::object compute_program(const Site& site) {
     for (std::size_t at = 0; const std::size_t input : known->inputs) {
       const nb::handle value = site.values[at++];
       if (input < inputs.size()) {
-        arguments.set(input, to_operand(inputs[input], value).tensor);
+        arguments.set(input, to_operand(inputs[input], value, true).tensor);
       } else if (!value.is_none()) {
         out = value;
       }

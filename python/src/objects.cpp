@@ -99,7 +99,7 @@ std::optional<Items> view_items(nb::handle array) {
                view.readonly == 0};
 }
 
-std::optional<Handle> view_compressed(nb::handle matrix, int axis) {
+std::optional<Handle> view_compressed(nb::handle matrix, int axis, bool is_for_one_call) {
   static const std::array names{interned("indptr"), interned("indices"), interned("data"),
                                 interned("shape")};
   const auto part = [&](int number) { return nb::getattr(matrix, names[number], nb::none()); };
@@ -114,7 +114,7 @@ std::optional<Handle> view_compressed(nb::handle matrix, int axis) {
   const CompressedArrays arrays{to_shape(part(3)),        axis == 1,
                                 std::move(bounds->array), std::move(coordinates->array),
                                 values->array.dtype,      std::move(values->array.buffer),
-                                std::move(block)};
+                                std::move(block),         is_for_one_call};
   if (arrays.shape.size() != 2) {
     return std::nullopt;
   }
@@ -302,7 +302,7 @@ IndexArray view_vector(nb::handle array) {
   return std::move(vector->array);
 }
 
-Handle to_handle(nb::handle object) {
+Handle to_handle(nb::handle object, bool is_for_one_call) {
   std::optional<Handle> handle;
   if (is_plain_array(object)) {
     handle = view_plain_array(object);
@@ -317,7 +317,7 @@ Handle to_handle(nb::handle object) {
   } else if (handle = view_torch(object); handle) {
     return std::move(*handle);
   } else if (const int axis = compressed_axis(object); axis >= 0) {
-    handle = view_compressed(object, axis);
+    handle = view_compressed(object, axis, is_for_one_call);
   }
   return handle ? std::move(*handle) : nb::cast<Handle>(interop("convert", object));
 }

@@ -41,8 +41,9 @@ nb::object interop(const char* function, Arguments&&... arguments) {
   return call_python("fibril._interop", function, std::forward<Arguments>(arguments)...);
 }
 
-/// An operand, used in place where it can be. A Python number is weak.
-Handle to_handle(nb::handle object);
+/// An operand, used in place where it can be. A Python number is weak. See `CompressedArrays` for
+/// `is_for_one_call`.
+Handle to_handle(nb::handle object, bool is_for_one_call = false);
 
 /// A tensor over the caller's own memory, never over a converted copy. It announces the write.
 Tensor to_out(nb::handle object, const char* name = "out");

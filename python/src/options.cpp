@@ -74,9 +74,9 @@ std::filesystem::path to_path(nb::handle name) {
   return path;
 }
 
-Handle to_operand(const std::string& name, nb::handle value) {
+Handle to_operand(const std::string& name, nb::handle value, bool is_for_one_call) {
   try {
-    return to_handle(value);
+    return to_handle(value, is_for_one_call);
   } catch (const Error& error) {
     throw Error(error.kind(), "operand " + name + ": " + error.what());
   } catch (const nb::python_error& error) {

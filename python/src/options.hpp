@@ -37,6 +37,6 @@ std::string_view view_of(nb::handle text);
 std::filesystem::path to_path(nb::handle name);
 
 /// `to_handle`, with the operand's name in any refusal.
-Handle to_operand(const std::string& name, nb::handle value);
+Handle to_operand(const std::string& name, nb::handle value, bool is_for_one_call = false);
 
 }  // namespace fibril::python

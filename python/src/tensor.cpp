@@ -191,6 +191,15 @@ Handle from_compressed(nb::handle bounds, nb::handle coordinates, const Handle& 
   });
 }
 
+Handle joined(const nb::list& matrices, int mode) {
+  std::vector<Tensor> parts;
+  for (const nb::handle matrix : matrices) {
+    parts.push_back(operand(matrix));
+  }
+  const nb::gil_scoped_release released;
+  return {join_matrices(parts, mode)};
+}
+
 /// The same bits, as a type of the same size.
 Handle viewed_as(const Handle& self, const std::string& name) {
   const DType dtype = parse_dtype(name);
@@ -351,7 +360,8 @@ void bind_tensor(nb::module_& module) {
   module.def("from_entries", &from_entries, "coordinates"_a, "values"_a, "shape"_a.none(),
              "format"_a.none(), "fill"_a.none(), "duplicates"_a.none());
   module.def("from_compressed", &from_compressed);
-  module.def("operand", &to_handle);
+  module.def("join_matrices", &joined);
+  module.def("operand", [](nb::handle object) { return to_handle(object); });
   module.def("from_array", &from_array, "array"_a, "dtype"_a = nb::none(), "lender"_a = nb::none());
 }
 

@@ -220,7 +220,14 @@ class Translator {
       case Opcode::Pin: return call(intrinsic::arithmetic_fence);
       case Opcode::TrailingZeros:
         return builder_.CreateBinaryIntrinsic(intrinsic::cttz, operands[0], builder_.getFalse());
-      case Opcode::Bitcast: return builder_.CreateBitCast(operands[0], type);
+      case Opcode::Bitcast:
+        if (const ir::Type from = instruction.operands[0].type;
+            from.element == DType::Bool &&
+            from.lanes > 1) {  // a bit for each lane, and zeros above
+          return builder_.CreateZExt(
+              builder_.CreateBitCast(operands[0], builder_.getIntNTy(from.lanes)), type);
+        }
+        return builder_.CreateBitCast(operands[0], type);
       default: return convert(operands[0], instruction.operands[0].type.element, instruction.type);
     }
   }

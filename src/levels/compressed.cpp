@@ -75,6 +75,22 @@ extern constexpr Type kCompressed{
     .position = [](const Reader&, const Value& slot, const Value&) { return slot; },
 };
 
+Value has_misplaced(const Reader& level, const Value& first, int lanes, const Value& left,
+                    bool reads_spare_lanes) {
+  const bool is_narrow = level.coordinates.element == DType::Int32;
+  const ir::Type type{is_narrow ? DType::UInt32 : DType::UInt64, lanes};  // negative ones are large
+  const Value ramp = level.builder->ramp({DType::Int32, lanes});
+  const auto is_real = [&](int ahead) { return ramp + ahead < convert(left, DType::Int32); };
+  const auto read = [&](int ahead) {
+    return load_input(level.coordinates.address(first + ahead), type,
+                      reads_spare_lanes ? true : is_real(ahead));
+  };
+  const Value extent = broadcast(
+      convert(is_narrow ? min(level.extent, kMaxInt32 + 1) : level.extent, type.element), lanes);
+  const Value limit = select(is_real(1), min(read(1), extent), extent);
+  return differ(bitcast(read(0) >= limit, ir::kInt64), 0);
+}
+
 void Appender::append(const Value& coordinate) const {
   if (writes) {
     coordinates.set(size(), coordinate);

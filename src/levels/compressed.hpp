@@ -22,4 +22,10 @@ struct Appender {
   void lengthen(const Value& parent) const { set_length(parent, bounds[parent] + 1); }
 };
 
+/// Whether a coordinate among a run of `lanes` slots lies outside the level, or is not below the
+/// next one of its fiber, of which `left` remain. With `reads_spare_lanes`, the slots past the
+/// fiber's end exist, as does one more, and are tested for their range.
+Value has_misplaced(const Reader& level, const Value& first, int lanes, const Value& left,
+                    bool reads_spare_lanes);
+
 }  // namespace fibril::levels

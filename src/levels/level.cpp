@@ -4,7 +4,7 @@
 
 namespace fibril::levels {
 
-extern const Type kDense, kCompressed, kPermuted, kSliced, kDiagonal, kWindowed, kShared;
+extern const Type kDense, kCompressed, kPermuted, kSliced, kDiagonal, kWindowed, kShared, kMirrored;
 
 namespace {
 
@@ -12,8 +12,8 @@ namespace {
 constexpr Type kCoordinate{.kind = LevelKind::Coordinate, .name = "coo"};
 
 /// In the order of `LevelKind`.
-constexpr std::array kTypes{&kDense,  &kCompressed, &kCoordinate, &kPermuted,
-                            &kSliced, &kDiagonal,   &kWindowed,   &kShared};
+constexpr std::array kTypes{&kDense,    &kCompressed, &kCoordinate, &kPermuted, &kSliced,
+                            &kDiagonal, &kWindowed,   &kShared,     &kMirrored};
 
 }  // namespace
 

@@ -30,7 +30,7 @@ struct Location {
   Value found;
 };
 
-/// One coordinate for each lane of a vector.
+/// One coordinate for each lane of a vector, or one for all.
 struct LaneCoordinates {
   std::vector<Value> each;     ///< inside the level, also where the mask is off
   std::optional<Value> first;  ///< if those of the real lanes rise by one: what lane 0 would have
@@ -50,6 +50,7 @@ inline constexpr int kEntriesAhead = 256;
 /// How to run the fibers of neighbouring rows at once, a row in each lane.
 struct LaneRun {
   int lanes;
+  int totals;  ///< that take the steps in turn, so that code repeats after this many
   /// Takes the position of lane 0, which those of the others follow. Unless the coordinates rise by
   /// one, there are values also where their mask is off.
   FunctionRef<void(const Value& position, const LaneCoordinates&)> step;
@@ -62,6 +63,16 @@ struct RowRun {
   std::span<const Value> lengths;  ///< by row, the longest first
   FunctionRef<void(const Value& position)> start_step;
   FunctionRef<void(int row, const Value& position, const Value& coordinate)> take;
+};
+
+/// How to run a panel of rows, some of whose entries also stand for their mirror images.
+struct MirrorRun {
+  int rows;
+  /// Calls `run_entries` once.
+  FunctionRef<void(const Value& row, const Value& has_entries, FunctionRef<void()> run_entries)>
+      run_row;
+  /// The image of an entry lies in a later row of the panel.
+  FunctionRef<void(const Value& position, const Value& column, bool has_image)> take;
 };
 
 struct Reader;
@@ -105,6 +116,7 @@ struct Type {
   /// Of its second: runs the rows from the reader's parent on, and returns which have entries.
   Value (*run_in_lanes)(const Reader&, const Reader& above, const LaneRun&) = nullptr;
   void (*run_rows)(const Reader&, const RowRun&) = nullptr;
+  void (*run_mirrored)(const Reader&, const MirrorRun&) = nullptr;
 };
 
 std::span<const Type* const> all_types();

@@ -67,8 +67,7 @@ Location locate_in_block(const Reader& level, const ir::Variable& block, const V
   const Value real = builder.ramp(type) < convert(end - block.get(), type.element);
   const Value matches = real & equal(load_input(level.coordinates.address(block.get()), type, real),
                                      convert(target, type.element));
-  const Value bits =
-      convert(bitcast(matches, {lanes == 8 ? DType::UInt8 : DType::UInt16}), DType::Int64);
+  const Value bits = bitcast(matches, ir::kInt64);
   return {block.get() + unary(ir::Opcode::TrailingZeros, bits), differ(bits, 0)};
 }
 

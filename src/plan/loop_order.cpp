@@ -15,6 +15,8 @@ constexpr std::size_t kExhaustiveLoops = 4;
 constexpr std::size_t kImprovedLoops = 7;
 constexpr std::size_t kSeeds = 3;
 constexpr int kEffortForImproving = 500;
+/// Costs do not count that memory takes short rows half as fast when they lie apart.
+constexpr double kGainToScatterRows = 1.5;
 
 class OrderSearch {
  public:
@@ -58,14 +60,27 @@ class OrderSearch {
     return order;
   }
 
+  /// Whether `order` writes a dense result here and there, though no operand is as large and could
+  /// gain by it.
+  [[nodiscard]] bool scatters_rows(const Order& order) const {
+    const auto is_whole = [&](const Expr& node) {
+      return node->kind == lang::Kind::Access && node->free.items().size() == order.size();
+    };
+    return order != goal_.indices && !goal_.expr->reduces &&
+           goal_.format == Format::row_major(static_cast<int>(order.size())) &&
+           !has_node(goal_.expr, is_whole);
+  }
+
   bool consider(const Order& proposal) {
     Order order = obey(proposal);
     if (!tried_.insert(order).second) {
       return false;
     }
     Candidate candidate = best_with_order(draft_, goal_, order);
-    const bool is_better = tried_.size() == 1 || candidate.cycles < best_.cycles;
+    const double cycles = candidate.cycles * (scatters_rows(order) ? kGainToScatterRows : 1);
+    const bool is_better = tried_.size() == 1 || cycles < least_cycles_;
     if (is_better) {
+      least_cycles_ = cycles;
       best_ = std::move(candidate);
       best_order_ = std::move(order);
     }
@@ -153,6 +168,7 @@ class OrderSearch {
   std::set<Order> tried_;
   Candidate best_;
   Order best_order_;
+  double least_cycles_ = 0;
 };
 
 }  // namespace

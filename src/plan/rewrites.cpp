@@ -45,6 +45,30 @@ Expr distribute(Draft& draft, const Expr& reduce, int& budget) {
   return lang::make_call(whole->op, reduce->dtype, std::move(terms));
 }
 
+/// sum(k, D(i,k) * B(k,j)) is D(i,i) * B(i,j).
+Expr without_diagonal_sums(Draft& draft, const Expr& reduce) {
+  if (!is_reduce(reduce, Op::Add) || reduce->operands[0]->dtype != reduce->dtype) {
+    return reduce;
+  }
+  for (const Expr& factor : flatten(reduce->operands[0], Op::Multiply)) {
+    const Expr& read = is_call(factor, Op::Cast) ? factor->operands[0] : factor;
+    if (read->kind != lang::Kind::Access || !draft.plan.tensors[read->id].is_diagonal ||
+        !draft.plan.types[read->id].fill.is_zero() || read->free.items().size() != 2 ||
+        read->fits != std::vector{lang::Fit::Exact, lang::Fit::Exact}) {
+      continue;
+    }
+    for (const int mode : {1, 0}) {
+      const int summed = read->operands[mode]->id;
+      if (std::vector<int> rest = reduce->indices; std::erase(rest, summed) > 0) {
+        const Expr body =
+            with_new_indices(draft, reduce->operands[0], {{summed, read->operands[1 - mode]->id}});
+        return rest.empty() ? body : without_diagonal_sums(draft, make_reduce(Op::Add, rest, body));
+      }
+    }
+  }
+  return reduce;
+}
+
 }  // namespace
 
 Expr with_new_indices(Draft& draft, const Expr& expr, std::map<int, int> renamed) {
@@ -77,6 +101,11 @@ Expr rewrite_reductions(const Expr& expr, FunctionRef<Expr(const Expr&)> change)
     return changed;
   };
   return descend(descend, expr);
+}
+
+Expr scale_by_diagonals(Draft& draft, const Expr& expr, StorePiece /*store*/) {
+  return rewrite_reductions(
+      expr, [&](const Expr& reduce) { return without_diagonal_sums(draft, reduce); });
 }
 
 Expr distribute_sums(Draft& draft, const Expr& expr, StorePiece /*store*/) {

@@ -21,6 +21,9 @@ struct StorePiece {
 /// Distributes a sum over `sparse + dense`.
 Expr distribute_sums(Draft& draft, const Expr& expr, StorePiece store);
 
+/// Turns a product with a diagonal matrix into a scaling of rows or columns.
+Expr scale_by_diagonals(Draft& draft, const Expr& expr, StorePiece store);
+
 /// Reduces the stored entries, and counts the others, where those all give one value.
 Expr count_unstored(Draft& draft, const Expr& expr, StorePiece store);
 
@@ -51,8 +54,9 @@ struct Rewrite {
   double caution;
 };
 
-inline constexpr std::array<Rewrite, 7> kRewrites{{
+inline constexpr std::array<Rewrite, 8> kRewrites{{
     {distribute_sums, 1},
+    {scale_by_diagonals, 0},
     {count_unstored, 0.5},
     {correct_at_stored, 0.5},
     {multiply_unstored, 0.2},

@@ -33,7 +33,8 @@ struct Storage {
   int pattern = -1;              ///< tensors with one number here have the same entries
   int unit_mode = -1;            ///< the mode along which values are neighbours, if any
   bool constant = false;
-  bool is_pruned = false;  ///< a constant for which `is_pruned` holds
+  bool is_pruned = false;    ///< a constant for which `is_pruned` holds
+  bool is_diagonal = false;  ///< an input for which `is_diagonal` holds
   std::optional<Blocks> blocks;
   // Of a tensor that a step computes:
   std::vector<int> indices;   ///< by mode: one that has its extent

@@ -21,4 +21,7 @@ Scalar combine_values(Merge merge, DType dtype, const void* first, std::int64_t 
 /// are `borrowed`.
 Tensor combine_compressed(const CompressedArrays& arrays, Duplicates rule, bool borrowed = false);
 
+/// Does what `Tensor::from_compressed` left undone for a pattern that `is_unchecked`.
+Tensor check_coordinates(const Tensor& unchecked);
+
 }  // namespace fibril

@@ -17,6 +17,8 @@ namespace {
 /// Entries whose check is worth waking a thread.
 constexpr std::int64_t kCheckGrain = 1 << 16;
 constexpr std::int64_t kPartsPerGrain = 16;
+/// Fewer entries are checked sooner than a call could arrange for its kernel to do it.
+constexpr std::int64_t kFewestUnchecked = 4096;
 
 /// These loops have no branches, so that they vectorise.
 template <class Index>
@@ -101,6 +103,13 @@ bool is_canonical(const Level& level, std::int64_t fibers) {
   return canonical;
 }
 
+Tensor made_canonical(const Tensor& tensor, Duplicates rule) {
+  const std::vector<Level>& levels = tensor.pattern()->levels;
+  return is_canonical(levels[1], levels[0].positions)
+             ? tensor
+             : combine_entries(unpack(tensor), rule, tensor.format());
+}
+
 Buffer first_items(const Buffer& buffer, std::int64_t count, DType dtype) {
   return {buffer.data(), count * size_of(dtype), buffer.owner()};
 }
@@ -167,10 +176,15 @@ Tensor combine_compressed(const CompressedArrays& arrays, Duplicates rule, bool 
   }
   Tensor tensor(pattern, first_items(arrays.values, pattern->levels.back().positions, arrays.dtype),
                 Scalar(0).cast(arrays.dtype));
-  if (is_canonical(pattern->levels[1], fibers)) {
-    return tensor;
-  }
-  return combine_entries(unpack(tensor), rule, pattern->format);
+  pattern->is_unchecked = arrays.is_for_one_call && arrays.block.empty() &&
+                          count >= kFewestUnchecked && pattern->levels[1].extent > 0;
+  return pattern->is_unchecked ? tensor : made_canonical(tensor, rule);
+}
+
+Tensor check_coordinates(const Tensor& unchecked) {
+  auto pattern = std::make_shared<Pattern>(*unchecked.pattern());
+  pattern->is_unchecked = false;
+  return made_canonical({pattern, unchecked.values(), unchecked.fill()}, Duplicates::Sum);
 }
 
 }  // namespace fibril

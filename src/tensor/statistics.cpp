@@ -115,24 +115,29 @@ std::int64_t bucket_of(std::int64_t count) {
   return power + (count - power < power / 2 ? power / 4 : power / 4 * 3);
 }
 
-double skew_of(const Pattern& pattern, int depth) {
+LevelStatistics sample_lengths(const Pattern& pattern, int depth) {
   const Level& level = pattern.levels[depth];
   const std::int64_t fibers = level.bounds.size() - 1;
   const std::int64_t samples =
       std::min({fibers, level.positions / kEntriesPerSample, kMostSamples});
   if (samples < kFewestSamples || !levels::type_of(pattern.format.levels[depth].kind).is_list) {
-    return 1;
+    return {};
   }
+  constexpr double kSteadyShare = 0.75;
+  std::int64_t repeats = 0;
   double sum = 0;
   double squares = 0;
   for (std::int64_t sample = 0; sample < samples; ++sample) {
     const std::int64_t fiber = fibers / samples * sample + sample % (fibers / samples);
-    const auto length = static_cast<double>(level.bounds[fiber + 1] - level.bounds[fiber]);
+    const std::int64_t start = level.bounds[fiber];
+    const auto length = static_cast<double>(level.bounds[fiber + 1] - start);
+    repeats += fiber > 0 && 2 * start == level.bounds[fiber - 1] + level.bounds[fiber + 1] ? 1 : 0;
     sum += length;
     squares += length * length;
   }
   const double skew = sum > 0 ? squares * static_cast<double>(samples) / (sum * sum) : 1;
-  return std::exp2(std::round(std::log2(skew)));
+  return {.skew = std::exp2(std::round(std::log2(skew))),
+          .is_steady = static_cast<double>(repeats) >= kSteadyShare * static_cast<double>(samples)};
 }
 
 std::vector<LevelStatistics> statistics_of(const Pattern& pattern) {
@@ -141,7 +146,7 @@ std::vector<LevelStatistics> statistics_of(const Pattern& pattern) {
     const double fanout = blocks / std::max(static_cast<double>(pattern.levels[0].extent), 1.0);
     return {{static_cast<double>(bucket_of(pattern.shape[0]))},
             {bucket_ratio(fanout * static_cast<double>(pattern.format.levels[1].scale)),
-             skew_of(pattern, 1)}};
+             sample_lengths(pattern, 1).skew}};
   }
   std::vector<LevelStatistics> statistics;
   double fibers = 1;
@@ -152,8 +157,9 @@ std::vector<LevelStatistics> statistics_of(const Pattern& pattern) {
     } else {
       const Level& level = pattern.levels[depth];
       const double fanout = static_cast<double>(level.positions) / std::max(fibers, 1.0);
-      statistics.push_back(
-          {bucket_ratio(fanout), skew_of(pattern, depth), jumps_about(pattern, depth)});
+      LevelStatistics& own = statistics.emplace_back(sample_lengths(pattern, depth));
+      own.fanout = bucket_ratio(fanout);
+      own.jumps = jumps_about(pattern, depth);
     }
     fibers = pattern.levels.empty() ? 0 : static_cast<double>(pattern.levels[depth].positions);
   }
@@ -187,6 +193,12 @@ bool is_pruned(const Pattern& pattern) {
     is_met[level.coordinates[position]] = true;
   }
   return unmet == 0;
+}
+
+bool is_diagonal(const Pattern& pattern) {
+  return pattern.levels.size() == 2 && pattern.format.levels[1].kind == LevelKind::Diagonal &&
+         pattern.shape[0] == pattern.shape[1] && pattern.levels[1].coordinates.size() == 1 &&
+         pattern.levels[1].coordinates[0] == 0;
 }
 
 int unit_stride_mode(const Pattern& pattern) {

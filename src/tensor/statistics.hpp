@@ -21,6 +21,9 @@ struct LevelStatistics {
   /// The mean length of the fiber that holds an entry, over the mean length of a fiber: 1 when
   /// all are alike, and tens for a power law. A power of two, from a sample.
   double skew = 1;
+  /// Whether most fibers are as long as the one before, so that a processor foresees their ends.
+  /// From the same sample.
+  bool is_steady = false;
   /// Whether most coordinates are far from all of those just before them, as in a graph and
   /// unlike a mesh. From a sample.
   bool jumps = false;
@@ -29,8 +32,8 @@ struct LevelStatistics {
 /// One per level, in time that does not grow with the tensor. BSR has those of its entries as CSR.
 std::vector<LevelStatistics> statistics_of(const Pattern& pattern);
 
-/// The `skew` of one level.
-double skew_of(const Pattern& pattern, int depth);
+/// The `skew` and `is_steady` of one level, which read only its bounds.
+LevelStatistics sample_lengths(const Pattern& pattern, int depth);
 
 /// By set of modes, as bits: how many times likelier two entries are to agree in those modes than
 /// if they were spread evenly. A power of four, from a sample. Empty if all would be 1, and for a
@@ -40,6 +43,9 @@ std::vector<double> crowding_of(const Pattern& pattern);
 /// Whether it is a CSR or CSC matrix with a fair share of its entries, and some in every row and
 /// column. An empty line would cancel what its sum is multiplied by, as a line of zeros does not.
 bool is_pruned(const Pattern& pattern);
+
+/// Whether it is square, in the format `dia`, and stores its main diagonal alone.
+bool is_diagonal(const Pattern& pattern);
 
 /// The mode of a dense tensor along which its items are neighbours, or -1.
 int unit_stride_mode(const Pattern& pattern);

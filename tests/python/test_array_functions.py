@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from checks import presets, refused, whole
 
 import fibril as fb
@@ -247,3 +248,16 @@ def test_huge_shapes_cost_only_their_entries():
 def test_refusals(call, kind, cause):
     with refused(cause, kind):
         call(random_pair((5, 6), "csr", 0, 0, np.float64)[1])
+
+
+@pytest.mark.parametrize("format", ["csr", "csc"])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_large_compressed_matrices_are_joined_in_their_format(format, axis, threads):
+    parts = [sp.random_array((900, 900), density=0.1, format=format, rng=n) for n in range(3)]
+    parts[1].indices = parts[1].indices.astype(np.int64)
+    parts[1].indptr = parts[1].indptr.astype(np.int64)
+    parts.insert(1, parts[0][:, :0] if axis else parts[0][:0])
+    joined = np.concatenate([fb.tensor(own) for own in parts], axis).to_scipy()
+    assert joined.format == format
+    assert joined.has_canonical_format
+    assert (joined != (sp.hstack if axis else sp.vstack)(parts)).nnz == 0

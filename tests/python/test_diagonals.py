@@ -144,3 +144,28 @@ def test_results_that_keep_the_pattern_are_diagonals_too():
     B = fb.compute("B(i,j) = A(i,k) * A(k,j)", A=matrix, format="dia")
     assert B.format == "dia"
     assert np.array_equal(B.to_numpy(), dense @ dense)
+
+
+@pytest.mark.parametrize(
+    ("program", "expected"),
+    [
+        ("C(i,j) = D(i,k) * B(k,j)", lambda d, b: d @ b),
+        ("C(i,j) = B(i,k) * D(k,j)", lambda d, b: b @ d),
+        ("C(i,j) = D(i,k) * B(k,l) * D(j,l)", lambda d, b: d @ b @ d.T),
+        ("y(i) = D(i,k) * B(k,j) * index(k)", lambda d, b: d * np.arange(50) @ b.sum(1)),
+        ("t = D(i,k) * B(k,i)", lambda d, b: np.trace(d @ b)),
+    ],
+)
+def test_a_main_diagonal_scales_and_others_of_its_size_do_not(program, expected):
+    b = sp.random_array((50, 50), density=0.2, format="csr", rng=0).astype(np.float32)
+    for offsets in [0], [1, -49], [0]:
+        matrix, dense = banded((50, 50), offsets)
+        result = fb.compute(program, D=fb.tensor(matrix), B=b)
+        np.testing.assert_allclose(result.to_numpy(), expected(dense, b.toarray().astype(float)))
+
+
+def test_a_scaled_matrix_keeps_its_pattern():
+    b = fb.tensor(sp.random_array((5000, 5000), density=0.002, format="csr", rng=0))
+    d = fb.tensor(sp.diags_array(np.arange(5000.0)))
+    for program in "C(i,j) = D(i,k) * B(k,j)", "C(i,j) = B(i,k) * D(k,j)":
+        assert "workspace" not in fb.compile(program, D=d, B=b).explain()

@@ -59,6 +59,20 @@ def test_repacking_changes_no_bit(kind, dtype, columns, threads):
     assert_equal(warmed(program, tensor, x)(), first)
 
 
+def test_a_new_order_of_rows_changes_no_bit(threads):
+    def scrambled(rng):
+        order = rng.permutation(60_000)
+        return mesh(rng, 60_000)[order][:, order]
+
+    a, x = problem(scrambled, 40, dtype=np.float32)
+    assert "neighbours together" in fb.compile(SPMM, A=a, x=x, constant=["A"]).explain()
+    tensor = fb.tensor(a)
+    first = (tensor @ x).to_numpy()
+    np.testing.assert_allclose(first, a @ x, atol=1e-4)
+    for _ in range(10):
+        assert np.array_equal((tensor @ x).to_numpy(), first)
+
+
 @MATRICES
 def test_a_written_tensor_is_read_anew(kind):
     a, x = problem(kind)
@@ -161,3 +175,45 @@ def test_a_result_takes_its_operands_memory_order():
     assert fb.compute("C(i,j) = 2 * A(i,j)", A=columns, format="dense").to_numpy().flags["C"]
     x = whole(6, 7, 8)
     assert_equal(fb.einsum("abc,db->cda", x, a[:9, :7]), np.einsum("abc,db->cda", x, a[:9, :7]))
+
+
+SCIPY_PROGRAMS = [SPMV, "y(j) = A(i,j) * x(i)", "y(i) = sum(j, A(i,j) ** 2) + x(i)", SPMM]
+
+
+def long_rows(rng):
+    return sp.random_array((700, 700), density=0.1, format="csr", rng=rng)
+
+
+def steady_rows(rng):
+    return sp.diags_array([1.0] * 3, offsets=[-80, 0, 1], shape=(6000, 6000)).tocsr()
+
+
+@pytest.mark.parametrize("kind", [graph, long_rows, steady_rows])
+@pytest.mark.parametrize("program", SCIPY_PROGRAMS)
+@pytest.mark.parametrize("width", [np.int32, np.int64])
+def test_a_kernel_checks_the_indices_of_a_scipy_array_as_it_reads_them(kind, program, width):
+    a, x = problem(kind, *[5] * (program == SPMM))
+    a.indices, a.indptr = a.indices.astype(width), a.indptr.astype(width)
+    assert_equal(fb.compute(program, A=a, x=x), fb.compute(program, A=fb.tensor(a), x=x))
+    rows = np.flatnonzero(np.diff(a.indptr) > 1)
+    for row in rows[[0, len(rows) // 2, -1]]:
+        for at in range(a.indptr[row], a.indptr[row + 1])[:9]:
+            right = a.indices[at]
+            for a.indices[at] in -1, a.shape[1], np.iinfo(width).max, np.iinfo(width).min:
+                with pytest.raises(fb.Error, match=r"operand A: .*outside"):
+                    fb.compute(program, A=a, x=x)
+            # A duplicate of a neighbour, and an entry out of order.
+            for a.indices[at] in a.indices[at + (1 if at == a.indptr[row] else -1)], 300:
+                expected = fb.compute(program, A=fb.tensor(a), x=x)
+                assert_equal(fb.compute(program, A=a, x=x), expected)
+            a.indices[at] = right
+
+
+def test_a_bad_index_leaves_out_as_it_was():
+    a, x = problem(graph)
+    out = np.zeros(len(x))
+    fb.compute(SPMV, A=a, x=x)
+    a.indices[-1] = len(x)
+    with pytest.raises(fb.Error, match="outside"):
+        fb.compute(SPMV, A=a, x=x, out=out)
+    assert not out.any()

@@ -10,6 +10,7 @@
 #include "cpu/nest/prefetch.hpp"
 #include "cpu/nest/ranges.hpp"
 #include "cpu/nest/vector_loop.hpp"
+#include "levels/compressed.hpp"
 
 namespace fibril::cpu {
 namespace {
@@ -184,7 +185,7 @@ class LoopEmitter {
       for (const Walker& walker : all.subspan(1)) {
         differs = differs | differ(read(walker), read(all[0]));
       }
-      return equal(bitcast(differs, {lanes == 8 ? DType::UInt8 : DType::UInt16}), 0);
+      return equal(bitcast(differs, ir::kInt64), 0);
     };
     const ir::Variable agree = builder_.variable(same & agree_from(0));
     builder_.for_range(lanes, select(agree.get(), length, 0), lanes,
@@ -269,6 +270,14 @@ class LoopEmitter {
     enter(scope);
   }
 
+  void check_run(const Value& first, int width, const Value& count, bool reads_spare_lanes) {
+    if (index_ == emitter_.schedule.checked_index) {
+      builder_.return_if(
+          levels::has_misplaced(drivers_[0].level, first, width, count, reads_spare_lanes),
+          kNotCanonical);
+    }
+  }
+
   /// Spare lanes take the next fibers' coordinates, or any others that lie in the index's range.
   std::vector<Value> run_coordinates(const Value& first, int width, const Value& count) {
     const Walker& driver = drivers_[0];
@@ -286,8 +295,9 @@ class LoopEmitter {
     }
     const bool is_exact = access.fits[mode] == lang::Fit::Exact;
     builder_.rarely(
-        is_exact ? first > positions - width : true,
+        is_exact ? first >= positions - width : true,
         [&] {
+          check_run(first, width, count, false);
           for (int lane = 0; lane < width; ++lane) {
             lanes[lane].set(
                 is_exact ? levels::read_if(driver.level.coordinates, first + lane, count > lane)
@@ -295,6 +305,7 @@ class LoopEmitter {
           }
         },
         [&] {
+          check_run(first, width, count, true);
           for (int lane = 0; const Value& coordinate : read_whole()) {
             lanes[lane++].set(coordinate);
           }
@@ -340,7 +351,7 @@ class LoopEmitter {
             fiber.begin, fiber.end, width,
             [&](const Value& first) {
               visit_run(first, width,
-                        is_narrow ? fiber.end - first : min(fiber.end - first, width));
+                        is_narrow ? fiber.end - first : min(fiber.end - first, width + 1));
             },
             name_ + ", in masked runs");
         return;
@@ -353,8 +364,25 @@ class LoopEmitter {
                     [&] { visit_run(whole_end, width, fiber.end - whole_end); });
       return;
     }
+    if (index_ == emitter_.schedule.checked_index) {
+      emit_checked_fiber(fiber);
+      return;
+    }
     builder_.for_range(
         fiber.begin, fiber.end, 1, [&](const Value& slot) { visit_entry(slot); }, name_);
+  }
+
+  void emit_checked_fiber(const levels::Fiber& fiber) {
+    const levels::Reader& level = drivers_[0].level;
+    const ir::Variable previous = builder_.variable(-1);
+    const auto take = [&](const Value& slot) {
+      const Value coordinate = level.coordinate(slot);
+      builder_.return_if(coordinate <= previous.get(), kNotCanonical);
+      builder_.return_if(coordinate >= level.extent, kNotCanonical);
+      previous.set(coordinate);
+      visit_entry(slot);
+    };
+    builder_.for_range(fiber.begin, fiber.end, 1, take, name_ + ", checked");
   }
 
   /// The intersection of two fibers, with each coordinate of one compared with a vector of the

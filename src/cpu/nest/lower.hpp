@@ -67,6 +67,9 @@ inline constexpr std::int64_t kScratchSlack = 64;
 /// The status of a count that has passed `MostEntries`.
 inline constexpr std::int64_t kTooManyEntries = -1;
 
+/// The status of a kernel whose check of coordinates has failed.
+inline constexpr std::int64_t kNotCanonical = -3;
+
 /// A kernel returns 0, or 1 + the place in `failures` of the node that had no value.
 struct Kernel {
   ir::Function function;

@@ -37,12 +37,15 @@ std::string explain_schedule(const NestRunner& runner) {
     text += fmt::format("  on this processor: {} rows run at a time, one in each lane\n",
                         slicing->lanes);
   } else if (slicing) {
+    const Format& format = slicing->storage.format;
     text += fmt::format(
-        "  on this processor: {} is repacked once in slices of {} rows, with {} and {} values\n",
+        "  on this processor: {} is repacked once in slices of {} rows{}, with {} and {} values\n",
         runner.plan.tensors[slicing->tensor].name, slicing->lanes,
-        slicing->storage.format.has(LevelKind::Windowed) ? "windows of columns"
-        : slicing->storage.format.has(LevelKind::Shared)
-            ? "shared columns"
+        slicing->is_reordered ? ", in an order that keeps neighbours together" : "",
+        format.has(LevelKind::Windowed) ? "windows of columns"
+        : format.has(LevelKind::Shared) ? "shared columns"
+        : format.has(LevelKind::Mirrored)
+            ? "one of each symmetric pair of entries"
             : fmt::format("{} columns", name_of(slicing->storage.coordinates[1])),
         name_of(slicing->values));
   }
@@ -68,8 +71,13 @@ NestStep::NestStep(const Setting& setting, const plan::Nest& nest, const Call& c
   if (schedule.slicing && schedule.slicing->repacks) {
     proposal.swap(schedule.slicing);
   }
+  if (const int index = checkable_index(plan_, nest); index >= 0 && !narrow_) {
+    Schedule checking = schedule;
+    checking.checked_index = index;
+    checking_.emplace(plan_, nest, std::move(checking), setting.compile_seconds);
+  }
   runner_ = std::make_unique<NestRunner>(plan_, nest, std::move(schedule), setting.compile_seconds);
-  if (proposal && proposal->keeps_bits) {
+  if (proposal && (proposal->totals == 1 || proposal->commutes)) {
     const int tensor = proposal->tensor;
     const Tensor* matrix =
         repacked_.contains(tensor) ? &repacked_.at(tensor) : call.tensors[tensor];
@@ -78,7 +86,15 @@ NestStep::NestStep(const Setting& setting, const plan::Nest& nest, const Call& c
   }
 }
 
+bool NestStep::checks(int tensor) const {
+  return checking_ && checking_->nest.cursors[0].access->id == tensor;
+}
+
 void NestStep::run(Call& call, Outs outs, Results results) const {
+  if (checking_ && call.tensors[checking_->nest.cursors[0].access->id]->pattern()->is_unchecked) {
+    checking_->run(call, outs, results);
+    return;
+  }
   std::list<Tensor> copies;
   std::vector<std::pair<int, const Tensor*>> originals;
   for (const int operand : operands_) {

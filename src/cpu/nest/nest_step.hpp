@@ -14,6 +14,7 @@ class NestStep final : public StepRunner {
 
   void run(Call& call, Outs outs, Results results) const override;
   [[nodiscard]] BoundStep bind(const Call& call, Stores stores) const override;
+  [[nodiscard]] bool checks(int tensor) const override;
   [[nodiscard]] std::string explain(Call& call, Stage stage) const override;
 
  private:
@@ -21,6 +22,7 @@ class NestStep final : public StepRunner {
   std::vector<int> operands_;
   std::map<int, Tensor> repacked_;  // the constants that loops read as other levels
   std::unique_ptr<NestRunner> runner_;
+  std::optional<NestRunner> checking_;  // the same loops, for an unchecked matrix
   std::unique_ptr<NarrowScatter> narrow_;
   std::optional<Repacking> repacking_;
 };

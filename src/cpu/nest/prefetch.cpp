@@ -149,10 +149,20 @@ void prefetch_lines(const Value& first, int lines) {
 std::vector<Prefetch> find_prefetches(const plan::Plan& plan, const plan::Nest& nest,
                                       const Schedule& schedule) {
   PrefetchFinder finder(plan, nest, schedule);
-  if (!schedule.slicing && !nest.is_in_tile) {
+  if (!nest.is_in_tile) {
     finder.look_at(nest.body, nest.outer);
   }
   return std::move(finder.found);
+}
+
+void prefetch_dense_row(Emitter& emitter, const Prefetch& ahead, const Value& value,
+                        const Scope& scope) {
+  Scope future{scope.bound, scope.at, scope.cursors};
+  future.bind(ahead.index, value);
+  for (const int other : (ahead.access->free - future.bound).items()) {
+    future.bind(other, 0);
+  }
+  prefetch_lines(address_of(emitter, ahead.access, future), ahead.lines);
 }
 
 void emit_prefetches(Emitter& emitter, int index, const Scope& scope) {
@@ -163,15 +173,13 @@ void emit_prefetches(Emitter& emitter, int index, const Scope& scope) {
         !(emitter.reads_values || emitter.plan.types[access.id].sparse)) {
       continue;
     }
-    Scope future{scope.bound, scope.at, scope.cursors};
-    future.bind(ahead.index, value_ahead(emitter, ahead, scope));
+    const Value value = value_ahead(emitter, ahead, scope);
     if (!emitter.plan.types[access.id].sparse) {
-      for (const int other : (access.free - scope.bound).items()) {
-        future.bind(other, 0);
-      }
-      prefetch_lines(address_of(emitter, ahead.access, future), ahead.lines);
+      prefetch_dense_row(emitter, ahead, value, scope);
       continue;
     }
+    Scope future{scope.bound, scope.at, scope.cursors};
+    future.bind(ahead.index, value);
     const plan::Storage& storage = emitter.plan.tensors[access.id];
     const Value at = evaluate_scalar(emitter, row, future).parts[0].real;
     const Value rows = emitter.axis_size(access, storage.format.levels[0].mode);

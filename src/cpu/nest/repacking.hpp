@@ -31,11 +31,12 @@ class Repacking {
   const NestRunner& plain_;
   Slicing slicing_;
   RepackOptions options_;
-  std::string name_;  // of the copy, among those that a tensor keeps
+  std::string name_;         // of the copy, among those that a tensor keeps
+  std::set<int> by_column_;  // the operands to gather if the columns have new numbers
   bool is_constant_;
   std::shared_ptr<const RepackedRows> constant_;
   std::atomic<double>& compile_seconds_;
-  mutable LruCache<const NestRunner, std::tuple<LevelKind, int, DType, DType>> runners_;
+  mutable LruCache<const NestRunner, std::tuple<LevelKind, int, DType, DType, bool>> runners_;
 };
 
 }  // namespace fibril::cpu

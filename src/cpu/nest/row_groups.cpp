@@ -1,9 +1,10 @@
 #include "cpu/nest/row_groups.hpp"
 
 #include "base/long_sums.hpp"
-#include "cpu/nest/access.hpp"
 #include "cpu/nest/expression.hpp"
+#include "cpu/nest/prefetch.hpp"
 #include "cpu/nest/ranges.hpp"
+#include "cpu/nest/slices.hpp"
 #include "cpu/nest/vector_loop.hpp"
 #include "ir/carry.hpp"
 
@@ -18,7 +19,6 @@ class GroupSums {
       : emitter_(emitter),
         slicing_(slicing),
         sum_(*slicing.sum),
-        access_(*emitter.nest.cursors[0].access),
         vectors_(tile.lanes.value().vectors) {
     const Number identity =
         broadcast(ir::constant_number(identity_of(sum_.op, sum_.dtype)), tile.lanes.value().width);
@@ -43,7 +43,14 @@ class GroupSums {
         carry->make_room(1);
       }
       if (slicing_.prefetches) {
-        prefetch(address_of_value(position + levels::kEntriesAhead));
+        prefetch(address_of_entry(emitter_, slicing_, position + levels::kEntriesAhead));
+      }
+      for (const Prefetch& ahead : emitter_.schedule.prefetches) {
+        if (slicing_.lanes == 1 && ahead.index == slicing_.column_index) {
+          const Value last = emitter_.integer({Argument::Kind::Positions, slicing_.tensor, 1}) - 1;
+          prefetch_dense_row(emitter_, ahead,
+                             entries.coordinates[min(position + ahead.steps, last)], scopes_[0]);
+        }
       }
     };
     entries.type->run_rows(
@@ -66,23 +73,11 @@ class GroupSums {
   }
 
  private:
-  [[nodiscard]] Value address_of_value(const Value& position) const {
-    return offset(emitter_.pointer({Argument::Kind::Values, access_.id}), position,
-                  size_of(slicing_.values));
-  }
-
   void add(int row, const Value& position, const Value& column) {
     Scope scope = scopes_[row];
     scope.bind(slicing_.column_index, column);
     scope.cursors[0] = {2, position};
-    const Term stored{
-        {cast(ir::load_number(address_of_value(position), slicing_.values, 1, true, true),
-              access_.dtype)}};
-    visit(sum_.operands[0], [&](const Expr& node) {
-      if (node->kind == lang::Kind::Access && node->id == access_.id) {
-        scope.known[node.get()] = stored;
-      }
-    });
+    read_entry(emitter_, slicing_, position, 1, true, scope);
     const Addend addend(emitter_, sum_.op, sum_.operands[0], scope);
     for (int vector = 0; vector < vectors_; ++vector) {
       const ir::Variable& total = totals_[row * vectors_ + vector];
@@ -93,7 +88,6 @@ class GroupSums {
   Emitter& emitter_;
   const Slicing& slicing_;
   const lang::Node& sum_;
-  const lang::Node& access_;
   int vectors_;
   std::vector<Scope> scopes_;  // by row
   std::vector<Value> lengths_;
@@ -104,8 +98,7 @@ class GroupSums {
 
 void emit_row_groups(Emitter& emitter, const Slicing& slicing, const Scope& outside,
                      Inside inside) {
-  const lang::Node& access = *emitter.nest.cursors[0].access;
-  const levels::Reader rows = reader_of(emitter, access, slicing.storage, 0, 0);
+  const levels::Reader rows = sliced_level(emitter, slicing, 0);
   const levels::Fiber range = range_of(emitter, emitter.nest.outer[0]);
   const int across = emitter.nest.outer[1];
   emitter.builder.for_range(
@@ -113,7 +106,7 @@ void emit_row_groups(Emitter& emitter, const Slicing& slicing, const Scope& outs
       [&](const Value& first) {
         emit_vector_loop(emitter, across, range_of(emitter, across), outside, [&](Scope& tile) {
           GroupSums sums(emitter, slicing, tile, rows, first);
-          sums.add_entries(reader_of(emitter, access, slicing.storage, 1, first));
+          sums.add_entries(sliced_level(emitter, slicing, 1, first));
           sums.finish(inside);
         });
       },

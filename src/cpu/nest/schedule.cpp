@@ -31,6 +31,8 @@ constexpr int kMostSliceLanes = kMostRepackedLanes;
 constexpr double kEntriesToPrefetch = 1e5;
 /// The mean fiber length from which runs win more than their idle lanes lose.
 constexpr double kFiberForRuns = 2;
+/// The same for runs that gather, where a plain loop's end would be foreseen.
+constexpr double kSteadyFiberForRuns = 6;
 constexpr double kFiberToCompare = 4;
 /// With its operands, a larger result would not stay in the last cache.
 constexpr double kBytesToStream = 14e6;
@@ -41,6 +43,10 @@ constexpr double kTermsPerFlagGroup = 12;
 constexpr double kMostListedTerms = 64;
 /// Long fibers of like length tend to come from meshes, whose hits and misses a processor predicts.
 constexpr double kPredictableFiber = 16;
+
+bool walks_one_fiber(const plan::Loop& loop) {
+  return loop.moves.size() == 1 && !loop.dense_gate && loop.has_unit_slopes();
+}
 
 class Scheduler {
  public:
@@ -169,10 +175,6 @@ class Scheduler {
     }
   }
 
-  [[nodiscard]] static bool walks_one_fiber(const plan::Loop& loop) {
-    return loop.moves.size() == 1 && !loop.dense_gate && loop.has_unit_slopes();
-  }
-
   /// Whether `body` takes a function such as exp at each value of `index`.
   static bool has_function(const Expr& body, int index) {
     return has_node(body, [&](const Expr& node) {
@@ -244,7 +246,9 @@ class Scheduler {
     const bool is_spread =
         loop.moves.size() == 2 && seek == plan::Seek::Table && can_spread(reduce);
     if ((walks_values(index) || is_spread) && plan_.target.compares_blocks() &&
-        level.fanout >= kFiberForRuns &&
+        level.fanout >= (level.is_steady && is_cheap(body) && needs_coordinate(body, index)
+                             ? kSteadyFiberForRuns
+                             : kFiberForRuns) &&
         (is_commutative(reduce) || is_long_and_regular(kPredictableFiber) ||
          !needs_coordinate(body, index))) {
       schedule_.runs[index] = run_width(body, index, level, is_spread);
@@ -269,8 +273,8 @@ class Scheduler {
     const auto covering =
         static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::min(1.4 * level.fanout, 64.0))));
     if (is_spread || needs_coordinate(body, index)) {
-      const bool is_wide =
-          (level.fanout > kShortRun && covering == 2 * kShortRun) || level.skew >= 4;
+      const bool is_wide = (level.fanout > kShortRun && covering == 2 * kShortRun) ||
+                           (level.skew >= 4 && lanes > kShortRun);
       return is_wide || !is_cheap(body) ? 2 * kShortRun : kShortRun;
     }
     return std::min({covering, is_cheap(body) ? 4 * lanes : lanes, kLongestRun});
@@ -322,8 +326,9 @@ class Scheduler {
             std::min(plan::vector_lanes(plan_.target, reduce.operands[0], column), kMostSliceLanes),
         .prefetches = storage.entries() > kEntriesToPrefetch,
         .totals = totals,
-        .keeps_bits = totals == 1 || is_commutative(reduce),
+        .commutes = is_commutative(reduce),
         .repacks = repacks,
+        .sum = &reduce,
         .storage = storage,
         .values = access.dtype};
   }
@@ -535,6 +540,26 @@ class Scheduler {
 
 Schedule make_schedule(const plan::Plan& plan, const plan::Nest& nest) {
   return Scheduler(plan, nest).run();
+}
+
+int checkable_index(const plan::Plan& plan, const plan::Nest& nest) {
+  const auto may_skip = [](const Expr& node) { return is_call(node, Op::Where) && node->reduces; };
+  if (nest.assembly != plan::Assembly::Dense || nest.cursors.size() != 1 || nest.uses_tests ||
+      nest.state || nest.body->can_fail || !nest.companions.empty() ||
+      has_node(nest.body, may_skip)) {
+    return -1;
+  }
+  const lang::Node& access = *nest.cursors[0].access;
+  if (access.fits != std::vector{lang::Fit::Exact, lang::Fit::Exact}) {
+    return -1;
+  }
+  const plan::Loop& rows = nest.loops.at(plan::subscript_at(plan, access, 0)->id);
+  const int column = plan::subscript_at(plan, access, 1)->id;
+  const plan::Loop& entries = nest.loops.at(column);
+  const bool reads_all = access.free.items().size() == 2 && !rows.is_limited() &&
+                         !entries.is_limited() && walks_one_fiber(entries) &&
+                         entries.moves[0].seek == plan::Seek::Drive && column != nest.split_index;
+  return reads_all ? column : -1;
 }
 
 }  // namespace fibril::cpu

@@ -28,12 +28,11 @@ struct Slicing {
   /// A row's terms go to this many totals in turn, as they go to the lanes of a run in its own
   /// levels.
   int totals = 1;
-  bool keeps_bits = true;  ///< whether the result then has the same bits
-  bool repacks = false;    ///< whether its own levels cannot run in lanes, and a copy is read
-  /// If the nest's vectors run along a dense index, and each of a slice's rows has its own: the
-  /// reduction along the rows.
-  const lang::Node* sum = nullptr;
-  plan::Storage storage;  ///< of what is read
+  bool commutes = true;       ///< whether the result has the same bits whichever total comes first
+  bool repacks = false;       ///< whether its own levels cannot run in lanes, and a copy is read
+  bool is_reordered = false;  ///< whether that copy's rows are in an order for locality
+  const lang::Node* sum = nullptr;  ///< the reduction along the rows
+  plan::Storage storage;            ///< of what is read
   DType values = DType::Float64;
 };
 
@@ -66,6 +65,8 @@ struct Schedule {
   plan::IndexSet unguarded;
   plan::IndexSet unrolled;  ///< the short loops of windows
   std::optional<Slicing> slicing;
+  /// The loop that ends the kernel at a coordinate out of range or out of order, or -1.
+  int checked_index = -1;
   /// Of a dense workspace: each costs a store per term, and shortens the drain. With none, the
   /// coordinates are listed.
   int flag_tiers = 1;
@@ -75,5 +76,9 @@ struct Schedule {
 
 /// A `slicing` that repacks is a proposal: it holds only if the matrix packs well.
 Schedule make_schedule(const plan::Plan& plan, const plan::Nest& nest);
+
+/// The loop that reads every coordinate of the nest's one sparse operand, a CSR or CSC matrix,
+/// and so could check them. -1 if there is none.
+int checkable_index(const plan::Plan& plan, const plan::Nest& nest);
 
 }  // namespace fibril::cpu

@@ -6,6 +6,15 @@
 
 namespace fibril::cpu {
 
+levels::Reader sliced_level(Emitter& emitter, const Slicing& slicing, int level,
+                            const Value& parent = 0);
+
+Value address_of_entry(Emitter& emitter, const Slicing& slicing, const Value& position);
+
+/// Gives each access to the matrix in `scope` its values from `position` on.
+void read_entry(Emitter& emitter, const Slicing& slicing, const Value& position, int lanes,
+                const Value& mask, Scope& scope);
+
 /// The outer loop: calls `inside` for each slice of this task.
 void emit_slices(Emitter& emitter, const Slicing& slicing, const Scope& outside, Inside inside);
 

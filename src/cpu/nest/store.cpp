@@ -4,6 +4,7 @@
 
 #include "cpu/nest/coiterate.hpp"
 #include "cpu/nest/expression.hpp"
+#include "cpu/nest/mirrors.hpp"
 #include "cpu/nest/row_groups.hpp"
 #include "cpu/nest/slices.hpp"
 
@@ -44,7 +45,7 @@ void store_value(Emitter& emitter, Scope& scope, int result, const Expr& value,
     emitter.builder.branch(is_aligned, [&] { store_vectors(true); }, [&] { store_vectors(false); });
     return;
   }
-  for (int lane = 0; lane < lanes.width; ++lane) {
+  for (int lane = 0; lane < emitter.schedule.slicing.value().lanes; ++lane) {
     const Value& row = lanes.listed.at(emitter.nest.indices[0])[lane];
     store_number(result_address(emitter, result, value->dtype, row), extract(term.parts[0], lane));
   }
@@ -108,7 +109,11 @@ void emit_in_place(Emitter& emitter, Scope& start) {
                   dense_position(emitter, scope, shared_levels, scope.result_position));
   };
   if (const std::optional<Slicing>& slicing = emitter.schedule.slicing) {
-    (slicing->sum != nullptr ? emit_row_groups : emit_slices)(emitter, *slicing, start, store);
+    const auto emit = plan::type_at(slicing->storage, 1).run_mirrored != nullptr
+                          ? emit_mirrored_rows
+                      : nest.outer.size() > 1 ? emit_row_groups
+                                              : emit_slices;
+    emit(emitter, *slicing, start, store);
   } else {
     emit_loops(emitter, nest.outer, nest.body, start, store);
   }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <exception>
 
 #include "lang/check.hpp"
 
@@ -23,6 +24,9 @@ struct Call {
   /// By the plan's number, or empty: the pattern of a dense result, if it is known to fit.
   std::span<const std::shared_ptr<const Pattern>> patterns;
 };
+
+/// Thrown by a step that finds an unchecked operand's coordinates out of range or out of order.
+struct NotCanonical : std::exception {};
 
 /// Adds the time for which it lives to a total.
 class Stopwatch {

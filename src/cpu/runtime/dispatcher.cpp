@@ -16,6 +16,7 @@
 #include "cpu/stencil/groups.hpp"
 #include "plan/draft.hpp"
 #include "plan/notices.hpp"
+#include "tensor/combine.hpp"
 #include "tensor/dense.hpp"
 #include "tensor/views.hpp"
 
@@ -70,6 +71,18 @@ bool is_free(const Tensor& out, DType dtype, std::span<const Operand> operands,
   return out.is_dense() && out.dtype() == dtype &&
          std::ranges::none_of(operands, overlaps, &Operand::tensor) &&
          std::ranges::count_if(outs, overlaps) <= 1;
+}
+
+bool is_unchecked(const Operand& operand) {
+  return operand.tensor->pattern()->is_unchecked;
+}
+
+Tensor check_operand(const Tensor& unchecked, const std::string& name) {
+  try {
+    return check_coordinates(unchecked);
+  } catch (const Error& error) {
+    throw Error(error.kind(), "operand " + name + ": " + error.what());
+  }
 }
 
 void print_notice(const std::string& notice) {
@@ -262,7 +275,53 @@ std::string Dispatcher::explain(std::span<const Operand> operands, Stage stage) 
 
 std::vector<Tensor> Dispatcher::run(std::span<const Operand> operands,
                                     std::span<const Tensor* const> outs) {
-  const Bound bound = bind(operands);
+  return std::ranges::any_of(operands, is_unchecked) ? run_unchecked(operands, outs)
+                                                     : run(bind(operands), operands, outs);
+}
+
+/// Planning reads coordinates, so only a known plan is found without them. A kernel that may stop
+/// must not write to `outs`.
+std::vector<Tensor> Dispatcher::run_unchecked(std::span<const Operand> operands,
+                                              std::span<const Tensor* const> outs) {
+  std::list<Tensor> copies;
+  std::vector<Operand> checked;
+  const auto check = [&] {
+    for (std::size_t input = checked.size(); input < operands.size(); ++input) {
+      Operand& own = checked.emplace_back(operands[input]);
+      if (is_unchecked(own)) {
+        own.tensor = &copies.emplace_back(
+            check_operand(*own.tensor, program_.tensors[program_.inputs[input]].name));
+      }
+    }
+    return std::span(checked);
+  };
+  const auto find_known = [&] {
+    Key signature = signature_of(operands, true);
+    signature << std::vector<int>();  // none is tiled
+    return bindings_.find(signature.bytes());
+  };
+  if (!outs.empty() || !mask_inputs_.empty() || !request_.varying.empty()) {
+    return run(check(), outs);
+  }
+  std::shared_ptr<const Binding> known = find_known();
+  if (!known) {
+    bind(check());
+    known = find_known();
+  }
+  const StepRunner* step =
+      known && known->checked.assumptions.empty() ? known->variant->steps.lone_runner() : nullptr;
+  for (std::size_t input = 0; input < operands.size() && step != nullptr; ++input) {
+    step = !is_unchecked(operands[input]) || step->checks(program_.inputs[input]) ? step : nullptr;
+  }
+  try {
+    return step != nullptr ? run({known}, operands, outs) : run(check(), outs);
+  } catch (const NotCanonical&) {
+    return run(check(), outs);
+  }
+}
+
+std::vector<Tensor> Dispatcher::run(const Bound& bound, std::span<const Operand> operands,
+                                    std::span<const Tensor* const> outs) const {
   const Binding* binding = bound.binding.get();
   const lang::Checked& checked = binding->checked;
   std::ranges::for_each(binding->variant->notices, notice_handler.load());

@@ -72,6 +72,10 @@ class Dispatcher {
   };
 
   Bound bind(std::span<const Operand> operands);
+  std::vector<Tensor> run_unchecked(std::span<const Operand> operands,
+                                    std::span<const Tensor* const> outs);
+  [[nodiscard]] std::vector<Tensor> run(const Bound& bound, std::span<const Operand> operands,
+                                        std::span<const Tensor* const> outs) const;
   [[nodiscard]] std::optional<std::vector<std::int64_t>> resize(
       const Binding& binding, std::span<const Operand> operands) const;
   [[nodiscard]] std::vector<std::int64_t> all_extents(const Binding& binding,

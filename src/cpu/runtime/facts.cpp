@@ -90,6 +90,7 @@ plan::Storage storage_of(const Operand& operand) {
   storage.levels = statistics_of(pattern);
   storage.constant = operand.is_constant;
   storage.is_pruned = operand.is_constant && is_pruned(pattern);
+  storage.is_diagonal = is_diagonal(pattern);
   for (const std::int64_t size : pattern.shape) {
     storage.sizes.push_back(static_cast<double>(bucket_of(size)));
   }
@@ -135,14 +136,16 @@ Key signature_of(std::span<const Operand> operands, bool with_shapes) {
     if (operands[input].is_constant) {
       continue;
     }
-    key << tensor.is_weak() << tensor.fill() << unit_stride_mode(*tensor.pattern());
+    key << tensor.is_weak() << tensor.fill() << unit_stride_mode(*tensor.pattern())
+        << is_diagonal(*tensor.pattern());
     if (with_shapes) {
       key << tensor.shape();
     }
     add_format(key, tensor.format());
     for (int depth = 0; const Level& level : tensor.pattern()->levels) {
-      key << level.positions << level.bounds.dtype << level.coordinates.dtype
-          << skew_of(*tensor.pattern(), depth++);
+      const LevelStatistics lengths = sample_lengths(*tensor.pattern(), depth++);
+      key << level.positions << level.bounds.dtype << level.coordinates.dtype << lengths.skew
+          << lengths.is_steady;
     }
   }
   return key;
@@ -227,11 +230,11 @@ Key variant_key(const plan::Plan& facts, const lang::Checked& checked) {
   }
   for (const plan::Storage& storage : facts.tensors) {
     key << storage.sizes << storage.crowding << storage.bounds << storage.coordinates
-        << storage.pattern << storage.unit_mode << storage.constant;
+        << storage.pattern << storage.unit_mode << storage.constant << storage.is_diagonal;
     add_format(key, storage.stored_format());
     key << (storage.blocks && storage.blocks->divide_shape);
     for (const LevelStatistics& level : storage.levels) {
-      key << level.fanout << level.skew << level.jumps;
+      key << level.fanout << level.skew << level.is_steady << level.jumps;
     }
   }
   for (const lang::Statement& statement : checked.statements) {

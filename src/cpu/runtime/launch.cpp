@@ -54,6 +54,9 @@ std::int64_t enter(const CompiledKernel& compiled, const Call& call, Slot* slots
   if (status == ir::kInterrupted) {
     check_interrupt();
   }
+  if (status == kNotCanonical) {
+    throw NotCanonical();
+  }
   if (status > 0) {
     throw describe_failure(call.program, *compiled.kernel.failures[status - 1]);
   }

@@ -52,6 +52,9 @@ class StepRunner {
     return nullptr;
   }
 
+  /// Whether `run` can take this operand unchecked. It may then throw `NotCanonical`.
+  [[nodiscard]] virtual bool checks(int /*tensor*/) const { return false; }
+
   /// What this processor adds to the plan's words, or the step's code. Dense operands need no
   /// values, and others may be missing.
   [[nodiscard]] virtual std::string explain(Call& call, Stage stage) const = 0;
