@@ -113,6 +113,11 @@ Number compose(std::span<const Number> lanes) {
 
 Number load_number(const Value& pointer, DType dtype, int lanes, const Value& mask, bool is_input) {
   const auto read = is_input ? load_input : load;
+  if (is_complex(dtype) && lanes == 1) {  // each part can then be broadcast as it is loaded
+    const DType part = memory_type(dtype);
+    return {dtype, read(pointer, {part}, mask),
+            read(offset(pointer, 1, size_of(part)), {part}, mask)};
+  }
   if (is_complex(dtype)) {
     const Value both = read(pointer, {memory_type(dtype), 2 * lanes}, paired_mask(mask));
     return {dtype, shuffle(both, both, lane_list(lanes, [](int lane) { return 2 * lane; })),

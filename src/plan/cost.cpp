@@ -22,6 +22,8 @@ constexpr double kLongSerialPenalty = 2.2;
 constexpr double kTasks = 8;
 /// Counting a sparse result's entries repeats this share of the work.
 constexpr double kCountingShare = 0.4;
+/// An array as large as this many small ones comes from memory.
+constexpr double kSmallArraysInMemory = 40;
 /// How often the other branch of a `where` that nearly always holds is taken.
 constexpr double kRareShare = 1e-6;
 
@@ -239,8 +241,19 @@ class Coster {
         is_vector(access.free, frame) && !reads_neighbours(plan_, access, frame.vector_index);
     const double cycles =
         memory_cycles(storage, access.dtype, reads_neighbours(plan_, access, frame.index), frame);
-    // Each lane is also put in its place.
-    return gathers ? (cycles + costs_.cached_value) * lanes_of(access.free, frame) : cycles;
+    if (gathers) {  // each lane is also put in its place
+      return (cycles + costs_.cached_value) * lanes_of(access.free, frame);
+    }
+    return cycles + (goes_down_columns(access, frame) ? costs_.distant_value : 0);
+  }
+
+  /// Whether a tile of vectors takes a little from each row of a matrix that comes from memory,
+  /// which would serve whole rows twice as fast.
+  [[nodiscard]] bool goes_down_columns(const lang::Node& access, const Frame& frame) const {
+    return is_vector(access.free, frame) && frame.index != frame.vector_index && !frame.is_sparse &&
+           frame.tiles > 2 && access.free == frame.bound &&
+           std::ranges::count(access.fits, lang::Fit::Exact) > 1 && !nest_.is_in_tile &&
+           bytes_of(plan_, access.id) > kSmallArraysInMemory * costs_.small_bytes;
   }
 
   void add_stores(const Path& path) {

@@ -30,7 +30,7 @@ constexpr double kLongestWindow = 16;
 /// intermediate, whole products are faster, and are used unless they take this many tiles' room.
 constexpr double kMostRereads = 8;
 constexpr double kMostTilesStored = 128;
-/// What a byte costs if a window takes it from a row that is far from the next.
+/// What a byte costs if a tile or a window takes it from a row that is far from the next.
 constexpr double kStridedWeight = 4;
 
 /// Whether a product has no result or first operand that dwarfs the rest, as scores do. It is then
@@ -186,6 +186,9 @@ class Group {
         saved += stays_in_cache ? bytes * (is_made ? reads : reads - 1) : 0;
         // A tile that is no single stretch of its result is made apart, and copied there.
         repeated += is_made && !is_one_stretch(part, lengths) ? 2 * bytes : 0;
+        const bool cuts_rows = std::ranges::count(modes, plan_->tensors[tensor].unit_mode) > 0 &&
+                               !is_one_stretch(part, lengths);
+        repeated += !is_made && cuts_rows ? kStridedWeight * bytes : 0;
       }
       double passes = 1;
       for (std::size_t axis = 0; axis < axes(); ++axis) {

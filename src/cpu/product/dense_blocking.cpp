@@ -108,8 +108,10 @@ class Blocker {
     const bool is_plain = method_.group == 1 && has_long_runs;
     const bool b_is_near = is_small(n_, b_stride) ||
                            (std::abs(b_stride) * word_ <= kShortStride && n_ == inner.extent);
-    const bool leaves_b = is_plain && method_.b == method_.sum && has_vectors &&
-                          (b_is_near || form_.tiling.row_panels.count <= kFewRowPanels);
+    const bool needs_shuffles = method_.b == DType::Complex64;  // to part its items, at each read
+    const bool leaves_b =
+        is_plain && method_.b == method_.sum && has_vectors &&
+        ((b_is_near && !needs_shuffles) || form_.tiling.row_panels.count <= kFewRowPanels);
     // Short runs far apart tend to meet in a few sets of the cache, which matters if they are read
     // often.
     const bool has_even_sets =
