@@ -59,6 +59,19 @@ def test_repacking_changes_no_bit(kind, dtype, columns, threads):
     assert_equal(warmed(program, tensor, x)(), first)
 
 
+@pytest.mark.parametrize("unknowns", [2, 3, 6])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_functions_of_blocks_change_no_bit(unknowns, dtype):
+    def nodes(rng):
+        return sp.kron(mesh(rng, 1500), np.ones((unknowns, unknowns)), format="csr")
+
+    program = "y(i) = sin(sum(j, A(i,j) * log(2 + cos(x(j) * x(i))) * exp(x(j)))) + tanh(x(i))"
+    a, x = problem(nodes, dtype=dtype)
+    tensor = fb.tensor(a)
+    first = fb.compute(program, A=tensor, x=x).to_numpy()
+    assert np.array_equal(warmed(program, tensor, x)().to_numpy(), first)
+
+
 def test_a_new_order_of_rows_changes_no_bit(threads):
     def scrambled(rng):
         order = rng.permutation(60_000)
@@ -199,11 +212,13 @@ def test_a_kernel_checks_the_indices_of_a_scipy_array_as_it_reads_them(kind, pro
     for row in rows[[0, len(rows) // 2, -1]]:
         for at in range(a.indptr[row], a.indptr[row + 1])[:9]:
             right = a.indices[at]
-            for a.indices[at] in -1, a.shape[1], np.iinfo(width).max, np.iinfo(width).min:
+            for outside in -1, a.shape[1], np.iinfo(width).max, np.iinfo(width).min:
+                a.indices[at] = outside
                 with pytest.raises(fb.Error, match=r"operand A: .*outside"):
                     fb.compute(program, A=a, x=x)
             # A duplicate of a neighbour, and an entry out of order.
-            for a.indices[at] in a.indices[at + (1 if at == a.indptr[row] else -1)], 300:
+            for misplaced in a.indices[at + (1 if at == a.indptr[row] else -1)], 300:
+                a.indices[at] = misplaced
                 expected = fb.compute(program, A=fb.tensor(a), x=x)
                 assert_equal(fb.compute(program, A=a, x=x), expected)
             a.indices[at] = right
