@@ -201,6 +201,16 @@ Route route_with_rewrites(Draft& draft, const Goal& goal) {
   return least;
 }
 
+/// Whether another index bounds the loop on one side alone. Its mean length says little then: a
+/// causal mask with many more keys than queries leaves most of them none.
+bool is_triangle(const Loop& loop) {
+  if (loop.limits.size() != 1 || (loop.limits[0].low && loop.limits[0].high)) {
+    return false;
+  }
+  const Expr& end = loop.limits[0].low ? loop.limits[0].low : loop.limits[0].high;
+  return end && !end->free.empty();
+}
+
 bool suits_a_region(const Route& plain, const Route& bounded, const Goal& goal) {
   const auto any_nest = [](const Route& route, FunctionRef<bool(const Nest&)> test) {
     return std::ranges::any_of(route.steps, [&](const Step& step) {
@@ -209,7 +219,7 @@ bool suits_a_region(const Route& plain, const Route& bounded, const Goal& goal) 
   };
   const auto is_wide = [](const auto& entry) {
     const Loop& loop = entry.second;
-    return loop.is_limited() && loop.iterations >= kWideBand * loop.runs;
+    return loop.is_limited() && (loop.iterations >= kWideBand * loop.runs || is_triangle(loop));
   };
   return (!goal.is_output || plain.steps.size() > 1) &&
          any_nest(plain, [](const Nest& nest) { return nest.product.has_value(); }) &&
