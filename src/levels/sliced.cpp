@@ -13,22 +13,40 @@
 namespace fibril::levels {
 namespace {
 
+constexpr int kSlotsPerLine = 8;
+
+/// The steps that every row has need no mask. Rows are sorted, so those are most.
 Value run_slice(const Reader& level, const Reader& above, const LaneRun& run) {
-  const Value lengths = load_input(above.bounds.address(level.parent), {DType::Int32, run.lanes});
-  const ir::Variable left = level.builder->variable(lengths, "entries left");
+  const auto take = [&](const Value& position, const Value& mask, bool prefetches) {
+    if (prefetches) {
+      prefetch(run.address(position + kEntriesAhead));
+      prefetch(level.coordinates.address(position + kEntriesAhead));
+    }
+    run.step(position, {level.coordinates.read_each(position, run.lanes), {}, mask});
+  };
+  constexpr int kMostUnrolled = 4;
+  const int unrolled = run.totals <= kMostUnrolled ? run.totals : 1;
   const Value slice = level.parent / run.lanes;
+  const Value full_steps = above.bounds[level.parent + (run.lanes - 1)] & -unrolled;
+  const Value full_end = level.bounds[slice] + full_steps * run.lanes;
   level.builder->for_range(
-      level.bounds[slice], level.bounds[slice + 1], run.lanes,
+      level.bounds[slice], full_end, unrolled * run.lanes,
       [&](const Value& position) {
-        const std::vector<Value> columns = level.coordinates.read_each(position, run.lanes);
-        if (run.prefetches) {
-          prefetch(run.address(position + kEntriesAhead));
-          prefetch(level.coordinates.address(position + kEntriesAhead));
+        for (int first = 0; first < unrolled * run.lanes; first += run.lanes) {
+          take(position + first, true, run.prefetches && first % kSlotsPerLine == 0);
         }
-        run.step(position, {columns, {}, left.get() > 0});
+      },
+      "full steps of a slice");
+  const Value lengths = load_input(above.bounds.address(level.parent), {DType::Int32, run.lanes});
+  const ir::Variable left =
+      level.builder->variable(lengths - convert(full_steps, DType::Int32), "entries left");
+  level.builder->for_range(
+      full_end, level.bounds[slice + 1], run.lanes,
+      [&](const Value& position) {
+        take(position, left.get() > 0, run.prefetches);
         left.add(-1);
       },
-      "steps of a slice");
+      "masked steps of a slice");
   return lengths > 0;
 }
 
